@@ -1,0 +1,3 @@
+from mlbench.cli.main import main
+
+main()

@@ -1,0 +1,41 @@
+"""Errors that reach the user as a message and an exit code, never as a traceback."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class MlbenchError(Exception):
+    """The message gives the cause first; `remedy` says what to do about it."""
+
+    exit_code = 2
+
+    def __init__(self, message: str, remedy: str = "") -> None:
+        super().__init__(message, remedy)
+        self.message = message
+        self.remedy = remedy
+
+    def __str__(self) -> str:
+        return f"{self.message} {self.remedy}".strip()
+
+
+class InputError(MlbenchError):
+    """A bad manifest, lab file, argument or input file."""
+
+
+class Cancelled(MlbenchError):
+    """The run was told to stop."""
+
+    exit_code = 3
+
+    def __init__(self, message: str = "the run was cancelled.", remedy: str = "") -> None:
+        super().__init__(message, remedy)
+
+
+def did_you_mean(word: str, choices: Iterable[str]) -> str:
+    """A sentence that names the nearest choice, or lists them when none is near."""
+    known = list(choices)
+    if nearest := get_close_matches(word, known, n=1):
+        return f'Did you mean "{nearest[0]}"?'
+    if not known:
+        return ""
+    return f"Choose from: {', '.join(known[:30])}{', …' if len(known) > 30 else ''}."

@@ -1,0 +1,51 @@
+"""Globs over paths in a work folder: `*`, `?`, `[…]`, and `**` for any depth."""
+
+import posixpath
+from collections.abc import Iterable, Sequence
+from fnmatch import fnmatchcase
+from typing import Annotated
+
+from pydantic import AfterValidator
+
+
+def _inside_work_folder(path: str) -> str:
+    normal = posixpath.normpath(path)
+    if not path or normal.startswith("/") or normal.split("/")[0] == "..":
+        raise ValueError(f'"{path}" is not inside the work folder. Give a relative path.')
+    return normal
+
+
+WorkPath = Annotated[str, AfterValidator(_inside_work_folder)]
+"""A path or glob, relative to the work folder."""
+
+
+def _match(pattern: Sequence[str], parts: Sequence[str], below: bool) -> bool:
+    reached = {0}  # how many of `parts` the pattern so far can have consumed
+    for piece in pattern:
+        if piece == "**":
+            reached = set(range(min(reached), len(parts) + 1))
+        else:
+            reached = {
+                at + 1
+                for at in reached
+                if at < len(parts) and (parts[at] == piece or fnmatchcase(parts[at], piece))
+            }
+        if not reached:
+            return False
+    return below or len(parts) in reached
+
+
+def _pieces(pattern: str) -> list[str]:
+    return [piece for piece in pattern.split("/") if piece not in ("", ".")]
+
+
+def matching(pattern: str, paths: Iterable[str]) -> list[str]:
+    """The paths that the glob names."""
+    pieces = _pieces(pattern)
+    return [path for path in paths if _match(pieces, path.split("/"), below=False)]
+
+
+def covered(pattern: str, paths: Iterable[str]) -> list[str]:
+    """The paths that the glob names, and all below a folder that it names."""
+    pieces = _pieces(pattern)
+    return [path for path in paths if _match(pieces, path.split("/"), below=True)]

@@ -1,0 +1,17 @@
+"""Stated limits on input. docs/limits.md lists each one, and a test keeps the two in step."""
+
+KIB = 1 << 10
+MIB = 1 << 20
+GIB = 1 << 30
+
+YAML_BYTES = 8 * MIB
+YAML_DEPTH = 64
+YAML_NODES = 1_000_000  # after aliases are expanded
+CASES = 100_000
+LIST_FILE_BYTES = 8 * MIB
+JSON_BYTES = 64 * MIB
+RESULTS_BYTES = 1 * GIB
+LOG_BYTES = 4 * GIB
+LOG_LINE_BYTES = 1 * MIB
+PULL_BYTES = 16 * GIB
+REGEX_SECONDS = 5

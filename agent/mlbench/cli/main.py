@@ -1,0 +1,83 @@
+"""The `mlbench` command. A subcommand's module is imported only when it runs."""
+
+import os
+import sys
+from importlib import import_module
+from io import TextIOWrapper
+
+import click
+
+from mlbench import __version__
+from mlbench.base.errors import MlbenchError, did_you_mean
+
+COMMANDS = {
+    "run": "Run a manifest on the devices, check the results and write the reports.",
+    "validate": "Report every mistake in a manifest, without touching a device.",
+    "plan": "List the cases of a manifest, without touching a device.",
+    "init": "Write a first manifest and workflow for this repository.",
+    "compare": "Compare two tensors, or two folders of them, and say where they diverge.",
+    "metrics": "Read the figures out of a runtime's benchmark output.",
+    "static-check": "Tell whether a MegEngine model is static.",
+    "devices": "Show each device's facts, health and holder.",
+    "doctor": "Try the whole path to each device, and say how to mend what fails.",
+    "merge": "Join the results of shards into one.",
+    "report": "Make all reports again from stored results.",
+    "publish": "Send stored results to GitHub.",
+    "completion": "Print the script that completes mlbench in a shell.",
+}
+
+
+class LazyGroup(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name in COMMANDS:
+            module = import_module(f"mlbench.cli.{cmd_name.replace('-', '_')}")
+            command: click.Command = module.command
+            return command
+        if ctx.resilient_parsing:
+            return None
+        hint = did_you_mean(cmd_name, COMMANDS)
+        raise click.UsageError(f'No such command "{cmd_name}". {hint}', ctx)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(COMMANDS.items()))
+
+
+@click.group(cls=LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="mlbench")
+def cli() -> None:
+    """Test ML models on phones and boards.
+
+    \b
+    Example:
+      mlbench init && mlbench run
+
+    Exit codes: 0 passed, 1 the model failed, 2 bad input, 3 the lab failed.
+    """
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, TextIOWrapper):
+            ascii_locale = stream.encoding.lower() in ("ascii", "ansi_x3.4-1968")
+            stream.reconfigure(
+                encoding="utf-8" if ascii_locale else None, errors="backslashreplace"
+            )
+    try:
+        cli(prog_name="mlbench")
+    except MlbenchError as error:
+        _leave(str(error), error.exit_code)
+    except OSError as error:
+        subject = f"{os.fsdecode(error.filename)}: " if error.filename else ""
+        _leave(f"{subject}{error.strerror or error}. Check the path, its rights and the disk.", 2)
+
+
+def _leave(message: str, exit_code: int) -> None:
+    from mlbench.base.secrets import masked
+    from mlbench.base.text import printable
+
+    print(printable(masked(message)), file=sys.stderr)
+    sys.exit(exit_code)

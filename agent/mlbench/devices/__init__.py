@@ -1,0 +1,1 @@
+"""The hardware: one protocol, its kinds, and the lab around them."""

@@ -1,0 +1,43 @@
+"""What every entry of the lab file has, whatever its kind."""
+
+from abc import abstractmethod
+from pathlib import Path
+
+from mlbench.base.registry import Registry
+from mlbench.base.spec import OneOrMore, Spec
+from mlbench.devices.protocol import Device
+
+
+class SlotSpec(Spec):
+    """One of several places on a device where cases run side by side, such as a card."""
+
+    env: dict[str, str] = {}
+    """Variables for the cases in this slot, such as `DEVICE_ID`."""
+
+
+class DeviceSpec(Spec):
+    kind: str
+    """How the device is reached."""
+    labels: OneOrMore[str] = []
+    """Words by which a stage can select it."""
+    workdir: str | None = None
+    """The folder on the device under which all of mlbench's files live."""
+    env: dict[str, str] = {}
+    """Variables for every case on it. A stage's `env` wins."""
+    slots: list[SlotSpec] = []
+    """One entry for each case that may run on it at once. The default is one."""
+
+    @abstractmethod
+    def create(self, name: str, folder: Path) -> Device:
+        """An unconnected device. Relative host paths start at `folder`, the lab file's."""
+
+
+DEVICE_KINDS: Registry[type[DeviceSpec]] = Registry(
+    "mlbench.devices",
+    {
+        "host": "mlbench.devices.host:HostSpec",
+        "adb": "mlbench.devices.adb.spec:AdbSpec",
+        "ssh": "mlbench.devices.ssh.spec:SshSpec",
+        "container": "mlbench.devices.container:ContainerSpec",
+    },
+)

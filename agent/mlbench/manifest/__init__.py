@@ -1,0 +1,1 @@
+"""The manifest and the lab file: YAML with positions, models and expressions."""

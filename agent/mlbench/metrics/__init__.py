@@ -1,0 +1,1 @@
+"""Reads benchmark output, and decides whether speed changed."""

@@ -1,0 +1,1 @@
+"""From a manifest to its cases: matrix, needs, selection and shards."""

@@ -1,0 +1,1 @@
+"""Recipes expand into plain stages, and never touch a device."""

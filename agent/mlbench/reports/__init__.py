@@ -1,0 +1,1 @@
+"""Turns results into JUnit, HTML, Markdown and console text."""

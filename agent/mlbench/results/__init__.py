@@ -1,0 +1,1 @@
+"""The model of results.json, which is all that reports read."""

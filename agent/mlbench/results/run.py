@@ -1,0 +1,102 @@
+"""The model of results.json."""
+
+from collections.abc import Iterable
+from typing import Literal
+
+from mlbench.base.cause import Cause
+from mlbench.base.spec import Record, Status
+from mlbench.results.check import CheckResult, Place
+from mlbench.results.device import Facts, Health
+from mlbench.results.metric import MetricResult
+
+BEST_TO_WORST: tuple[Status, ...] = ("skipped", "passed", "error", "failed")
+EXIT_CODES: dict[Status, int] = {"passed": 0, "skipped": 0, "failed": 1, "error": 3}
+
+
+def worst(statuses: Iterable[Status]) -> Status:
+    return max(statuses, key=BEST_TO_WORST.index, default="skipped")
+
+
+class Attempt(Record):
+    device: str
+    status: Status
+    message: str = ""
+    code: str = ""
+    """The code of its cause."""
+    duration_s: float = 0
+
+
+class CaseResult(Record):
+    id: str
+    stage: str
+    status: Status
+    device: str | None = None
+    """Where it last ran; null when it never reached a device."""
+    duration_s: float = 0
+    message: str = ""
+    """One line: the cause, or the reason for a skip."""
+    dir: str = ""
+    """Its folder, relative to the output folder. It holds `log.txt` and `files/`."""
+    checks: list[CheckResult] = []
+    matrix: dict[str, str] = {}
+    tags: list[str] = []
+    cause: Cause | None = None
+    """Set for `failed` and `error`, and for an expected failure."""
+    place: Place | None = None
+    """The manifest line of the failing check, or else of the stage."""
+    again: str = ""
+    """The command that runs it alone."""
+    flaky: bool = False
+    """It passed after a retry of a failure."""
+    expected_failure: str = ""
+    """It failed as the manifest said it would, for this reason."""
+    warnings: list[str] = []
+    exit_code: int | None = None
+    metrics: list[MetricResult] = []
+    facts: Facts | None = None
+    health: Health | None = None
+    attempts: list[Attempt] = []
+    """Every try, the last one included."""
+    sent_bytes: int = 0
+    cached_bytes: int = 0
+    log_head: str = ""
+    log_tail: str = ""
+    log_omitted_bytes: int = 0
+    """How much of the log lies between `log_head` and `log_tail`."""
+    shell: str = ""
+    """With `--keep`: the command that opens a shell in its work folder."""
+
+    @property
+    def red(self) -> bool:
+        return self.status in ("failed", "error")
+
+
+class Shard(Record):
+    index: int
+    """From 1."""
+    count: int
+    plan_digest: str
+    """The same in all shards of one plan."""
+    planned: list[str]
+    """The ids of all cases of all shards, in order."""
+
+
+class RunResult(Record):
+    version: Literal[1] = 1
+    name: str
+    status: Status
+    message: str = ""
+    """What concerns the whole run: why it is skipped, or which shard is missing."""
+    started: str = ""
+    """In ISO 8601, UTC."""
+    duration_s: float = 0
+    cancelled: bool = False
+    commit: str = ""
+    mlbench_version: str = ""
+    shard: Shard | None = None
+    warnings: list[str] = []
+    cases: list[CaseResult] = []
+
+    @property
+    def exit_code(self) -> int:
+        return EXIT_CODES[self.status]

@@ -1,0 +1,1 @@
+"""Reads, compares and diagnoses tensors. Knows nothing of manifests or devices."""

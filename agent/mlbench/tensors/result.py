@@ -1,0 +1,74 @@
+"""The outcome of a comparison, as `compare --json` prints it and results.json stores it."""
+
+from typing import Literal
+
+from mlbench.base.spec import Record
+
+
+class Element(Record):
+    index: list[int]
+    expected: int | float
+    actual: int | float
+    error: float
+
+
+class Pattern(Record):
+    """A regularity that explains the whole difference."""
+
+    name: str
+    description: str
+
+
+class Picture(Record):
+    """A failing tensor, folded to two dimensions and shrunk. Grids are row by row."""
+
+    caption: str
+    """How the tensor was folded."""
+    rows: int
+    columns: int
+    expected: list[float]
+    actual: list[float]
+    error: list[float]
+    """The largest error in each cell."""
+    histogram_edges: list[float]
+    histogram_counts: list[int]
+
+
+class TensorResult(Record):
+    name: str
+    file: str
+    """Its file on the expected side; on the actual side for an `extra` tensor."""
+    status: Literal["passed", "failed", "missing", "extra"]
+    message: str = ""
+    operator: str = ""
+    dtype: str = ""
+    shape: list[int] = []
+    bad_elements: int = 0
+    max_error: float | None = None
+    """On the scale of `limit`."""
+    limit: float | None = None
+    downstream: bool = False
+    """It fails, and so does something that it was computed from."""
+    would_pass: str = ""
+    """The tolerance under which it would pass, such as `max_err: 0.013`."""
+    pattern: Pattern | None = None
+    worst: list[Element] = []
+    picture: Picture | None = None
+
+
+class Comparison(Record):
+    status: Literal["passed", "failed"]
+    message: str = ""
+    """The verdict in one line, naming the first divergence."""
+    details: list[str] = []
+    """Its figures, a line each."""
+    warnings: list[str] = []
+    first_divergence: str | None = None
+    """The `file` of the first divergence."""
+    first_divergence_name: str | None = None
+    """Its `name`; one file can hold many tensors."""
+    compared: int = 0
+    missing: int = 0
+    extra: int = 0
+    tensors: list[TensorResult] = []
+    """In execution order."""

@@ -1,0 +1,1 @@
+"""Fixtures for the devices of the test lab."""
