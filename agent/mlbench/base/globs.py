@@ -1,8 +1,10 @@
-"""Globs over paths in a work folder: `*`, `?`, `[…]`, and `**` for any depth."""
+"""Globs in a work folder and on the host: `*`, `?`, `[…]`, and `**` for any depth."""
 
+import glob
 import posixpath
 from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
+from pathlib import Path
 from typing import Annotated
 
 from pydantic import AfterValidator
@@ -49,3 +51,14 @@ def covered(pattern: str, paths: Iterable[str]) -> list[str]:
     """The paths that the glob names, and all below a folder that it names."""
     pieces = _pieces(pattern)
     return [path for path in paths if _match(pieces, path.split("/"), below=True)]
+
+
+def on_host(pattern: Path) -> list[Path]:
+    """The files and folders that a glob names. Leading parts that exist are taken as they are."""
+    if pattern.exists():
+        return [pattern]
+    if not glob.has_magic(str(pattern)):
+        return []
+    base = next(parent for parent in pattern.parents if parent.exists())
+    found = glob.glob(str(pattern.relative_to(base)), root_dir=base, recursive=True)
+    return [base / name for name in sorted(found) if (base / name).exists()]

@@ -4,13 +4,32 @@ Every scalar arrives from YAML as text, so its type comes from its field.
 """
 
 import re
-from typing import Annotated, Any, Literal, TypeVar
+from dataclasses import dataclass
+from functools import cache
+from typing import Annotated, Any, ClassVar, Literal, TypeVar
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, WithJsonSchema
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    WithJsonSchema,
+    model_validator,
+)
+
+from mlbench.base.scalar import Scalar
 
 T = TypeVar("T")
 
 Status = Literal["passed", "failed", "error", "skipped"]
+
+
+@dataclass(frozen=True)
+class UnknownKey:
+    """Takes the place of an unknown key's value, so that pydantic's error names the valid keys."""
+
+    valid: tuple[str, ...]
 
 
 class Spec(BaseModel):
@@ -23,6 +42,28 @@ class Spec(BaseModel):
         defer_build=True,
         allow_inf_nan=False,
     )
+
+    null_is_value: ClassVar[tuple[str, ...]] = ()
+    """Keys for which `null` is a value. For all others it means that the key is left out."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _prepare_keys(cls, data: Any) -> Any:
+        if not isinstance(data, dict):
+            return data
+        valid = _keys_of(cls)
+        prepared = {}
+        for key, value in data.items():
+            if key not in valid:
+                prepared[key] = UnknownKey(tuple(valid))
+            elif not (isinstance(value, Scalar) and value.is_null) or key in cls.null_is_value:
+                prepared[key] = value
+        return prepared
+
+
+@cache
+def _keys_of(model: type[Spec]) -> dict[str, None]:
+    return dict.fromkeys(field.alias or name for name, field in model.model_fields.items())
 
 
 class Record(BaseModel):
@@ -58,6 +99,14 @@ def _quantity(units: dict[str, float], example: str) -> BeforeValidator:
 def _as_list(value: Any) -> Any:
     return value if isinstance(value, list | tuple) else [value]
 
+
+def _known_version(version: int) -> int:
+    if version != 1:
+        raise ValueError(f"version {version} is unknown. Write `version: 1`, or upgrade mlbench.")
+    return version
+
+
+Version = Annotated[int, AfterValidator(_known_version), WithJsonSchema({"const": 1})]
 
 _NUMBER_OR_TEXT = WithJsonSchema({"type": ["number", "string"]})
 _SECONDS = {"": 1, "ms": 1e-3, "s": 1, "sec": 1, "m": 60, "min": 60, "h": 3600.0}
