@@ -20,3 +20,7 @@ TENSOR_HEADER_BYTES = 16 * MIB  # of a safetensors file, or the list of members 
 TENSOR_UNPACKED_BYTES = 512 * MIB  # of an .npz that is past TENSOR_UNPACK_RATIO too
 TENSOR_UNPACK_RATIO = 100
 TOP_K = 10_000
+METRIC_PAIRS = 1_000
+METRIC_RESULTS = 10_000  # that a runtime prints in one run
+METRIC_MATCHES = 1_000_000  # of one metric in one run
+METRIC_MATCH_BYTES = 64 * KIB  # of a match over several lines, or one result in JSON

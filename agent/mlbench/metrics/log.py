@@ -1,0 +1,105 @@
+"""A benchmark's output as parsers see it: streamed, without logcat's columns or colours."""
+
+import json
+import re
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from io import TextIOWrapper
+from pathlib import Path
+from typing import Any
+
+from mlbench.base import limits
+from mlbench.base.output import Output
+from mlbench.base.text import guess_encoding, printable
+from mlbench.metrics.numbers import DecimalMark, read_number, unreadable
+
+_PREFIX = re.compile(
+    r"""^(?:\d{4}-\d\d-\d\dT[\d:.]+Z[ ])?                   # a workflow's raw log
+    (?:
+      (?:(?:\d{4}-)?\d\d-\d\d[ ][\d:.]+[ ]+)?               # logcat's time
+      (?:\d+[ -]+\d+(?:/\S*)?[ ]+[VDIWEF][ /]|[VDIWEF]/)    # process, thread and level
+      [^:\n]{0,80}:[ ]?                                     # tag
+    )?""",
+    re.MULTILINE | re.VERBOSE,
+)
+_INSIDE_OBJECT = r'\{\s*(?:"[^"\\\n]*(?:\\.[^"\\\n]*)*"[^{}"]*)+'
+_FLAT_OBJECT = re.compile(_INSIDE_OBJECT + r"\}")
+
+
+def plain(block: str) -> str:
+    """Without colours, byte order mark and the carriage returns that old adb versions add."""
+    block = block.removeprefix("\ufeff")
+    return printable(block) if "\x1b" in block or "\r" in block else block
+
+
+@contextmanager
+def as_utf8(path: Path) -> Iterator[Output]:
+    """The file itself, or a copy of a pipe or of the UTF-16 that PowerShell saves."""
+    with path.open("rb") as file:
+        encoding = guess_encoding(file.peek(4)[:4])
+        if encoding == "utf-8-sig" and path.is_file():
+            yield Output(path)
+            return
+        with tempfile.NamedTemporaryFile("w", encoding="utf-8") as copy:
+            text = TextIOWrapper(file, encoding, errors="replace")
+            while copy.tell() <= limits.LOG_BYTES and (block := text.read(limits.MIB)):
+                copy.write(block)
+            copy.flush()
+            yield Output(Path(copy.name))
+
+
+@dataclass(frozen=True)
+class Log:
+    output: Output
+    decimal: DecimalMark | None = None
+
+    def number(self, printed: str) -> float:
+        return read_number(printed, self.decimal)
+
+    def lines(self, *cues: str) -> Iterator[str]:
+        """The lines that hold one of the cues."""
+        for block in self.output.blocks():
+            if present := [cue for cue in cues if cue in block]:
+                for line in plain(block).split("\n"):
+                    if any(cue in line for cue in present):
+                        yield _PREFIX.sub("", line, count=1)
+
+    def objects(self, key: str) -> Iterator[dict[str, Any]]:
+        """The innermost JSON objects that have the key, wherever they stand in the log."""
+        cue, rest = f'"{key}"', ""
+        for block in self.output.blocks():
+            text = rest + block
+            if cue in text:
+                text = _PREFIX.sub("", plain(text))
+                end = 0
+                for match in _FLAT_OBJECT.finditer(text):
+                    _refuse_stray(cue, text[end : match.start()])
+                    end = match.end()
+                    if cue in match[0] and key in (found := _load(cue, match[0])):
+                        yield found
+                text = text[end:]
+            rest = text[-limits.METRIC_MATCH_BYTES :]
+            _refuse_stray(cue, text[: len(text) - len(rest)])
+        _refuse_stray(cue, rest)
+
+
+def _broken(cue: str) -> Exception:
+    return unreadable(
+        f"the JSON around {cue} is cut off, or has other output inside it.",
+        'Write it to a file of its own, and name that in "file".',
+    )
+
+
+def _refuse_stray(cue: str, text: str) -> None:
+    if cue + ":" in text:
+        raise _broken(cue)
+
+
+def _load(cue: str, text: str) -> dict[str, Any]:
+    try:
+        found: dict[str, Any] = json.loads(text)
+    except (ValueError, RecursionError):
+        raise _broken(cue) from None
+    return found

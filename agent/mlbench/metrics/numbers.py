@@ -1,0 +1,58 @@
+"""Reads a printed number, or refuses: a guess here would be a silently wrong figure."""
+
+import math
+import re
+from typing import Literal
+
+from mlbench.base.cause import CaseFault
+from mlbench.base.text import one_line
+
+DecimalMark = Literal["point", "comma"]
+
+NUMBER = r"([-+]?(?:(?i:nan|inf)|\d+(?:[.,]\d+)*(?:[eE][-+]?\d+)?))"
+"""A group for parsers. It also takes what `read_number` refuses, so that no row goes unseen."""
+
+_FORMS: dict[DecimalMark, tuple[re.Pattern[str], dict[int, str | None]]] = {
+    mark: (
+        re.compile(
+            rf"[-+]?(?:(?:\d+|[1-9]\d{{0,2}}(?:[{group}]\d{{3}})+)(?:[{point}]\d*)?|[{point}]\d+)"
+            r"(?:[eE][-+]?\d+)?",
+            re.ASCII,
+        ),
+        {ord(group): None, ord(point): "."},
+    )
+    for mark, point, group in (("point", ".", ","), ("comma", ",", "."))
+}
+
+
+def unreadable(message: str, remedy: str = "") -> CaseFault:
+    return CaseFault("metric-unreadable", message, remedy)
+
+
+def read_number(printed: str, decimal: DecimalMark | None = None) -> float:
+    text = printed.strip().replace("−", "-").rstrip(".,")  # the end of a sentence
+    marks = [decimal] if decimal else list(_FORMS) if "," in text else ["point"]
+    values = {
+        float(text.translate(table))
+        for mark, (form, table) in _FORMS.items()
+        if mark in marks and form.fullmatch(text)
+    }
+    shown = one_line(printed, 40)
+    if len(values) > 1:
+        raise unreadable(
+            f'"{shown}" may be {min(values):g} or {max(values):g}.',
+            'Set "decimal" to comma or point, or run the command with LC_ALL=C.',
+        )
+    if not values or not math.isfinite(value := values.pop()):
+        raise unreadable(f'"{shown}" is not a finite number.', "See what the command printed.")
+    return value
+
+
+def finite(value: object, decimal: DecimalMark | None = None) -> float:
+    """A value from JSON, where some tools put their numbers in quotes."""
+    return read_number(value, decimal) if isinstance(value, str) else read_number(repr(value))
+
+
+def show(value: float, unit: str = "") -> str:
+    """Four significant digits, and no exponent for a large number."""
+    return f"{value:{',.0f' if 1000 <= abs(value) < 1e15 else '.4g'}} {unit}".rstrip()

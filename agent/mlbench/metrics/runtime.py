@@ -1,0 +1,104 @@
+"""What a parser of a benchmark tool's output gives, and the list of parsers."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import Literal
+
+from mlbench.base import limits
+from mlbench.base.registry import Registry
+from mlbench.metrics.log import Log
+from mlbench.metrics.numbers import unreadable
+
+Figure = Literal[
+    "latency_ms",
+    "min_ms",
+    "max_ms",
+    "p50_ms",
+    "p90_ms",
+    "p95_ms",
+    "p99_ms",
+    "p999_ms",
+    "cpu_ms",
+    "load_ms",
+    "first_ms",
+    "init_memory_mib",
+    "peak_memory_mib",
+    "tokens_per_s",
+    "ms_per_token",
+]
+"""The figures that a metric can take."""
+
+
+@dataclass(frozen=True)
+class Measurement:
+    """One result of one process run."""
+
+    figures: Mapping[str, float]
+    """By name, which ends in the unit. `latency_ms` is the mean where the tool gives one."""
+    name: str = ""
+    """The model or the benchmark, if the tool says."""
+    settings: Mapping[str, str | int] = field(default_factory=dict)
+    """What else tells it from the other results, such as the backend."""
+    samples_ms: Sequence[float] = ()
+    """The iterations inside the process. They are no evidence for a gate."""
+    main: Figure = "latency_ms"
+    error: str = ""
+    """The tool's own message, when this benchmark failed."""
+
+
+Parser = Callable[[Log], Iterable[Measurement]]
+"""Gives nothing for another tool's log."""
+
+RUNTIMES: Registry[Parser] = Registry(
+    "mlbench.runtimes",
+    {
+        "litert": "mlbench.metrics.runtimes.litert:parse",
+        "onnxruntime": "mlbench.metrics.runtimes.onnxruntime:parse",
+        "ncnn": "mlbench.metrics.runtimes.ncnn:parse",
+        "mnn": "mlbench.metrics.runtimes.mnn:parse",
+        "llama-bench": "mlbench.metrics.runtimes.llama_bench:parse",
+        "executorch": "mlbench.metrics.runtimes.executorch:parse",
+        "megengine": "mlbench.metrics.runtimes.megengine:parse",
+        "mindspore-lite": "mlbench.metrics.runtimes.mindspore_lite:parse",
+        "google-benchmark": "mlbench.metrics.runtimes.google_benchmark:parse",
+    },
+)
+
+
+def measure(log: Log, runtime: str = "auto") -> list[tuple[str, Measurement]]:
+    """Each result with its runtime. `auto` asks every parser, so a mixed log loses none."""
+    names = RUNTIMES.names() if runtime == "auto" else [runtime]
+    every = ((name, result) for name in names for result in RUNTIMES[name](log))
+    found = list(islice(every, limits.METRIC_RESULTS + 1))
+    if len(found) > limits.METRIC_RESULTS:
+        raise unreadable(
+            f"the log has more than the limit of {limits.METRIC_RESULTS:,} results.",
+            "Run fewer benchmarks in one command.",
+        )
+    return found
+
+
+def labels(results: Sequence[Measurement]) -> list[str]:
+    """Short names that tell the results apart.
+
+    What all of them share is left out, so that two models or two settings can be paired.
+    """
+    rows = [{"name": result.name, **result.settings} for result in results]
+    keys = dict.fromkeys(key for row in rows for key in row)
+    telling = [key for key in keys if len({row.get(key) for row in rows}) > 1]
+    names = [
+        " ".join(
+            str(row[key]) if key in ("name", "test", "backend") else f"{key}={row[key]}"
+            for key in telling
+            if row.get(key, "") != ""
+        )
+        for row in rows
+    ]
+    totals, seen = Counter(names), Counter[str]()
+    for index, name in enumerate(names):
+        if totals[name] > 1:
+            seen[name] += 1
+            names[index] = f"{name} #{seen[name]}".strip()
+    return names

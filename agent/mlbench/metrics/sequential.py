@@ -1,0 +1,127 @@
+"""The paired test: bets on the sign of each pair's difference. docs/speed.md has the method.
+
+A coin decides which variant runs first. With no change, each difference is therefore as likely
+to be positive as negative, whatever the noise and the drift, and no way to bet on its sign gains
+on average. By Ville's inequality, the chance that a stake ever grows k-fold is at most 1/k. So
+the test may look after every pair, and stop when it likes.
+"""
+
+import math
+import statistics
+from bisect import insort
+from collections.abc import Iterable, Sequence
+from itertools import combinations_with_replacement
+
+from mlbench.metrics.evidence import TAIL, Evidence, past, unchanged_range
+
+# The stake is split between a bold bettor, for clear changes, and a wary one, for faint changes.
+# These numbers set how soon a change is found. No choice of them raises the false alarms.
+_BOLD_SHARE, _BOLD, _WARY = 0.75, 1.5, 0.5
+_MOST_AT_RISK = 0.98
+_OUTLIER, _AT_RISK_ON_OUTLIER = 4.0, 0.4  # in medians of the differences' sizes
+_WON = 1e30
+_HALVINGS = 14
+
+
+class Bet:
+    """That the true effect lies beyond `null`: above it for `side` 1, below it for -1."""
+
+    def __init__(self, null: float, side: int, differences: Iterable[float] = ()) -> None:
+        self._null, self._side = null, side
+        self._sizes: list[float] = []
+        self._bold, self._wary = _BOLD_SHARE, 1 - _BOLD_SHARE
+        self.peak = 1.0
+        """The most that a stake of 1 has been worth."""
+        for difference in differences:
+            self.add(difference)
+
+    def add(self, difference: float) -> None:
+        lead = (difference - self._null) * self._side
+        if not lead or self.peak > _WON:
+            return
+        # A bet may depend on the sizes of the differences so far, but not on this one's sign.
+        insort(self._sizes, abs(lead))
+        lead /= self._sizes[(len(self._sizes) - 1) // 2]
+        at_risk = _MOST_AT_RISK if abs(lead) < _OUTLIER else _AT_RISK_ON_OUTLIER
+        self._bold *= 1 + at_risk * math.tanh(_BOLD * lead)
+        self._wary *= 1 + at_risk * math.tanh(_WARY * lead)
+        self.peak = max(self.peak, self._bold + self._wary)
+
+    def won(self, alpha: float) -> bool:
+        return self.peak * alpha >= 1
+
+
+class PairedTest:
+    def __init__(self, alpha: float, margin: float) -> None:
+        self._alpha, self._margin = alpha, margin
+        self._differences: list[float] = []
+        self._least, self._most = unchanged_range(margin)
+        self._worse, self._better = Bet(0, 1), Bet(0, -1)
+        self._above_least, self._below_most = Bet(self._least, 1), Bet(self._most, -1)
+
+    def add(self, difference: float) -> None:
+        self._differences.append(difference)
+        for bet in (self._worse, self._better, self._above_least, self._below_most):
+            bet.add(difference)
+
+    @property
+    def regressed(self) -> bool:
+        return self._worse.won(self._alpha) and past(_centre(self._differences), self._margin)
+
+    @property
+    def cleared(self) -> bool:
+        """A regression is ruled out, and there is a verdict."""
+        return self._better.won(self._alpha) or (
+            self._below_most.won(TAIL) and self._above_least.won(TAIL)
+        )
+
+    def evidence(self) -> Evidence:
+        estimate = _centre(self._differences)
+        return Evidence(
+            estimate=estimate,
+            low=self._end(estimate, 1, {0: self._worse, self._least: self._above_least}),
+            high=self._end(estimate, -1, {0: self._better, self._most: self._below_most}),
+            worse=self._worse.won(self._alpha) and estimate > 0,
+            better=self._better.won(self._alpha) and estimate < 0,
+            runs_needed=self._pairs_needed(estimate),
+        )
+
+    def _end(self, estimate: float, side: int, placed: dict[float, Bet]) -> float:
+        """The nearest effect on one side of the estimate that the pairs rule out."""
+        ruled_out = [null for null, bet in placed.items() if bet.won(TAIL)]
+        if ruled_out:  # starting from these keeps the interval in step with the verdict
+            outer = max(ruled_out, key=lambda null: null * side)
+        else:
+            reach = max(abs(difference - estimate) for difference in self._differences)
+            outer = estimate - side * (2 * reach + 1e-9)
+            if not Bet(outer, side, self._differences).won(TAIL):
+                return -side * math.inf
+        inner = estimate
+        if (inner - outer) * side <= 0:
+            return estimate
+        for _ in range(_HALVINGS):
+            middle = (inner + outer) / 2
+            if Bet(middle, side, self._differences).won(TAIL):
+                outer = middle
+            else:
+                inner = middle
+        return outer
+
+    def _pairs_needed(self, estimate: float) -> int:
+        """Until the first verdict, if the estimate and the noise stay as they are."""
+        noise = 1.4826 * statistics.median(abs(each - estimate) for each in self._differences)
+
+        def pairs(distance: float, alpha: float) -> float:
+            if distance <= 0:
+                return math.inf
+            gain = min(0.5 * math.log1p((distance / max(noise, 1e-9)) ** 2), 0.6)
+            return (1 - math.log(alpha)) / max(gain, 1e-4)
+
+        room = min(self._most - estimate, estimate - self._least)
+        needed = min(pairs(abs(estimate), self._alpha), pairs(room, TAIL))
+        return math.ceil(max(needed, 1.2 * len(self._differences)))
+
+
+def _centre(differences: Sequence[float]) -> float:
+    """The Hodges-Lehmann estimate: nearly as sharp as the mean, and deaf to outliers."""
+    return statistics.median(map(sum, combinations_with_replacement(differences, 2))) / 2

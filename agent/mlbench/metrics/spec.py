@@ -1,0 +1,152 @@
+"""A stage's `metrics` and `paired`, as the user writes them."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, Field, model_validator
+
+from mlbench.base import limits
+from mlbench.base.errors import did_you_mean
+from mlbench.base.globs import WorkPath
+from mlbench.base.patterns import Pattern, compile_pattern
+from mlbench.base.spec import Duration, Share, Spec
+from mlbench.metrics.numbers import DecimalMark
+from mlbench.metrics.runtime import RUNTIMES, Figure
+from mlbench.results.metric import Better
+
+DEFAULT_BOUND = 0.03
+"""Stands in for `max_regression` where a comparison needs one and the metric has none."""
+
+Pick = Literal["first", "last", "min", "max", "mean", "median", "sum"]
+
+_SOURCES = ("pattern", "query", "runtime", "wall_time")
+_GOES_WITH = {
+    "file": ("pattern", "query", "runtime"),
+    "pick": ("pattern", "query"),
+    "decimal": ("pattern", "query", "runtime"),
+    "unit": ("pattern", "query"),
+    "figure": ("runtime",),
+    "select": ("runtime",),
+}
+
+
+def _captures_a_number(pattern: str) -> str:
+    compiled = compile_pattern(pattern)
+    if compiled.groups > 1 and "value" not in compiled.groupindex:
+        raise ValueError(
+            f"the pattern has {compiled.groups} groups. "
+            "Name the number's group (?P<value>…), or write the others as (?:…)."
+        )
+    return pattern
+
+
+def _valid_query(query: str) -> str:
+    import jmespath
+
+    try:
+        jmespath.compile(query)
+    except (jmespath.exceptions.JMESPathError, RecursionError) as error:
+        reason = str(error).splitlines()[0].rstrip(":. ")
+        raise ValueError(f"not a valid JMESPath query: {reason}.") from None
+    return query
+
+
+def _known_runtime(name: str) -> str:
+    if name != "auto" and name not in RUNTIMES:
+        hint = did_you_mean(name, [*RUNTIMES.names(), "auto"])
+        raise ValueError(f'unknown runtime "{name}". {hint}')
+    return name
+
+
+class MetricSpec(Spec):
+    """A number to take from each process run, and the gates on it."""
+
+    pattern: Annotated[Pattern, AfterValidator(_captures_a_number)] | None = None
+    """A regular expression whose group holds the number."""
+    query: Annotated[str, AfterValidator(_valid_query)] | None = None
+    """A JMESPath query over the JSON in `file`, or else on stdout."""
+    runtime: Annotated[str, AfterValidator(_known_runtime)] | None = None
+    """The benchmark tool that printed the log, such as `litert`, or `auto`."""
+    wall_time: bool = False
+    """Take the time that the command ran, in seconds."""
+    file: WorkPath | None = None
+    """Read this file in the work folder instead of the command's output."""
+    pick: Pick | None = None
+    """How to make one sample of several matches. Without it, they must agree."""
+    decimal: DecimalMark | None = None
+    """The decimal mark, for numbers such as 1,234 that can be read both ways."""
+    figure: Figure | None = None
+    """Which of the runtime's figures to take. The default is its latency, or tokens a second."""
+    select: str | None = None
+    """A glob that names which of the runtime's results to take. The default is all."""
+    unit: str = ""
+    """Shown beside the number. The default comes from a name such as `latency_ms`."""
+    better: Better = "lower"
+    """Which way is better. A runtime's figures know their own."""
+    max: float | None = None
+    """Fail when the median of the runs is above this."""
+    min: float | None = None
+    """Fail when the median of the runs is below this."""
+    max_regression: Share | None = None
+    """Fail when significantly worse than the base, by more than this. 3% in a paired stage."""
+    inconclusive: Literal["pass", "fail"] = "pass"
+    """What a comparison does when it can neither show a regression nor rule one out."""
+    advisory: bool = False
+    """Report the change against the base, but never fail on it."""
+
+    @model_validator(mode="after")
+    def _keys_agree(self) -> "MetricSpec":
+        sources = [key for key in _SOURCES if getattr(self, key)]
+        if len(sources) != 1:
+            found = f"has {' and '.join(sources)}" if sources else "has no source"
+            raise ValueError(f"the metric {found}. Give one of: {', '.join(_SOURCES)}.")
+        for key, partners in _GOES_WITH.items():
+            if getattr(self, key) and sources[0] not in partners:
+                raise ValueError(f'"{key}" has no effect with "{sources[0]}". Remove it.')
+        if self.min is not None and self.max is not None and self.min > self.max:
+            raise ValueError(f"min ({self.min:g}) is above max ({self.max:g}). Swap them.")
+        return self
+
+    def reads(self) -> list[str]:
+        """Globs in the work folder whose content it needs."""
+        return [self.file] if self.file else []
+
+    @property
+    def gated(self) -> bool:
+        """Whether a stored baseline can fail it."""
+        return self.max_regression is not None and not self.advisory
+
+    @property
+    def bound(self) -> float:
+        return DEFAULT_BOUND if self.max_regression is None else self.max_regression
+
+
+class PairedSpec(Spec):
+    """Two variants of one stage, run in turns on one device."""
+
+    base: dict[str, Any]
+    """What `${{ variant.X }}` reads in the runs of the base."""
+    candidate: dict[str, Any]
+    """What `${{ variant.X }}` reads in the runs of the candidate."""
+    max_pairs: int = Field(60, ge=1, le=limits.METRIC_PAIRS)
+    """Stop here even without a verdict. The stage's `repeat` is the fewest pairs."""
+    warmup: int = Field(1, ge=0, le=limits.METRIC_PAIRS)
+    """How many pairs to run first and leave out."""
+    cooldown: Duration = 0
+    """The pause between two runs."""
+
+    @model_validator(mode="after")
+    def _same_keys(self) -> "PairedSpec":
+        if odd := sorted(self.base.keys() ^ self.candidate.keys()):
+            raise ValueError(f'only one of base and candidate has "{odd[0]}". Give it to both.')
+        return self
+
+
+def is_gate(spec: MetricSpec, paired: PairedSpec | None) -> bool:
+    """Whether a comparison can fail the metric. To pair a stage is to gate its metrics."""
+    return spec.gated or (paired is not None and not spec.advisory)
+
+
+def count_gates(specs: Mapping[str, MetricSpec], paired: PairedSpec | None) -> int:
+    """A case's part of the `family` among which a run's false alarms are shared out."""
+    return sum(is_gate(spec, paired) for spec in specs.values())

@@ -1,0 +1,105 @@
+"""The test against a stored baseline, whose runs have no partners."""
+
+import math
+import statistics
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from itertools import accumulate, count
+
+from mlbench.metrics.evidence import TAIL, Evidence, unchanged_range, z_score
+
+_MOST_SAMPLES = 1000  # a side; every run is set against every other
+_EXACT_UP_TO = 2500  # differences
+_LEAST_NOISE = 0.005  # a few equal readings may only show how coarsely the tool prints
+
+Interval = Callable[[float], tuple[float, float]]
+"""From the chance of error on each side to the interval's ends."""
+
+
+def compare(
+    base: Sequence[float], candidate: Sequence[float], alpha: float, margin: float
+) -> Evidence:
+    base, candidate = (side[:: math.ceil(len(side) / _MOST_SAMPLES)] for side in (base, candidate))
+    differences = sorted(new - old for new in candidate for old in base)
+    estimate = statistics.median(differences)
+
+    def by_ranks(tail: float) -> tuple[float, float]:
+        skip = critical_u(len(base), len(candidate), tail)
+        return (differences[skip], differences[-1 - skip]) if skip >= 0 else (-math.inf, math.inf)
+
+    interval: Interval = by_ranks
+    if critical_u(len(base), len(candidate), alpha) < 0 and min(len(base), len(candidate)) > 1:
+        # Ranks could never be significant here, not even for a tenfold slowdown.
+        estimate = statistics.fmean(candidate) - statistics.fmean(base)
+        interval = _by_welch(base, candidate, estimate)
+    low, high = interval(TAIL)
+    surely_above, surely_below = interval(alpha)
+    needed = _runs_needed(base, candidate, estimate, alpha, margin)
+    return Evidence(estimate, low, high, surely_above > 0, surely_below < 0, needed)
+
+
+@lru_cache(maxsize=256)
+def critical_u(m: int, n: int, tail: float) -> int:
+    """The largest Mann-Whitney U that is significant on one side, or -1 if none is."""
+    if m * n > _EXACT_UP_TO:
+        spread = math.sqrt(m * n * (m + n + 1) / 12)
+        return max(math.floor(m * n / 2 - 0.5 - z_score(tail) * spread), -1)
+    # The orders that give each U are counted by a Gaussian binomial coefficient.
+    ways = [1] + [0] * (m * n // 2)
+    for step in range(1, min(m, n) + 1):
+        top = max(m, n) + step
+        for u in reversed(range(top, len(ways))):
+            ways[u] -= ways[u - top]
+        for u in range(step, len(ways)):
+            ways[u] += ways[u - step]
+    allowed = tail * math.comb(m + n, m)
+    return sum(total <= allowed for total in accumulate(ways)) - 1
+
+
+def _by_welch(base: Sequence[float], candidate: Sequence[float], estimate: float) -> Interval:
+    parts = [
+        (max(statistics.variance(side), _LEAST_NOISE**2) / len(side), len(side) - 1)
+        for side in (base, candidate)
+    ]
+    variance = sum(part for part, _ in parts)
+    freedom = max(int(variance**2 / sum(part**2 / each for part, each in parts) + 1e-9), 1)
+
+    def interval(tail: float) -> tuple[float, float]:
+        reach = critical_t(freedom, tail) * math.sqrt(variance)
+        return estimate - reach, estimate + reach
+
+    return interval
+
+
+def critical_t(freedom: int, tail: float) -> float:
+    """Student's t, by halving on the angle in the finite series for its distribution."""
+    odd = freedom % 2
+    low, high = 0.0, math.pi / 2
+    for _ in range(50):
+        angle = (low + high) / 2
+        term, series = math.cos(angle) ** odd, 0.0
+        for power in range(odd, freedom - 1, 2):
+            series += term
+            term *= math.cos(angle) ** 2 * (power + 1) / (power + 2)
+        inside = series * math.sin(angle)
+        inside = (angle + inside) * 2 / math.pi if odd else inside
+        low, high = (angle, high) if inside < 1 - 2 * tail else (low, angle)
+    return math.sqrt(freedom) * math.tan(high)
+
+
+def _runs_needed(
+    base: Sequence[float], candidate: Sequence[float], estimate: float, alpha: float, margin: float
+) -> int:
+    """On each side, until the first verdict, if the estimate and the noise stay as they are."""
+    for_ranks = next(runs for runs in count(2) if math.comb(2 * runs, runs) * alpha >= 1)
+    centred = [(side, statistics.median(side)) for side in (base, candidate) if len(side) > 1]
+    deviations = [abs(each - centre) for side, centre in centred for each in side]
+    noise = 1.4826 * statistics.median(deviations or [0])
+
+    def runs(distance: float, tail: float) -> float:
+        spread = (z_score(tail) + z_score(0.2)) * noise  # to succeed four times in five
+        return 2 * (spread / max(distance, 1e-4)) ** 2 if distance > 0 else math.inf
+
+    least, most = unchanged_range(margin)
+    needed = min(runs(abs(estimate), alpha), runs(min(most - estimate, estimate - least), TAIL))
+    return math.ceil(max(needed, for_ranks, 1.2 * min(len(base), len(candidate))))
