@@ -6,6 +6,7 @@ from pathlib import Path
 from mlbench.base.registry import Registry
 from mlbench.base.spec import OneOrMore, Spec
 from mlbench.devices.protocol import Device
+from mlbench.devices.settings import Cpus, Settings
 
 
 class SlotSpec(Spec):
@@ -13,9 +14,11 @@ class SlotSpec(Spec):
 
     env: dict[str, str] = {}
     """Variables for the cases in this slot, such as `DEVICE_ID`."""
+    cpus: Cpus | None = None
+    """The CPUs that this slot's commands may run on, in place of the device's."""
 
 
-class DeviceSpec(Spec):
+class DeviceSpec(Settings):
     kind: str
     """How the device is reached."""
     labels: OneOrMore[str] = []
@@ -30,6 +33,11 @@ class DeviceSpec(Spec):
     @abstractmethod
     def create(self, name: str, folder: Path) -> Device:
         """An unconnected device. Relative host paths start at `folder`, the lab file's."""
+
+    def identity(self, name: str) -> str:
+        """What runs on one machine queue by: the address, or the name if it has none."""
+        address = self.model_dump(include={"serial", "host", "port"}, exclude_none=True)
+        return " ".join(map(str, [self.kind, *(address.values() or [name])]))
 
 
 DEVICE_KINDS: Registry[type[DeviceSpec]] = Registry(

@@ -25,6 +25,8 @@ class Health(Record):
     free_bytes: int | None = None
     battery_percent: int | None = None
     temperature_c: float | None = None
+    """Of the hottest sensor."""
+    battery_temperature_c: float | None = None
     thermal_status: int | None = None
     """Android's throttling level, from 0 (none) to 6."""
     waited_s: float = 0

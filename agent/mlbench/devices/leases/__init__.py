@@ -1,0 +1,1 @@
+"""Gives a device to one run at a time."""
