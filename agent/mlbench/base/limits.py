@@ -24,3 +24,5 @@ METRIC_PAIRS = 1_000
 METRIC_RESULTS = 10_000  # that a runtime prints in one run
 METRIC_MATCHES = 1_000_000  # of one metric in one run
 METRIC_MATCH_BYTES = 64 * KIB  # of a match over several lines, or one result in JSON
+GITHUB_ANNOTATIONS = 5_000
+GITHUB_STAGE_STATUSES = 100
