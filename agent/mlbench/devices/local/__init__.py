@@ -1,0 +1,1 @@
+"""The machine that mlbench runs on, as a device."""

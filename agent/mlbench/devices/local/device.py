@@ -1,0 +1,173 @@
+"""The host as a device."""
+
+import contextlib
+import fcntl
+import itertools
+import os
+import platform
+import re
+import secrets
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+
+from mlbench.base.cause import LabFault
+from mlbench.base.errors import Cancelled
+from mlbench.base.secrets import without_tokens
+from mlbench.devices import facts
+from mlbench.devices.commands import folder_name
+from mlbench.devices.local.command import Command
+from mlbench.devices.local.processes import end_marked
+from mlbench.devices.local.workspace import HostWorkspace, remove_tree
+from mlbench.devices.process import ProcessStream
+from mlbench.devices.protocol import Channel, Push, Reply, Workspace
+from mlbench.devices.pulls import writing_on_host
+from mlbench.results.device import Facts
+
+_RUN_NAME = re.compile(r"run-[0-9a-f]{16}")
+_SEND_S = 20
+
+
+class HostDevice:
+    """Its work folders lie in a run folder, which is locked for as long as this process lives."""
+
+    def __init__(self, workdir: Path | None = None) -> None:
+        self._shared_tmp = workdir is None
+        chosen = workdir or Path(tempfile.gettempdir()).resolve() / f"mlbench-{os.getuid()}"
+        self._workdir = chosen.resolve() if workdir else chosen
+        self._cancel = threading.Event()
+        self._numbers = itertools.count(1)
+        self._run: tuple[Path, int] | None = None
+
+    @property
+    def workdir(self) -> str:
+        return str(self._workdir)
+
+    def connect(self) -> Facts:
+        self._check_cancel()
+        with writing_on_host(self._workdir):
+            self._workdir.mkdir(0o700 if self._shared_tmp else 0o777, parents=True, exist_ok=True)
+            if self._shared_tmp and self._workdir.lstat().st_uid != os.getuid():
+                message = f"{self._workdir} belongs to another user."
+                raise LabFault("workdir", message, "Remove it, or set TMPDIR.", passing=False)
+        return _host_facts()
+
+    def _check_cancel(self) -> None:
+        if self._cancel.is_set():
+            raise Cancelled
+
+    def shell(self, script: str, timeout: float = 20) -> Reply:
+        self._check_cancel()
+        stdout, stderr = bytearray(), bytearray()
+        words, marker = ["/bin/sh", "-c", script], secrets.token_hex(8)
+        command = Command(words, Path("/"), without_tokens(os.environ), marker)
+        ended = command.finish(timeout, stdout.extend, stderr.extend, self._cancel)
+        if ended.timed_out:
+            message = f"the runner did not finish a routine command in {timeout:g} s."
+            raise LabFault("frozen", message, "Check its load and its disks.")
+        return Reply(ended.code, bytes(stdout), bytes(stderr))
+
+    def channel(self, script: str) -> Channel:
+        self._check_cancel()
+        return _HostChannel(ProcessStream(["/bin/sh", "-c", script], without_tokens(os.environ)))
+
+    def workspace(self, label: str) -> Workspace:
+        self._check_cancel()
+        run, number = self._run_folder(), next(self._numbers)
+        name = f"{number}-{folder_name(label)}"
+        kept = self._workdir / "kept" / f"{run.name[-8:]}-{name}"
+        return HostWorkspace(run / name, f"{run.name}.{number}.", kept, self._cancel)
+
+    def _run_folder(self) -> Path:
+        while self._run is None or not self._run[0].exists():
+            self.close()
+            self.connect()
+            folder = self._workdir / f"run-{secrets.token_hex(8)}"
+            # A sweep can take the folder before we lock it. Then we make another.
+            with writing_on_host(folder):
+                folder.mkdir(0o700)
+                with contextlib.suppress(FileNotFoundError):
+                    self._run = folder, os.open(folder, os.O_RDONLY)
+                    fcntl.flock(self._run[1], fcntl.LOCK_EX)
+        return self._run[0]
+
+    def holds(self, pushes: Sequence[Push]) -> int:
+        return 0
+
+    def sweep(self) -> None:
+        for folder in self._workdir.glob("run-*"):
+            if not _RUN_NAME.fullmatch(folder.name):
+                continue
+            with contextlib.suppress(OSError), contextlib.ExitStack() as stack:
+                descriptor = os.open(folder, os.O_RDONLY | os.O_NOFOLLOW)
+                stack.callback(os.close, descriptor)
+                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                end_marked(f"{folder.name}.")
+                remove_tree(folder)
+
+    def interrupt(self) -> None:
+        self._cancel.set()
+
+    def close(self) -> None:
+        if self._run:
+            (folder, lock), self._run = self._run, None
+            remove_tree(folder)
+            os.close(lock)
+
+
+class _HostChannel:
+    def __init__(self, stream: ProcessStream) -> None:
+        self._stream = stream
+
+    def send(self, data: bytes) -> None:
+        rest = memoryview(data)
+        with contextlib.suppress(EOFError):
+            while rest and (sent := self._stream.send(rest, _SEND_S)):
+                rest = rest[sent:]
+        if rest:
+            raise LabFault("lost", "a housekeeping script on the runner has stopped.")
+
+    def receive(self, timeout: float) -> bytes | None:
+        deadline = time.monotonic() + timeout
+        try:
+            while not (data := self._stream.receive(deadline - time.monotonic())[0]):
+                if time.monotonic() >= deadline:
+                    return None
+        except EOFError:
+            return b""
+        return data
+
+    def close(self) -> None:
+        self._stream.close()
+
+
+def _text(path: str) -> str:
+    try:
+        return Path(path).read_text(errors="replace")
+    except OSError:
+        return ""
+
+
+@cache
+def _host_facts() -> Facts:
+    if sys.platform == "darwin":
+        command = ["/usr/sbin/sysctl", "-n", "machdep.cpu.brand_string"]
+        cpu = subprocess.run(command, capture_output=True, text=True, check=False).stdout.strip()
+        system = f"macOS {platform.mac_ver()[0]}"
+    else:
+        cpu = facts.cpu_model(_text("/proc/cpuinfo")) or _text("/proc/device-tree/model")
+        system = facts.os_name(_text("/etc/os-release")) or platform.system()
+    machine = platform.machine()
+    return Facts(
+        kind="host",
+        model=cpu.strip("\0 ") or machine,
+        abis=facts.abis_of(machine, armhf_loader=os.path.exists(facts.ARMHF_LOADER)),
+        soc=cpu.strip("\0 "),
+        os=system,
+        address=platform.node(),
+    )

@@ -1,0 +1,1 @@
+"""Any device that offers a POSIX shell over a link: sessions, work folders and the cache."""
