@@ -1,0 +1,80 @@
+"""What to pin on the lines of the manifest."""
+
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+from typing import Literal
+
+from mlbench.reports import findings
+from mlbench.reports.findings import Finding
+from mlbench.reports.verdict import WORDS, run_fault
+from mlbench.reports.wording import safe_line, some_of
+from mlbench.results.check import Place
+from mlbench.results.run import CaseResult, RunResult
+
+Level = Literal["error", "warning", "notice"]
+_TITLE_WIDTH = 200
+_MESSAGE_WIDTH = 4000  # the runner cuts a message at 4,096 characters
+_EVIDENCE_LINES = 8
+
+
+@dataclass(frozen=True)
+class Annotation:
+    """Plain text, with tokens masked. `place` is None when no line is to blame."""
+
+    place: Place | None
+    level: Level
+    title: str
+    message: str
+
+
+def annotations(result: RunResult) -> list[Annotation]:
+    """The gravest first, as only the first ten of a level may be shown."""
+    found = []
+    if fault := run_fault(result):
+        found.append(_annotation(None, "error", f"{WORDS[result.status]}: {result.name}", [fault]))
+    for cause in findings.causes(result):
+        for place, part in _by_place(cause):
+            title = f"{WORDS[part.first.status]}: {part.subject}"
+            found.append(_annotation(place, "error", title, _cause_lines(part)))
+    found += [_annotation(None, "warning", result.name, [line]) for line in result.warnings]
+    remarks: list[tuple[Level, str, list[Finding]]] = [
+        ("warning", "Warning", findings.warnings(result)),
+        ("warning", "Flaky", [f for f in findings.flags(result) if f.message.startswith("flaky")]),
+        ("notice", "No baseline", findings.missing_baselines(result)),
+        (
+            "notice",
+            "Expected failure",
+            [f for f in findings.flags(result) if not f.message.startswith("flaky")],
+        ),
+    ]
+    for level, word, group in remarks:
+        for finding in group:
+            for place, part in _by_place(finding):
+                found.append(_annotation(place, level, f"{word}: {part.subject}", [part.message]))
+    return found
+
+
+def _by_place(finding: Finding) -> list[tuple[Place | None, Finding]]:
+    groups = findings.grouped(finding.cases, _place_in_repository)
+    return [(place, Finding(finding.message, cases)) for place, cases in groups.items()]
+
+
+def _place_in_repository(case: CaseResult) -> Place | None:
+    if (place := case.place) is None or not 1 <= place.line < 2**31 or place.column < 1:
+        return None
+    plain = place.file and safe_line(place.file) == place.file
+    return place if plain and ".." not in PurePosixPath(place.file).parts else None
+
+
+def _cause_lines(cause: Finding) -> list[str]:
+    case = cause.first
+    details = findings.evidence(case)[:_EVIDENCE_LINES] or findings.last_words(case, 5)
+    lines = [cause.message, *(safe_line(line, 250) for line in details), findings.remedy(case)]
+    if len(cause.cases) > 1:
+        lines.append("in: " + some_of([each.id for each in cause.cases], 5))
+    return [*lines, case.again and f"again: {case.again}"]
+
+
+def _annotation(place: Place | None, level: Level, title: str, lines: list[str]) -> Annotation:
+    message = "\n".join(safe_line(line) for line in lines if line)[:_MESSAGE_WIDTH]
+    return Annotation(place, level, safe_line(title, _TITLE_WIDTH), message or "(no message)")

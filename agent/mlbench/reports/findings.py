@@ -1,0 +1,155 @@
+"""What a run has to tell, with whatever many cases share gathered so that it is said once."""
+
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+from typing import TypeVar
+
+from mlbench.base.text import printable
+from mlbench.reports.verdict import OUTCOME_WORDS
+from mlbench.reports.wording import some_of
+from mlbench.results.metric import MetricResult
+from mlbench.results.run import CaseResult, RunResult
+
+Key = TypeVar("Key", bound=Hashable)
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One line, and the cases of which it is true."""
+
+    message: str
+    cases: list[CaseResult]
+
+    @property
+    def first(self) -> CaseResult:
+        return self.cases[0]
+
+    @property
+    def subject(self) -> str:
+        """`infer[model=a] on pixel`, or `50 cases on pixel, kirin`."""
+        who = self.first.id if len(self.cases) == 1 else f"{len(self.cases):,} cases"
+        devices = list(dict.fromkeys(case.device for case in self.cases if case.device))
+        return f"{who} on {some_of(devices, 3)}" if devices else who
+
+
+def grouped(
+    cases: Iterable[CaseResult], key: Callable[[CaseResult], Key]
+) -> dict[Key, list[CaseResult]]:
+    groups: dict[Key, list[CaseResult]] = {}
+    for case in cases:
+        groups.setdefault(key(case), []).append(case)
+    return groups
+
+
+def reason(case: CaseResult) -> str:
+    """Why the case did not pass. Never empty."""
+    said = (case.message, case.cause.message if case.cause else "")
+    given = next((text for text in said if printable(text).strip()), "")
+    return given or f"{OUTCOME_WORDS[case.status]}, and the results give no reason"
+
+
+def causes(result: RunResult) -> list[Finding]:
+    """Each cause of a red case: the model's first, then the lab's, widest first."""
+    groups = grouped(
+        (case for case in result.cases if case.red),
+        lambda case: (case.status, case.cause.code if case.cause else "", reason(case)),
+    )
+    found = [Finding(message, cases) for (_, _, message), cases in groups.items()]
+    return sorted(found, key=lambda cause: (cause.first.status != "failed", -len(cause.cases)))
+
+
+def evidence(case: CaseResult) -> list[str]:
+    """The lines that back the case's cause, and whatever else failed in it."""
+    lines = list(case.cause.details) if case.cause else []
+    said = reason(case)
+    for check in case.checks:
+        if check.status in ("failed", "error"):
+            if check.message not in said and check.message not in lines:
+                lines.append(f"{check.kind}: {check.message}")
+            known = set(lines)
+            lines += [line for line in check.details if line not in known]
+    for metric in case.metrics:
+        if metric.status == "failed" and metric.message not in said:
+            lines.append(metric.message)
+    return lines
+
+
+def remedy(case: CaseResult) -> str:
+    advice = case.cause.remedy if case.cause else ""
+    return "" if advice in case.message else advice
+
+
+def last_words(case: CaseResult, count: int) -> list[str]:
+    """The end of the log, for a failure that nothing else explains."""
+    if case.status != "failed" or evidence(case) or any(c.status == "failed" for c in case.checks):
+        return []
+    if any(metric.status == "failed" for metric in case.metrics):
+        return []
+    text = case.log_tail if case.log_omitted_bytes else case.log_head + case.log_tail
+    return [line for line in printable(text).split("\n") if line.strip()][-count:]
+
+
+def log_excerpt(case: CaseResult) -> str:
+    gap = f"\n[… {case.log_omitted_bytes:,} bytes left out …]\n" if case.log_omitted_bytes else ""
+    return case.log_head + gap + case.log_tail
+
+
+def log_path(case: CaseResult) -> str:
+    """Relative to the output folder; empty unless `dir` is a plain path under `cases/`."""
+    parts = PurePosixPath(case.dir).parts
+    if len(parts) < 2 or parts[0] != "cases" or ".." in parts or "\\" in case.dir:
+        return ""
+    return "/".join((*parts, "log.txt")) if case.dir.isprintable() else ""
+
+
+def _gathered(result: RunResult, lines: Callable[[CaseResult], Iterable[str]]) -> list[Finding]:
+    groups: dict[str, list[CaseResult]] = {}
+    for case in result.cases:
+        for line in dict.fromkeys(lines(case)):
+            groups.setdefault(line, []).append(case)
+    return [Finding(line, cases) for line, cases in groups.items()]
+
+
+def case_warnings(case: CaseResult) -> list[str]:
+    lines = [*case.warnings, *(line for check in case.checks for line in check.warnings)]
+    return list(dict.fromkeys(lines))
+
+
+def warnings(result: RunResult) -> list[Finding]:
+    return _gathered(result, case_warnings)
+
+
+def flags_of(case: CaseResult) -> list[str]:
+    """What sets a pass apart from a plain one."""
+    if case.status != "passed":
+        return []
+    lines = [f"expected failure: {case.expected_failure}"] if case.expected_failure else []
+    if case.flaky:
+        first = next((each.message for each in case.attempts if each.status == "failed"), "")
+        lines.append("flaky: passed only on a retry" + (f", after: {first}" if first else ""))
+    return lines
+
+
+def flags(result: RunResult) -> list[Finding]:
+    return _gathered(result, flags_of)
+
+
+def skips(result: RunResult) -> list[Finding]:
+    return _gathered(result, lambda case: [reason(case)] if case.status == "skipped" else [])
+
+
+def missing_baselines(result: RunResult) -> list[Finding]:
+    return _gathered(result, lambda case: (m.no_baseline for m in case.metrics if m.no_baseline))
+
+
+def notable_metrics(result: RunResult) -> list[tuple[CaseResult, MetricResult]]:
+    """Every metric: those that fail first, then changes, then the merely measured."""
+    order = {"slower": 0, "inconclusive": 1, "faster": 2, "unchanged": 3}
+
+    def rank(pair: tuple[CaseResult, MetricResult]) -> tuple[bool, int, bool]:
+        metric = pair[1]
+        verdict = order[metric.change.verdict] if metric.change else len(order)
+        return metric.status != "failed", verdict, not (metric.message or metric.no_baseline)
+
+    return sorted(((case, metric) for case in result.cases for metric in case.metrics), key=rank)
