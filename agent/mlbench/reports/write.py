@@ -5,6 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from mlbench.base.files import replacing
+from mlbench.reports.html.page import html_page
 from mlbench.reports.junit import junit_pieces
 from mlbench.reports.markdown import summary
 from mlbench.results.run import RunResult
@@ -18,6 +19,7 @@ def write_reports(
     reports: dict[str, Callable[[], Iterable[str]]] = {
         "junit.xml": lambda: junit_pieces(result, strict_junit),
         "summary.md": lambda: [summary(result)],
+        "report.html": lambda: [html_page(result, history)],
     }
     warnings = []
     for name, pieces in reports.items():

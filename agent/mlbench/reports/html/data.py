@@ -1,0 +1,105 @@
+"""The JSON that the page draws: an index of all cases, and as many details as fit."""
+
+import json
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from mlbench.base.secrets import masked
+from mlbench.base.text import printable
+from mlbench.reports import findings, grid, verdict
+from mlbench.reports.findings import Finding
+from mlbench.reports.html.details import Part, parts
+from mlbench.reports.wording import safe_line
+from mlbench.results.run import RunResult
+
+DATA_BYTES = 9_000_000  # with the style and the script, the page stays under 10 MB
+_MESSAGE_WIDTH = 300
+_REMARKS = 200
+_MISFITS = 20  # after so many parts that did not fit, the rest are not worth building
+_encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), allow_nan=False).encode
+
+
+def page_data(result: RunResult, history: Sequence[RunResult]) -> str:
+    index = _json(_index(result))
+    fitting = _fitting(parts(result, history), DATA_BYTES - _size(index))
+    return masked(f'{{"run":{index},"parts":{{{",".join(fitting)}}}}}')
+
+
+def _fitting(candidates: Iterator[Part], room: int) -> Iterator[str]:
+    misfits = 0
+    for key, value in candidates:
+        member = f'"{key}":{_json(value)}'
+        if (size := _size(member) + 1) <= room:
+            room -= size
+            yield member
+        elif (misfits := misfits + 1) == _MISFITS:
+            return
+
+
+def _size(text: str) -> int:
+    return len(text.encode()) + 5 * text.count("<")  # which the page spells \u003c
+
+
+def _json(value: Any) -> str:
+    return _encode(_plain(value))
+
+
+def _plain(value: Any) -> Any:
+    """Printable text, and numbers that JSON can hold and JavaScript's `Number` can read."""
+    kind = type(value)
+    if kind is str:
+        return value if value.isprintable() else printable(value)
+    if kind is float:
+        return float(f"{value:.6g}") if math.isfinite(value) else json.dumps(value)
+    if kind is dict:
+        return {_plain(key): _plain(item) for key, item in value.items()}
+    if kind is list or kind is tuple:
+        return [_plain(item) for item in value]
+    return value
+
+
+def _index(result: RunResult) -> dict[str, Any]:
+    """Cases are referred to by their position in `cases`."""
+    position = {id(case): number for number, case in enumerate(result.cases)}
+    devices = grid.devices_of(result.cases)
+    column = {name: number for number, name in enumerate(devices)}
+
+    def listed(found: list[Finding]) -> list[list[Any]]:
+        return [[_short(f.message), [position[id(case)] for case in f.cases]] for f in found]
+
+    return {
+        **result.model_dump(exclude={"cases", "shard", "message", "warnings"}),
+        "status": verdict.run_status(result),
+        "headline": verdict.headline(result),
+        "note": _short(verdict.run_note(result), 4000),
+        "shard": result.shard and f"{result.shard.index} of {result.shard.count}",
+        "words": verdict.OUTCOME_WORDS,
+        "devices": devices,
+        "noDevice": column.get(grid.NO_DEVICE),
+        "cases": [
+            [case.id, verdict.outcome(case), column[grid.device_of(case)], case.duration_s]
+            for case in result.cases
+        ],
+        "rows": [
+            _row(row.label, [position[id(c)] for cell in row.cells.values() for c in cell], result)
+            for row in grid.case_rows(result.cases)
+        ],
+        "causes": listed(findings.causes(result)),
+        "flags": listed(findings.flags(result)[:_REMARKS]),
+        "skips": listed(findings.skips(result)[:_REMARKS]),
+        "noBaseline": listed(findings.missing_baselines(result)[:_REMARKS]),
+        "warnings": listed(
+            [Finding(line, []) for line in result.warnings[:_REMARKS]]
+            + findings.warnings(result)[:_REMARKS]
+        ),
+    }
+
+
+def _row(label: str, members: list[int], result: RunResult) -> list[Any]:
+    """The label is null where it is the id of the row's first case."""
+    return [None if label == result.cases[members[0]].id else label, members]
+
+
+def _short(text: str, width: int = _MESSAGE_WIDTH) -> str:
+    return text if len(text) <= width else safe_line(text, width)
