@@ -65,5 +65,12 @@ CHECKS: Registry[type[Check]] = Registry(
         "json": "mlbench.checks.json:JsonCheck",
         "log": "mlbench.checks.log:LogCheck",
         "tensors": "mlbench.checks.tensors:TensorsCheck",
+        "junit": "mlbench.checks.junit:JunitCheck",
+        "minddata": "mlbench.checks.minddata:MindDataCheck",
+        "ascend": "mlbench.checks.ascend:AscendCheck",
+        "load-and-run": "mlbench.checks.load_and_run:LoadAndRunCheck",
+        "converter-lite": "mlbench.checks.converter_lite:ConverterLiteCheck",
+        "benchmark-train": "mlbench.checks.benchmark_train:BenchmarkTrainCheck",
+        "valgrind": "mlbench.checks.valgrind:ValgrindCheck",
     },
 )

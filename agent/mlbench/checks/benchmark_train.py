@@ -1,0 +1,123 @@
+"""The `benchmark-train` check: the verdict of MindSpore Lite's `benchmark_train`."""
+
+import math
+import re
+from dataclasses import dataclass, field
+from typing import ClassVar
+
+from mlbench.base.output import Output
+from mlbench.base.text import one_line, plural
+from mlbench.checks.check import Check, CheckContext
+from mlbench.checks.ending import ending
+from mlbench.checks.signs import first_lines
+from mlbench.results.check import CheckResult
+
+NUMBER = r"[-+]?(?:\d+\.?\d*(?:[eE][-+]?\d+)?|nan|inf)"
+_BIAS = re.compile(rf"Mean bias of all nodes/tensors: ({NUMBER})%(?: threshold is: ?({NUMBER}))?")
+_TOO_BIG = re.compile(rf"is too big: ({NUMBER})%")
+_SUCCESS = re.compile(r"Run NetTrain .{0,1000} Success\.")
+_FORGIVEN = "Accuracy Error is big but not enforced"
+_REFERENCE = "Data of Ref output"
+_CAUSES = {
+    "has nan or inf data": "an output holds NaN or infinity",
+    "Input binary file size error": "an input file does not have the size of its tensor",
+    "differ by size": "an expected output file does not have the size of its tensor",
+    "ReadFile return nullptr": "an input or expected output file is missing",
+    "is not a valid flag": "this release of benchmark_train does not know a flag",
+    "NetTrain init Error": "benchmark_train refused its flags",
+    "usage:": "benchmark_train refused its flags",
+    "CreateSession failed": "the model does not load",
+    "create model for train session failed": "the model does not load",
+    "Inference error": "running the graph failed",
+    "Failed : ": "benchmark_train failed",
+}
+_MOST_COMPARISONS = 1000
+_WIDTH = 300
+
+
+@dataclass(frozen=True)
+class _Bias:
+    percent: float
+    limit: float | None
+
+    @property
+    def too_big(self) -> bool:
+        # The tool lets NaN through, since NaN is not greater than any limit.
+        return math.isnan(self.percent) or (self.limit is not None and self.percent > self.limit)
+
+
+@dataclass
+class _Report:
+    biases: list[_Bias] = field(default_factory=list)
+    complaints: list[str] = field(default_factory=list)
+    """The figure in each `is too big` line."""
+    forgiven: int = 0
+    success: bool = False
+    bad_reference: bool = False
+
+
+class BenchmarkTrainCheck(Check):
+    """Passes when `benchmark_train` compared the outputs and printed its success line."""
+
+    explains_exit: ClassVar[bool] = True
+
+    warning: str = ""
+    """Text to show with the result."""
+
+    def run(self, context: CheckContext) -> CheckResult:
+        report = _read(context.log)
+        warnings = [self.warning] if self.warning else []
+        if report.forgiven:
+            copies = plural(report.forgiven, "quantized export")
+            warnings.append(f"{copies} missed the limit, which benchmark_train does not enforce.")
+        if fault := _missed_limit(report, context.exit_code) or _other_fault(report, context):
+            return CheckResult(status="failed", message=fault, warnings=warnings)
+        first = report.biases[0]
+        message = f"trained; mean bias {first.percent:g}%{_limit(first)}"
+        return CheckResult(status="passed", message=message, warnings=warnings)
+
+
+def _read(log: Output) -> _Report:
+    report = _Report()
+    for line in log.lines():
+        if (bias := _BIAS.search(line)) and len(report.biases) < _MOST_COMPARISONS:
+            report.biases.append(_Bias(float(bias[1]), float(bias[2]) if bias[2] else None))
+        elif "[ERROR]" not in line and (complaint := _TOO_BIG.search(line)):
+            report.complaints = [*report.complaints[-_MOST_COMPARISONS:], complaint[1]]
+        elif line.startswith(_REFERENCE):
+            report.bad_reference |= "nan" in line or "inf" in line
+        report.forgiven += _FORGIVEN in line and "[INFO]" not in line
+        report.success |= bool(_SUCCESS.search(line))
+    return report
+
+
+def _missed_limit(report: _Report, exit_code: int) -> str:
+    """Counts lines instead of pairing them: the two streams can arrive in any order."""
+    missed = [(number, bias) for number, bias in enumerate(report.biases) if bias.too_big]
+    if len(missed) > report.forgiven:
+        number, bias = missed[-1]
+        which = " once the model was saved and loaded again" if number else ""
+        return f"accuracy limit missed: mean bias {bias.percent:g}%{_limit(bias)}{which}"
+    if exit_code and len(report.complaints) > report.forgiven:
+        return f"accuracy limit missed: mean bias {one_line(report.complaints[-1], 20)}%"
+    return ""
+
+
+def _other_fault(report: _Report, context: CheckContext) -> str:
+    if context.exit_code or not report.success:
+        seen = first_lines(context.log, _CAUSES)
+        for sign, cause in _CAUSES.items():
+            if sign in seen:
+                return f"{cause}: {one_line(seen[sign], _WIDTH)}"
+        if context.exit_code:
+            return f"benchmark_train {ending(context.exit_code)}"
+        return "benchmark_train exited with code 0 but printed no success line"
+    if not report.biases:
+        return "benchmark_train compared no output, so nothing shows that the model is right"
+    if report.bad_reference:
+        return "an expected output holds NaN or infinity, which benchmark_train does not compare"
+    return ""
+
+
+def _limit(bias: _Bias) -> str:
+    return "" if bias.limit is None else f" (limit {bias.limit:g}%)"
