@@ -4,6 +4,7 @@ import re
 import shutil
 import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -77,6 +78,12 @@ def read_runner(device: Device) -> Readings:
     return Readings(Health())
 
 
+def read_container(device: Device) -> Readings:
+    """Its sensors would be the runner's."""
+    df = probe.ask(device, {"space": probe.FREE_SPACE})["space"]
+    return Readings(Health(free_bytes=probe.read_free_bytes(df)))
+
+
 def _sysfs_battery(uevent: str) -> android.Battery | None:
     values = dict(re.findall(r"(?m)^POWER_SUPPLY_(CAPACITY|TEMP|PRESENT)=(\d{1,9})$", uevent))
     if "CAPACITY" not in values or values.get("PRESENT") == "0":
@@ -120,10 +127,12 @@ def complaint(readings: Readings, limits: Settings, need_bytes: int = 0) -> Comp
 
 
 class HealthWatch:
-    def __init__(self, device: Device, limits: Settings, *, is_runner: bool) -> None:
+    def __init__(
+        self, device: Device, limits: Settings, read: Callable[[Device], Readings]
+    ) -> None:
         self._device = device
         self._limits = limits
-        self._read = read_runner if is_runner else read_device
+        self._read = read
         self._last: Readings | None = None
         self._read_at = 0.0
 

@@ -46,6 +46,6 @@ DEVICE_KINDS: Registry[type[DeviceSpec]] = Registry(
         "host": "mlbench.devices.host:HostSpec",
         "adb": "mlbench.devices.adb.spec:AdbSpec",
         "ssh": "mlbench.devices.ssh.spec:SshSpec",
-        "container": "mlbench.devices.container:ContainerSpec",
+        "container": "mlbench.devices.container.spec:ContainerSpec",
     },
 )

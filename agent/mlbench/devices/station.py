@@ -12,7 +12,7 @@ from pathlib import Path
 from mlbench.base.cause import Cause, LabFault
 from mlbench.base.text import one_line
 from mlbench.devices import causes
-from mlbench.devices.health import HealthWatch, Readings
+from mlbench.devices.health import HealthWatch, Readings, read_container, read_device, read_runner
 from mlbench.devices.leases.device import WHOLE_DEVICE, DeviceLine, holder_on_device
 from mlbench.devices.leases.lease import Lease
 from mlbench.devices.leases.machine import MachineLine, queue_on_machine
@@ -72,8 +72,8 @@ class Station:
         self._token = secrets.token_hex(6)
         self._lease: Lease | None = None
         self._script = ""
-        is_runner = self.name == HOST or self.kind == "container"
-        self._watch = HealthWatch(self.device, spec, is_runner=is_runner)
+        read = read_container if self.kind == "container" else read_device
+        self._watch = HealthWatch(self.device, spec, read_runner if self.name == HOST else read)
 
     def connect(self, cancel: threading.Event, notice: Notice) -> Facts:
         """Keeps trying for `reconnect` seconds, and then turns to the recovery command."""
@@ -84,6 +84,11 @@ class Station:
             if not fault.passing or not self.spec.recovery:
                 raise
             self.facts = self._revive(self.spec.recovery, fault, cancel, notice)
+        return self.facts
+
+    def connect_once(self) -> Facts:
+        """One try, which never runs the recovery command."""
+        self.facts = self.device.connect()
         return self.facts
 
     def recover(self, cancel: threading.Event, notice: Notice) -> Facts:

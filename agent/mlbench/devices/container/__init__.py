@@ -1,0 +1,1 @@
+"""Containers as devices, through docker or podman."""
