@@ -26,7 +26,7 @@ class Baseline:
         case = self._cases.get(case_id)
         if case is None:
             return "the baseline does not have this case"
-        if case.facts is None or not _ran_well(case):
+        if case.facts is None or not ran_well(case):
             return "this case did not pass in the baseline"
         if _model(case.facts) != _model(facts):
             return f"the baseline ran on {_model(case.facts)}, and this case on {_model(facts)}"
@@ -40,7 +40,7 @@ class Baseline:
         return stored
 
 
-def _ran_well(case: CaseResult) -> bool:
+def ran_well(case: CaseResult) -> bool:
     """A case that only missed a gate has sound samples. One that broke may have been quick."""
     if case.status == "passed":
         return not case.expected_failure

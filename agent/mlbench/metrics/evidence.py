@@ -13,6 +13,7 @@ FALSE_ALARMS = 0.01
 """The share of runs that may go red with no change, over all their metrics together."""
 CONFIDENCE = 0.95
 TAIL = (1 - CONFIDENCE) / 2
+_SLIGHT = 0.02  # a likely change above this is not called "unchanged", however wide the bound
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,9 @@ class Evidence:
         if self.worse or self.better:
             return "slower" if self.worse else "faster"
         least, most = unchanged_range(margin)
-        return "unchanged" if least <= self.low and self.high <= most else "inconclusive"
+        within = least <= self.low and self.high <= most
+        plausibly_none = self.low <= 0 <= self.high or abs(self.estimate) <= _SLIGHT
+        return "unchanged" if within and plausibly_none else "inconclusive"
 
     def regressed(self, margin: float) -> bool:
         return self.worse and past(self.estimate, margin)

@@ -28,7 +28,9 @@ def with_budget(metric: MetricResult, spec: MetricSpec) -> MetricResult:
         value, allowed = show(metric.value, metric.unit), show(limit, metric.unit)
         if (metric.value - limit) * side > 0:
             if value == allowed:  # rounding would hide the difference
-                value, allowed = (f"{each} {metric.unit}".strip() for each in (metric.value, limit))
+                value, allowed = (
+                    f"{each:.15g} {metric.unit}".strip() for each in (metric.value, limit)
+                )
             where = "above" if side > 0 else "below"
             metric = noted(metric, f"{value} is {where} the {key} of {allowed}", failed=True)
         else:

@@ -13,7 +13,7 @@ from typing import Any
 from mlbench.base import limits
 from mlbench.base.output import Output
 from mlbench.base.text import guess_encoding, printable
-from mlbench.metrics.numbers import DecimalMark, read_number, unreadable
+from mlbench.metrics.numbers import NUMBER, DecimalMark, read_number, unreadable
 
 _PREFIX = re.compile(
     r"""^(?:\d{4}-\d\d-\d\dT[\d:.]+Z[ ])?                   # a workflow's raw log
@@ -26,6 +26,12 @@ _PREFIX = re.compile(
 )
 _INSIDE_OBJECT = r'\{\s*(?:"[^"\\\n]*(?:\\.[^"\\\n]*)*"[^{}"]*)+'
 _FLAT_OBJECT = re.compile(_INSIDE_OBJECT + r"\}")
+
+
+def row(template: str) -> re.Pattern[str]:
+    """A regular expression in which `<name>` is a number, and a space is any white space."""
+    spaced = template.replace(" ", r"\s*")
+    return re.compile(re.sub(r"<(\w+)>", lambda slot: f"(?P<{slot[1]}>{NUMBER})", spaced))
 
 
 def plain(block: str) -> str:
@@ -57,6 +63,19 @@ class Log:
 
     def number(self, printed: str) -> float:
         return read_number(printed, self.decimal)
+
+    def figures(self, pattern: re.Pattern[str], line: str, scale: float = 1) -> dict[str, float]:
+        """The numbers in the pattern's named groups; nothing if it does not match.
+
+        Times, whose names end in `_ms`, are multiplied by `scale`.
+        """
+        match = pattern.search(line)
+        return {
+            name: self.number(text) * (scale if name.endswith("_ms") else 1)
+            for name, text in (match.groupdict() if match else {}).items()
+            # The deviation of a single iteration is printed as NaN.
+            if text is not None and not (name == "stddev_ms" and "nan" in text.lower())
+        }
 
     def lines(self, *cues: str) -> Iterator[str]:
         """The lines that hold one of the cues."""

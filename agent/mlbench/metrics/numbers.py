@@ -9,10 +9,10 @@ from mlbench.base.text import one_line
 
 DecimalMark = Literal["point", "comma"]
 
-NUMBER = r"([-+]?(?:(?i:nan|inf)|\d+(?:[.,]\d+)*(?:[eE][-+]?\d+)?))"
-"""A group for parsers. It also takes what `read_number` refuses, so that no row goes unseen."""
+NUMBER = r"[-+]?(?:(?i:nan|inf)|\d+(?:[.,]\d+)*(?:[eE][-+]?\d+)?)"
+"""For parsers. It also takes what `read_number` refuses, so that no row goes unseen."""
 
-_FORMS: dict[DecimalMark, tuple[re.Pattern[str], dict[int, str | None]]] = {
+_FORMS = {
     mark: (
         re.compile(
             rf"[-+]?(?:(?:\d+|[1-9]\d{{0,2}}(?:[{group}]\d{{3}})+)(?:[{point}]\d*)?|[{point}]\d+)"

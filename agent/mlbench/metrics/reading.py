@@ -26,6 +26,8 @@ from mlbench.results.metric import Better
 if TYPE_CHECKING:
     import regex
 
+MISSING = "metric-missing"
+
 _UNITS = {
     "tokens_per_s": "tokens/s",
     "ms_per_token": "ms/token",
@@ -86,7 +88,7 @@ def unit_of(name: str) -> str:
 
 
 def missing(message: str, remedy: str) -> CaseFault:
-    return CaseFault("metric-missing", message, remedy)
+    return CaseFault(MISSING, message, remedy)
 
 
 def _from_text(name: str, spec: MetricSpec, outputs: Sequence[Output]) -> list[Reading]:
@@ -152,11 +154,15 @@ def _whole_number(match: "regex.Match[str]") -> str:
     number = match[group] or ""
     start, end = match.span(group)
     before, after = match.string[max(start - 24, 0) : start], match.string[end : end + 24]
-    # A comma or a dash that the pattern itself spells out is a separator.
-    cut_before = r"\d\.?|\d[eE][-+]?" + r"|\d,|(?<![\w-])[-−]" * (start == match.start())
-    cut_after = r"\d|[eE][-+]?\d"
-    if end == match.end() and "." not in number:
-        cut_after += r"|[.,]\d"
+    cut_before, cut_after = r"\d\.?|\d[eE][-+]?", r"\d|[eE][-+]?\d|\.\d"
+    # A comma or a dash is a separator only where the pattern itself spells it out.
+    pattern = match.re.pattern
+    if start == match.start() or ",(" not in pattern:
+        cut_before += r"|\d,"
+    if start == match.start() or "-(" not in pattern:
+        cut_before += r"|(?<![\w-])[-−]"
+    if "." not in number and (end == match.end() or ")," not in pattern):
+        cut_after += r"|,\d"
     if number.strip() == number != "" and (
         re.search(rf"(?:{cut_before})\Z", before) or re.match(cut_after, after)
     ):

@@ -86,8 +86,12 @@ def labels(results: Sequence[Measurement]) -> list[str]:
     What all of them share is left out, so that two models or two settings can be paired.
     """
     rows = [{"name": result.name, **result.settings} for result in results]
-    keys = dict.fromkeys(key for row in rows for key in row)
-    telling = [key for key in keys if len({row.get(key) for row in rows}) > 1]
+    telling: list[str] = []
+    kinds = 1
+    for key in dict.fromkeys(key for row in rows for key in row):
+        with_key = len({tuple(map(row.get, [*telling, key])) for row in rows})
+        if with_key > kinds:
+            telling, kinds = [*telling, key], with_key
     names = [
         " ".join(
             str(row[key]) if key in ("name", "test", "backend") else f"{key}={row[key]}"

@@ -71,9 +71,14 @@ class PairedTest:
     @property
     def cleared(self) -> bool:
         """A regression is ruled out, and there is a verdict."""
-        return self._better.won(self._alpha) or (
-            self._below_most.won(TAIL) and self._above_least.won(TAIL)
-        )
+        if self._better.won(self._alpha):
+            return True
+        if not self._below_most.won(TAIL):
+            return False
+        if self._worse.won(self._alpha):
+            return True
+        change_likely = self._worse.won(TAIL) or self._better.won(TAIL)
+        return self._above_least.won(TAIL) and not change_likely
 
     def evidence(self) -> Evidence:
         estimate = _centre(self._differences)
@@ -118,7 +123,9 @@ class PairedTest:
             return (1 - math.log(alpha)) / max(gain, 1e-4)
 
         room = min(self._most - estimate, estimate - self._least)
-        needed = min(pairs(abs(estimate), self._alpha), pairs(room, TAIL))
+        needed = pairs(abs(estimate), self._alpha)
+        if not (self._worse.won(TAIL) or self._better.won(TAIL)):
+            needed = min(needed, pairs(room, TAIL))
         return math.ceil(max(needed, 1.2 * len(self._differences)))
 
 

@@ -13,7 +13,7 @@ from mlbench.metrics import gates, two_samples
 from mlbench.metrics.baseline import Baseline
 from mlbench.metrics.evidence import FALSE_ALARMS, badness, margin_of
 from mlbench.metrics.numbers import show, unreadable
-from mlbench.metrics.reading import Reading, Run, missing, read
+from mlbench.metrics.reading import MISSING, Reading, Run, missing, read
 from mlbench.metrics.sequential import PairedTest
 from mlbench.metrics.spec import MetricSpec, PairedSpec, count_gates, is_gate
 from mlbench.results.device import Facts
@@ -105,7 +105,7 @@ class Series:
             for title in list(tracks):
                 if title in readings:
                     tracks[title].add(readings[title].value, turn.variant)
-                else:  # a figure that nobody asked for, and that not every run prints
+                else:  # an optional figure that not every run prints
                     del tracks[title]
 
     def results(self) -> list[MetricResult]:
@@ -124,6 +124,8 @@ class Series:
             if tracks := self._tracks.get(name):
                 _refuse_other_results(asked, tracks)
         except CaseFault as fault:
+            if spec.optional and fault.code == MISSING:
+                return {}
             of = f" of the {turn.variant}" if turn.variant else ""
             message = f'metric "{name}"{of}: {fault.message}'
             raise CaseFault(fault.code, message, fault.remedy) from None
@@ -131,7 +133,7 @@ class Series:
 
     def _open(self, spec: MetricSpec, readings: Mapping[str, Reading]) -> dict[str, _Track]:
         # A runtime's results divide their metric's share of the false alarms among them.
-        alpha = self._alpha / sum(reading.asked_for for reading in readings.values())
+        alpha = self._alpha / max(sum(reading.asked_for for reading in readings.values()), 1)
         return {
             title: _Track(
                 first=reading,
@@ -162,7 +164,9 @@ class Series:
         if track.first.asked_for:
             metric = gates.with_budget(metric, track.spec)
         if not track.has_ratios:
-            return metric
+            compared = self._paired or self._baseline
+            why = "only values above zero have a ratio" if compared else ""
+            return metric.model_copy(update={"no_baseline": why})
         if self._paired is None:
             return self._against_baseline(metric, track)
         if not track.base:

@@ -1,9 +1,10 @@
 """A stage's `metrics` and `paired`, as the user writes them."""
 
+import re
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from mlbench.base import limits
 from mlbench.base.errors import did_you_mean
@@ -58,6 +59,13 @@ def _known_runtime(name: str) -> str:
     return name
 
 
+def _has_percent_sign(share: Any) -> Any:
+    """A bare 3 is 300%: a gate that is off, while it looks on."""
+    if re.fullmatch(r"[1-9]\d*(\.\d*)?", str(share).strip()):
+        raise ValueError(f"{share} would mean {float(share):.0%}. Write {share}%.")
+    return share
+
+
 class MetricSpec(Spec):
     """A number to take from each process run, and the gates on it."""
 
@@ -87,12 +95,14 @@ class MetricSpec(Spec):
     """Fail when the median of the runs is above this."""
     min: float | None = None
     """Fail when the median of the runs is below this."""
-    max_regression: Share | None = None
+    max_regression: Annotated[Share, BeforeValidator(_has_percent_sign)] | None = None
     """Fail when significantly worse than the base, by more than this. 3% in a paired stage."""
     inconclusive: Literal["pass", "fail"] = "pass"
     """What a comparison does when it can neither show a regression nor rule one out."""
     advisory: bool = False
     """Report the change against the base, but never fail on it."""
+    optional: bool = False
+    """Leave the metric out when a run does not give it. Such a metric can have no gate."""
 
     @model_validator(mode="after")
     def _keys_agree(self) -> "MetricSpec":
@@ -103,6 +113,8 @@ class MetricSpec(Spec):
         for key, partners in _GOES_WITH.items():
             if getattr(self, key) and sources[0] not in partners:
                 raise ValueError(f'"{key}" has no effect with "{sources[0]}". Remove it.')
+        if self.optional and (self.min, self.max, self.max_regression) != (None, None, None):
+            raise ValueError('the gate of an optional metric could pass unseen. Remove "optional".')
         if self.min is not None and self.max is not None and self.min > self.max:
             raise ValueError(f"min ({self.min:g}) is above max ({self.max:g}). Swap them.")
         return self
@@ -144,7 +156,7 @@ class PairedSpec(Spec):
 
 def is_gate(spec: MetricSpec, paired: PairedSpec | None) -> bool:
     """Whether a comparison can fail the metric. To pair a stage is to gate its metrics."""
-    return spec.gated or (paired is not None and not spec.advisory)
+    return spec.gated or (paired is not None and not spec.advisory and not spec.optional)
 
 
 def count_gates(specs: Mapping[str, MetricSpec], paired: PairedSpec | None) -> int:

@@ -4,13 +4,14 @@ import math
 import statistics
 from collections.abc import Callable, Sequence
 from functools import lru_cache
-from itertools import accumulate, count
+from itertools import accumulate, count, pairwise
 
 from mlbench.metrics.evidence import TAIL, Evidence, unchanged_range, z_score
 
 _MOST_SAMPLES = 1000  # a side; every run is set against every other
 _EXACT_UP_TO = 2500  # differences
-_LEAST_NOISE = 0.005  # a few equal readings may only show how coarsely the tool prints
+_LEAST_NOISE, _COARSEST_STEP = 0.005, 0.1
+_TRIM_FROM = 8  # runs
 
 Interval = Callable[[float], tuple[float, float]]
 """From the chance of error on each side to the interval's ends."""
@@ -19,23 +20,31 @@ Interval = Callable[[float], tuple[float, float]]
 def compare(
     base: Sequence[float], candidate: Sequence[float], alpha: float, margin: float
 ) -> Evidence:
+    """Ranks assume nothing of the noise, but with few runs they miss even a tenfold slowdown,
+    and one outlier can hide a large one. So they share `alpha` with Yuen's trimmed t-test.
+    """
     base, candidate = (side[:: math.ceil(len(side) / _MOST_SAMPLES)] for side in (base, candidate))
-    differences = sorted(new - old for new in candidate for old in base)
-    estimate = statistics.median(differences)
+    tests = [_by_trimmed_means] if min(len(base), len(candidate)) > 1 else []
+    if not tests or critical_u(len(base), len(candidate), alpha / 2) >= 0:
+        tests.insert(0, _by_ranks)
+    found = []
+    for test in tests:
+        estimate, interval = test(base, candidate)
+        surely_above, surely_below = interval(alpha / len(tests))
+        needed = _runs_needed(base, candidate, estimate, alpha / 2, margin)
+        low, high = interval(TAIL)
+        found.append(Evidence(estimate, low, high, surely_above > 0, surely_below < 0, needed))
+    return next((each for each in found if each.worse or each.better), found[0])
 
-    def by_ranks(tail: float) -> tuple[float, float]:
+
+def _by_ranks(base: Sequence[float], candidate: Sequence[float]) -> tuple[float, Interval]:
+    differences = sorted(new - old for new in candidate for old in base)
+
+    def interval(tail: float) -> tuple[float, float]:
         skip = critical_u(len(base), len(candidate), tail)
         return (differences[skip], differences[-1 - skip]) if skip >= 0 else (-math.inf, math.inf)
 
-    interval: Interval = by_ranks
-    if critical_u(len(base), len(candidate), alpha) < 0 and min(len(base), len(candidate)) > 1:
-        # Ranks could never be significant here, not even for a tenfold slowdown.
-        estimate = statistics.fmean(candidate) - statistics.fmean(base)
-        interval = _by_welch(base, candidate, estimate)
-    low, high = interval(TAIL)
-    surely_above, surely_below = interval(alpha)
-    needed = _runs_needed(base, candidate, estimate, alpha, margin)
-    return Evidence(estimate, low, high, surely_above > 0, surely_below < 0, needed)
+    return statistics.median(differences), interval
 
 
 @lru_cache(maxsize=256)
@@ -56,21 +65,36 @@ def critical_u(m: int, n: int, tail: float) -> int:
     return sum(total <= allowed for total in accumulate(ways)) - 1
 
 
-def _by_welch(base: Sequence[float], candidate: Sequence[float], estimate: float) -> Interval:
-    parts = [
-        (max(statistics.variance(side), _LEAST_NOISE**2) / len(side), len(side) - 1)
-        for side in (base, candidate)
-    ]
-    variance = sum(part for part, _ in parts)
-    freedom = max(int(variance**2 / sum(part**2 / each for part, each in parts) + 1e-9), 1)
+def _by_trimmed_means(base: Sequence[float], candidate: Sequence[float]) -> tuple[float, Interval]:
+    least_noise = _least_noise([*base, *candidate])
+    means, parts = [], []
+    for side in map(sorted, (base, candidate)):
+        cut = len(side) // 5 if len(side) >= _TRIM_FROM else 0
+        kept = side[cut : len(side) - cut]
+        winsorized = [kept[0]] * cut + kept + [kept[-1]] * cut
+        centre = statistics.fmean(winsorized)
+        variance = sum((each - centre) ** 2 for each in winsorized) / (len(kept) - 1)
+        means.append(statistics.fmean(kept))
+        parts.append((max(variance, least_noise**2) / len(kept), len(kept) - 1))
+    estimate, variance = means[1] - means[0], sum(part for part, _ in parts)
+    freedom = int(variance**2 / sum(part**2 / each for part, each in parts) + 1e-9)
 
     def interval(tail: float) -> tuple[float, float]:
         reach = critical_t(freedom, tail) * math.sqrt(variance)
         return estimate - reach, estimate + reach
 
-    return interval
+    return estimate, interval
 
 
+def _least_noise(readings: Sequence[float]) -> float:
+    """Equal readings do not show that there is no noise, only how coarsely the tool prints."""
+    distinct = sorted(set(readings))
+    step = min((high - low for low, high in pairwise(distinct)), default=0)
+    coarse = min(step, _COARSEST_STEP) / 2 if len(distinct) < len(readings) else 0
+    return max(coarse, _LEAST_NOISE)
+
+
+@lru_cache(maxsize=256)
 def critical_t(freedom: int, tail: float) -> float:
     """Student's t, by halving on the angle in the finite series for its distribution."""
     odd = freedom % 2

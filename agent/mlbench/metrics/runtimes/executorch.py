@@ -1,0 +1,29 @@
+"""`executor_runner` and `qnn_executor_runner` of ExecuTorch, which print the sum of all runs."""
+
+from collections.abc import Iterator
+
+from mlbench.metrics.log import Log, row
+from mlbench.metrics.runtime import Measurement
+
+_CUES = ("Model loaded in", "Iteration ", "executed successfully", "inference took")
+_LOADED = row(r"Model loaded in <load_ms> ms")
+_ITERATION = row(r"Iteration \d+ of \d+: <sample_ms> ms")
+_TOTALS = (
+    row(r"Model executed successfully <count> time\(s\) in <total_ms> ms"),
+    row(r"(?:^|\s)<count> inference took <total_ms> ms, avg"),
+)
+
+
+def parse(log: Log) -> Iterator[Measurement]:
+    figures: dict[str, float] = {}
+    samples: list[float] = []
+    for line in log.lines(*_CUES):
+        figures |= log.figures(_LOADED, line)
+        samples += log.figures(_ITERATION, line).values()
+        for pattern in _TOTALS:
+            if (total := log.figures(pattern, line)) and total["count"] > 0:
+                figures |= total | {"latency_ms": total["total_ms"] / total["count"]}
+                if samples:
+                    figures |= {"min_ms": min(samples), "max_ms": max(samples)}
+                yield Measurement(figures, samples_ms=samples)
+                figures, samples = {}, []

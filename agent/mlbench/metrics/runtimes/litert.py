@@ -1,0 +1,56 @@
+"""`benchmark_model` of LiteRT and TensorFlow Lite, which counts in microseconds."""
+
+from collections.abc import Iterator
+
+from mlbench.metrics.log import Log, row
+from mlbench.metrics.runtime import Measurement
+
+_CUES = ("count=", "timings in us:", "footprint", "Loaded model ")
+_LOOP = row(
+    r"\bcount=<count> (?:first=<first_ms> curr=\S+ min=<min_ms> max=<max_ms> avg=\S+ "
+    r"std=<stddev_ms>|curr=\d+\(all same\))"
+)
+_SUMMARIES = (
+    row(
+        r"Inference timings in us: Init: <load_ms>, First inference: <first_ms>, "
+        r"Warmup \(avg\): <warmup_mean_ms>, Inference \(avg\): <latency_ms>"
+    ),
+    row(r"timings in us: Warmup: <warmup_mean_ms>, Init: <load_ms>, no stats: <latency_ms>"),
+)
+_MEMORY = (
+    row(r"footprint[^:]{0,60}\(MB\): init=<init_memory_mib> overall=<peak_memory_mib>"),
+    row(r"footprint \(MB\) via periodic monitoring: <peak_memory_mib>"),
+)
+
+
+def parse(log: Log) -> Iterator[Measurement]:
+    name = ""
+    loops: list[str] = []  # the warm-up's line and the measured one, which look alike
+    result: Measurement | None = None
+    figures: dict[str, float] = {}
+    for line in log.lines(*_CUES):
+        if "Loaded model " in line:
+            name = line.partition("Loaded model ")[2].rpartition("/")[2].strip()
+        elif _LOOP.search(line):
+            loops = [*loops[-1:], line]
+        for pattern in _SUMMARIES:
+            if summary := log.figures(pattern, line, 1e-3):
+                if result:
+                    yield result
+                figures = _of_loops(log, loops) | summary
+                result, loops = Measurement(figures, name), []
+        for pattern in _MEMORY:  # printed after the summary
+            figures.update(log.figures(pattern, line))
+    if result:
+        yield result
+
+
+def _of_loops(log: Log, loops: list[str]) -> dict[str, float]:
+    figures = log.figures(_LOOP, loops[-1], 1e-3) if loops else {}
+    figures.pop("first_ms", None)
+    if len(loops) == 2:
+        warmup = log.figures(_LOOP, loops[0], 1e-3)
+        figures["warmup_count"] = warmup["count"]
+        if "first_ms" in warmup:
+            figures["first_ms"] = warmup["first_ms"]
+    return figures
