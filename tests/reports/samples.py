@@ -3,6 +3,7 @@
 import math
 import random
 
+from markdown_it import MarkdownIt
 from mlbench.base.cause import Cause
 from mlbench.results.check import CheckResult, OperatorTime, PipelineOperator, Place, SuiteTest
 from mlbench.results.device import Facts, Health
@@ -10,6 +11,7 @@ from mlbench.results.metric import Change, MetricResult
 from mlbench.results.run import Attempt, CaseResult, RunResult, worst
 from mlbench.tensors.result import Comparison, Element, Pattern, Picture, TensorResult
 
+MARKDOWN = MarkdownIt("commonmark").enable(["table", "strikethrough"])
 TOKEN = "ghs_0123456789abcdefghijABCDEFGHIJ"
 HOSTILE = (
     "</details></script><script>window.owned=1</script><img src=x onerror=window.owned=1> "

@@ -6,8 +6,8 @@ from typing import Literal
 
 from mlbench.reports import findings
 from mlbench.reports.findings import Finding
-from mlbench.reports.verdict import WORDS, run_fault
-from mlbench.reports.wording import safe_line, some_of
+from mlbench.reports.verdict import WORDS, run_fault, run_status
+from mlbench.reports.wording import safe_line, some_of, tokens_read_once
 from mlbench.results.check import Place
 from mlbench.results.run import CaseResult, RunResult
 
@@ -27,25 +27,26 @@ class Annotation:
     message: str
 
 
+@tokens_read_once()
 def annotations(result: RunResult) -> list[Annotation]:
     """The gravest first, as only the first ten of a level may be shown."""
     found = []
-    if fault := run_fault(result):
-        found.append(_annotation(None, "error", f"{WORDS[result.status]}: {result.name}", [fault]))
+    status = run_status(result)
+    if status in ("failed", "error") and (fault := run_fault(result) or result.message):
+        found.append(_annotation(None, "error", f"{WORDS[status]}: {result.name}", [fault]))
     for cause in findings.causes(result):
         for place, part in _by_place(cause):
             title = f"{WORDS[part.first.status]}: {part.subject}"
             found.append(_annotation(place, "error", title, _cause_lines(part)))
     found += [_annotation(None, "warning", result.name, [line]) for line in result.warnings]
+    flagged = findings.flags(result)
+    flaky = [each for each in flagged if each.message.startswith(findings.FLAKY)]
+    expected = [each for each in flagged if not each.message.startswith(findings.FLAKY)]
     remarks: list[tuple[Level, str, list[Finding]]] = [
         ("warning", "Warning", findings.warnings(result)),
-        ("warning", "Flaky", [f for f in findings.flags(result) if f.message.startswith("flaky")]),
+        ("warning", "Flaky", flaky),
         ("notice", "No baseline", findings.missing_baselines(result)),
-        (
-            "notice",
-            "Expected failure",
-            [f for f in findings.flags(result) if not f.message.startswith("flaky")],
-        ),
+        ("notice", "Expected failure", expected),
     ]
     for level, word, group in remarks:
         for finding in group:

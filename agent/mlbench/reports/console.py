@@ -4,18 +4,28 @@ import shutil
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from mlbench.base.text import format_duration, plural
+from mlbench.base.text import plural
 from mlbench.reports import findings, grid, verdict
 from mlbench.reports.findings import Finding
 from mlbench.reports.terminal import cell_width, fitted, inert, is_terminal, painted, say
-from mlbench.reports.wording import change_verdict, interval, percent_change, quantity, some_of
+from mlbench.reports.wording import (
+    change_verdict,
+    duration,
+    interval,
+    percent_change,
+    quantity,
+    some_of,
+    tokens_read_once,
+)
 from mlbench.results.metric import MetricResult
 from mlbench.results.run import CaseResult, RunResult
 
 REPORTS = ("report.html", "junit.xml", "summary.md", "results.json")
 _TABLE_ROWS = 40
+_RED_CASES = 100  # up to so many, each gets its command
 _CAUSES = 25
-_COMMANDS_PER_CAUSE = 5
+_COMMANDS_PER_CAUSE = 3
+_UPDATES = 200
 _EVIDENCE_LINES = 12
 _LIST_ITEMS = 15
 _NARROWEST_COLUMN = 8
@@ -23,15 +33,18 @@ _NARROWEST_COLUMN = 8
 _TableRow = tuple[str, str, Sequence[CaseResult]]
 
 
+@tokens_read_once()
 def print_summary(result: RunResult, out: Path) -> None:
     causes = findings.causes(result)
+    few = sum(len(cause.cases) for cause in causes) <= _RED_CASES
+    shown, commands = (_RED_CASES, _RED_CASES) if few else (_CAUSES, _COMMANDS_PER_CAUSE)
     sections = [
         _table(result.cases),
         _metrics(result),
         _updates(result),
         _remarks(result),
-        *(_cause(cause, out) for cause in causes[:_CAUSES]),
-        _more(len(causes) - _CAUSES, "cause"),
+        *(_cause(cause, out, commands) for cause in causes[:shown]),
+        _more(len(causes) - shown, "cause"),
         _kept_folders(result),
         _closing(result, out),
     ]
@@ -66,7 +79,7 @@ def _table(cases: Sequence[CaseResult]) -> Iterator[str]:
     for label, device, members in rows[:_TABLE_ROWS]:
         worst = verdict.counted(members)[0][0]
         said = verdict.tally(members) if len(cases) > _TABLE_ROWS else verdict.OUTCOME_WORDS[worst]
-        time = format_duration(sum(case.duration_s for case in members))
+        time = duration(sum(case.duration_s for case in members))
         texts.append([inert(label, 120), inert(device, 40), said, time])
         colours.append(worst)
     widths = _widths(texts)
@@ -92,7 +105,7 @@ def _widths(rows: list[list[str]]) -> list[int]:
     return widths
 
 
-def _cause(cause: Finding, out: Path) -> Iterator[str]:
+def _cause(cause: Finding, out: Path, commands: int) -> Iterator[str]:
     case = cause.first
     word = painted(case.status.upper(), case.status)
     yield f"{word} {inert(f'{cause.subject}: {cause.message}')}"
@@ -105,12 +118,12 @@ def _cause(cause: Finding, out: Path) -> Iterator[str]:
         yield inert(f"  {remedy}")
     if (log := findings.log_path(case)) and (case.log_head or case.log_tail):
         yield inert(f"  log: {out / log}")
-    for each in cause.cases[:_COMMANDS_PER_CAUSE]:
+    for each in cause.cases[:commands]:
         if each.again:
             yield _command("again", each.again)
         elif len(cause.cases) > 1:
             yield inert(f"  case: {each.id}")
-    if (rest := len(cause.cases) - _COMMANDS_PER_CAUSE) > 0:
+    if (rest := len(cause.cases) - commands) > 0:
         yield f"  … and {rest:,} more; add --rerun-failed to run all the red cases again"
 
 
@@ -122,7 +135,7 @@ def _command(label: str, command: str) -> str:
 def _metrics(result: RunResult) -> Iterator[str]:
     pairs = findings.notable_metrics(result)
     for case, metric in pairs[:_LIST_ITEMS]:
-        line = inert(f"{Finding('', [case]).subject}: {_measurement(metric)}")
+        line = inert(f"{findings.subject(case)}: {_measurement(metric)}")
         yield painted(line, "failed") if metric.status == "failed" else line
     yield from _more(len(pairs) - _LIST_ITEMS, "metric")
     yield from _listed("NO BASELINE", "warning", findings.missing_baselines(result))
@@ -139,11 +152,16 @@ def _measurement(metric: MetricResult) -> str:
 
 def _updates(result: RunResult) -> Iterator[str]:
     """What `--update-expected` wrote: a passing `tensors` check that compared nothing."""
-    for case in result.cases:
-        for check in case.checks:
-            if check.kind == "tensors" and check.status == "passed" and not check.comparison:
-                yield f"{painted('UPDATED', 'bold')} {inert(f'{case.id}: {check.message}')}"
-                yield from (inert(f"  {line}") for line in check.details)
+    updates = [
+        (case, check)
+        for case in result.cases
+        for check in case.checks
+        if check.kind == "tensors" and check.status == "passed" and not check.comparison
+    ]
+    for case, check in updates[:_UPDATES]:
+        yield f"{painted('UPDATED', 'bold')} {inert(f'{case.id}: {check.message}')}"
+        yield from (inert(f"  {line}") for line in check.details)
+    yield from _more(len(updates) - _UPDATES, "update")
 
 
 def _remarks(result: RunResult) -> Iterator[str]:
@@ -162,7 +180,7 @@ def _listed(word: str, colour: str, found: list[Finding]) -> Iterator[str]:
 def _kept_folders(result: RunResult) -> Iterator[str]:
     kept = sorted((case for case in result.cases if case.shell), key=lambda case: not case.red)
     for case in kept[:_TABLE_ROWS]:
-        yield f"{painted('KEPT', 'bold')} {inert(Finding('', [case]).subject)}"
+        yield f"{painted('KEPT', 'bold')} {inert(findings.subject(case))}"
         yield _command("shell", case.shell)
     yield from _more(len(kept) - _TABLE_ROWS, "kept folder")
 
@@ -171,7 +189,7 @@ def _closing(result: RunResult, out: Path) -> Iterator[str]:
     if note := verdict.run_note(result):
         yield from (inert(line) for line in note.splitlines()[:_LIST_ITEMS])
     headline = painted(inert(verdict.headline(result)), verdict.run_status(result))
-    yield f"{headline} in {format_duration(result.duration_s)}"
+    yield f"{headline} in {duration(result.duration_s)}"
     if written := [name for name in REPORTS if (out / name).is_file()]:
         others = f" (also {some_of(written[1:], len(REPORTS))})" if written[1:] else ""
         yield inert(f"Reports: {out / written[0]}{others}")

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
-from pathlib import PurePosixPath
 from typing import TypeVar
 
 from mlbench.base.text import printable
@@ -12,6 +11,7 @@ from mlbench.results.metric import MetricResult
 from mlbench.results.run import CaseResult, RunResult
 
 Key = TypeVar("Key", bound=Hashable)
+FLAKY = "flaky: passed only on a retry"
 
 
 @dataclass(frozen=True)
@@ -31,6 +31,10 @@ class Finding:
         who = self.first.id if len(self.cases) == 1 else f"{len(self.cases):,} cases"
         devices = list(dict.fromkeys(case.device for case in self.cases if case.device))
         return f"{who} on {some_of(devices, 3)}" if devices else who
+
+
+def subject(case: CaseResult) -> str:
+    return Finding("", [case]).subject
 
 
 def grouped(
@@ -71,7 +75,7 @@ def evidence(case: CaseResult) -> list[str]:
             lines += [line for line in check.details if line not in known]
     for metric in case.metrics:
         if metric.status == "failed" and metric.message not in said:
-            lines.append(metric.message)
+            lines.append(f"{metric.name}: {metric.message}")
     return lines
 
 
@@ -97,10 +101,8 @@ def log_excerpt(case: CaseResult) -> str:
 
 def log_path(case: CaseResult) -> str:
     """Relative to the output folder; empty unless `dir` is a plain path under `cases/`."""
-    parts = PurePosixPath(case.dir).parts
-    if len(parts) < 2 or parts[0] != "cases" or ".." in parts or "\\" in case.dir:
-        return ""
-    return "/".join((*parts, "log.txt")) if case.dir.isprintable() else ""
+    plain = case.dir.isprintable() and "\\" not in case.dir and ".." not in case.dir.split("/")
+    return f"{case.dir}/log.txt" if plain and case.dir.startswith("cases/") else ""
 
 
 def _gathered(result: RunResult, lines: Callable[[CaseResult], Iterable[str]]) -> list[Finding]:
@@ -127,7 +129,7 @@ def flags_of(case: CaseResult) -> list[str]:
     lines = [f"expected failure: {case.expected_failure}"] if case.expected_failure else []
     if case.flaky:
         first = next((each.message for each in case.attempts if each.status == "failed"), "")
-        lines.append("flaky: passed only on a retry" + (f", after: {first}" if first else ""))
+        lines.append(f"{FLAKY}, after: {first}" if first else FLAKY)
     return lines
 
 

@@ -13,7 +13,7 @@ from mlbench.base.secrets import masked
 from mlbench.base.spec import Status
 from mlbench.base.text import printable
 from mlbench.reports import findings
-from mlbench.reports.verdict import OUTCOME_WORDS, run_fault
+from mlbench.reports.verdict import OUTCOME_WORDS, run_fault, run_status
 from mlbench.results.check import SuiteTest
 from mlbench.results.metric import MetricResult
 from mlbench.results.run import CaseResult, RunResult
@@ -48,7 +48,7 @@ def junit_pieces(result: RunResult, strict: bool = False) -> Iterator[str]:
 def _run_as_case(result: RunResult) -> list[CaseResult]:
     """Readers judge by test cases alone, so a fault of the whole run needs one."""
     fault = run_fault(result)
-    case = CaseResult(id="the whole run", stage="mlbench", status=result.status, message=fault)
+    case = CaseResult(id="the whole run", stage="mlbench", status=run_status(result), message=fault)
     return [case] if fault else []
 
 
@@ -177,25 +177,17 @@ def _suite_properties(suite: _Suite, result: RunResult, strict: bool) -> Propert
         "run.shard": f"{result.shard.index}/{result.shard.count}" if result.shard else "",
     }
     for device, case in {case.device: case for case in suite.cases if case.facts}.items():
-        found |= _facts(case, f"device.{device}")
+        for name, value in case.facts or ():
+            found[f"device.{device}.{name}"] = value if isinstance(value, str) else ",".join(value)
     if strict:  # neither schema lets a test case have properties
         for case in suite.cases:
-            own = _case_properties(case, with_facts=False)
+            own = _case_properties(case)
             found |= {f"{case.id}.{name}": value for name, value in own.items()}
     return {name: value for name, value in found.items() if value}
 
 
-def _facts(case: CaseResult, prefix: str) -> Properties:
-    return {
-        f"{prefix}.{name}": ",".join(value) if isinstance(value, list) else value
-        for name, value in case.facts or ()
-    }
-
-
-def _case_properties(case: CaseResult, with_facts: bool = True) -> Properties:
-    found = {"device": case.device or "", **(_facts(case, "device") if with_facts else {})}
-    found |= {f"health.{name}": str(value) for name, value in case.health or () if value}
-    found |= {f"matrix.{key}": value for key, value in case.matrix.items()}
+def _case_properties(case: CaseResult) -> Properties:
+    found = {"device": case.device or "", "device.model": case.facts.model if case.facts else ""}
     found["tags"] = ",".join(case.tags)
     found["flaky"] = "true" if case.flaky else ""
     found["expected_failure"] = case.expected_failure

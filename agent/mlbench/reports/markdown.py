@@ -2,11 +2,21 @@
 
 from collections.abc import Iterator, Sequence
 
-from mlbench.base.text import format_duration, plural
+from mlbench.base.text import plural
 from mlbench.reports import findings, grid, verdict
 from mlbench.reports.findings import Finding
 from mlbench.reports.markup import code, code_block, escape, table
-from mlbench.reports.wording import change_verdict, interval, percent_change, quantity, some_of
+from mlbench.reports.wording import (
+    change_verdict,
+    duration,
+    interval,
+    percent_change,
+    quantity,
+    safe_line,
+    short_commit,
+    some_of,
+    tokens_read_once,
+)
 from mlbench.results.metric import MetricResult
 from mlbench.results.run import CaseResult, RunResult
 
@@ -30,6 +40,7 @@ _LIST_ITEMS = 20
 _CUT = "*Cut to fit. `report.html` in the run's output has everything.*"
 
 
+@tokens_read_once()
 def summary(result: RunResult, max_bytes: int = STEP_SUMMARY_BYTES) -> str:
     """At most `max_bytes` of UTF-8. What does not fit is left out in whole blocks."""
     status = verdict.run_status(result)
@@ -72,11 +83,11 @@ def _about(result: RunResult) -> str:
     parts = [code(result.name), plural(len(result.cases), "case")]
     if devices:
         parts[-1] += f" on {plural(len(devices), 'device')}"
-    parts.append(format_duration(result.duration_s))
+    parts.append(duration(result.duration_s))
     if result.shard:
         parts.append(f"shard {result.shard.index} of {result.shard.count}")
     if result.commit:
-        parts.append(f"commit {code(result.commit[:10])}")
+        parts.append(f"commit {code(short_commit(result.commit))}")
     return " · ".join(parts)
 
 
@@ -166,7 +177,7 @@ def _cause(cause: Finding) -> str:
 
 def _with_code(text: str) -> str:
     """Remedies put commands between backticks, and those alone keep their meaning."""
-    pieces = text[:2000].split("`")
+    pieces = safe_line(text).split("`")
     if len(pieces) % 2 == 0 or not all(piece.strip() for piece in pieces[1:-1]):
         return escape(text)
     words = (code(piece) if index % 2 else escape(piece) for index, piece in enumerate(pieces))

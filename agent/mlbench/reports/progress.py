@@ -32,7 +32,7 @@ class Progress:
 
     def finished(self, case: CaseResult) -> None:
         name = outcome(case)
-        text = findings.Finding("", [case]).subject
+        text = findings.subject(case)
         if case.device:
             text += f" ({format_duration(case.duration_s)})"
         if case.status != "passed":

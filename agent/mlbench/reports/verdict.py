@@ -28,15 +28,15 @@ _PLURALS = {"error": "lab errors", "flaky": "flaky passes", "expected": "expecte
 
 
 def run_status(result: RunResult) -> Status:
-    """Never greener than its cases, whatever stored results claim."""
-    return worst([result.status, *(case.status for case in result.cases if case.red)])
+    """Never greener than its cases, nor green when cancelled, whatever stored results claim."""
+    floor: Status = "error" if result.cancelled else "skipped"
+    return worst([floor, result.status, *(case.status for case in result.cases if case.red)])
 
 
 def run_fault(result: RunResult) -> str:
     """Why the run is red when none of its cases accounts for that; else empty."""
-    if result.status in ("passed", "skipped"):
-        return ""
-    if any(case.status == result.status for case in result.cases):
+    status = run_status(result)
+    if status in ("passed", "skipped") or any(case.status == status for case in result.cases):
         return ""
     fallback = "the run was cancelled" if result.cancelled else "the results give no reason"
     return result.message.strip() or fallback
@@ -66,16 +66,17 @@ def tally(cases: Iterable[CaseResult]) -> str:
 
 
 def headline(result: RunResult) -> str:
-    """One line of plain text, such as `Failed: 1 failed, 2 lab errors, 9 passed`."""
+    """One line of plain text, such as `Failed: 1 of 12 cases (2 lab errors, 9 passed)`."""
     status = run_status(result)
     word = WORDS[status] + (" (cancelled)" if result.cancelled else "")
     if reason := run_fault(result) or (result.message if status == "skipped" else ""):
         counts = f" ({tally(result.cases)})" if result.cases else ""
         return f"{word}: {safe_line(reason, 200).removesuffix('.')}{counts}"
-    counts_by_outcome = counted(result.cases)
-    if [name for name, _ in counts_by_outcome] in ([], [status]) and result.exit_code == 0:
-        return f"{word}: {plural(len(result.cases), 'case')}"
-    return f"{word}: {tally(result.cases)}"
+    total = len(result.cases)
+    alike = sum(case.status == status for case in result.cases)
+    share = plural(total, "case") if alike == total else f"{alike:,} of {plural(total, 'case')}"
+    others = tally(case for case in result.cases if outcome(case) != status)
+    return f"{word}: {share} ({others})" if others else f"{word}: {share}"
 
 
 def run_note(result: RunResult) -> str:

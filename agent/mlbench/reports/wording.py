@@ -1,22 +1,47 @@
 """Untrusted text and figures, made fit for any report."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 
-from mlbench.base.secrets import masked
-from mlbench.base.text import one_line
+from mlbench.base.secrets import MASK, token_values
+from mlbench.base.text import format_duration, one_line
 from mlbench.results.metric import Change, MetricResult
 
 LINE_WIDTH = 1000
+_tokens: ContextVar[list[str] | None] = ContextVar("tokens", default=None)
+
+
+@contextmanager
+def tokens_read_once() -> Iterator[None]:
+    """For a report of many lines: searching the environment for each would be most of its cost."""
+    before = _tokens.set(token_values())
+    try:
+        yield
+    finally:
+        _tokens.reset(before)
 
 
 def safe_line(text: str, width: int = LINE_WIDTH) -> str:
     """Masks before it cuts, or half a token would slip through."""
-    return one_line(masked(one_line(text)), width)
+    line, tokens = one_line(text), _tokens.get()
+    for token in token_values() if tokens is None else tokens:
+        line = line.replace(token, MASK)
+    return line if len(line) <= width else one_line(line, width)
 
 
 def some_of(names: Sequence[str], shown: int) -> str:
     rest = len(names) - shown
     return ", ".join(names[:shown]) + (f" and {rest:,} more" if rest > 0 else "")
+
+
+def duration(seconds: float) -> str:
+    return format_duration(seconds) if math.isfinite(seconds) else "an unknown time"
+
+
+def short_commit(commit: str) -> str:
+    return safe_line(commit)[:10]
 
 
 def quantity(value: float, unit: str = "") -> str:
@@ -42,4 +67,6 @@ def change_verdict(metric: MetricResult) -> str:
     if change.verdict == "inconclusive" and change.runs_needed:
         unit = "pairs" if change.against == "paired" else "runs"
         return f"inconclusive, needs about {change.runs_needed:,} {unit}"
+    if change.verdict == "slower" and metric.status != "failed":
+        return "slower, not gated" if change.max_regression is None else "slower, within its gate"
     return change.verdict

@@ -3,6 +3,7 @@
 import json
 import math
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import Any
 
 from mlbench.base.secrets import masked
@@ -16,7 +17,7 @@ from mlbench.results.run import RunResult
 DATA_BYTES = 9_000_000  # with the style and the script, the page stays under 10 MB
 _MESSAGE_WIDTH = 300
 _REMARKS = 200
-_MISFITS = 20  # after so many parts that did not fit, the rest are not worth building
+_FULL = 2000  # with less room than this, no further part is worth building
 _encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), allow_nan=False).encode
 
 
@@ -27,13 +28,13 @@ def page_data(result: RunResult, history: Sequence[RunResult]) -> str:
 
 
 def _fitting(candidates: Iterator[Part], room: int) -> Iterator[str]:
-    misfits = 0
+    patience = 2 * DATA_BYTES  # bounds the time spent on parts that turn out too large
     for key, value in candidates:
         member = f'"{key}":{_json(value)}'
         if (size := _size(member) + 1) <= room:
             room -= size
             yield member
-        elif (misfits := misfits + 1) == _MISFITS:
+        elif room < _FULL or (patience := patience - size) < 0:
             return
 
 
@@ -42,6 +43,10 @@ def _size(text: str) -> int:
 
 
 def _json(value: Any) -> str:
+    with suppress(ValueError):  # a NaN or an infinity
+        text = _encode(value)
+        if text.isprintable() and "\\u" not in text and "\\r" not in text:
+            return text
     return _encode(_plain(value))
 
 
@@ -51,7 +56,7 @@ def _plain(value: Any) -> Any:
     if kind is str:
         return value if value.isprintable() else printable(value)
     if kind is float:
-        return float(f"{value:.6g}") if math.isfinite(value) else json.dumps(value)
+        return value if math.isfinite(value) else json.dumps(value)
     if kind is dict:
         return {_plain(key): _plain(item) for key, item in value.items()}
     if kind is list or kind is tuple:
@@ -78,8 +83,8 @@ def _index(result: RunResult) -> dict[str, Any]:
         "devices": devices,
         "noDevice": column.get(grid.NO_DEVICE),
         "cases": [
-            [case.id, verdict.outcome(case), column[grid.device_of(case)], case.duration_s]
-            for case in result.cases
+            [c.id, verdict.outcome(c), column[grid.device_of(c)], round(c.duration_s, 3)]
+            for c in result.cases
         ],
         "rows": [
             _row(row.label, [position[id(c)] for cell in row.cells.values() for c in cell], result)

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from mlbench.reports import findings
-from mlbench.reports.wording import change_verdict, interval
+from mlbench.reports.wording import change_verdict, interval, short_commit
 from mlbench.results.check import SuiteTest
 from mlbench.results.metric import MetricResult
 from mlbench.results.run import CaseResult, RunResult
@@ -18,6 +18,8 @@ _Numbered = list[tuple[int, CaseResult]]
 _Trends = dict[tuple[str, str], dict[str, list[tuple[str, str, float]]]]
 
 _FULLY_SHOWN_FAILURES = 20
+_CASES_WITH_EVIDENCE = 1000
+_TENSORS = 20_000
 _TREND_RUNS = 100
 _SUITE_TESTS = 2000
 _OWN_FIELDS = {"again", "shell", "exit_code", "tags", "health", "sent_bytes", "cached_bytes"}
@@ -29,6 +31,8 @@ def parts(result: RunResult, history: Sequence[RunResult]) -> Iterator[Part]:
     numbered = list(enumerate(result.cases))
     red = [pair for pair in numbered if pair[1].red]
     rest = [pair for pair in numbered if not pair[1].red]
+    # A flagged or measured pass is more likely to be opened than a plain one.
+    rest.sort(key=lambda pair: not (findings.flags_of(pair[1]) or pair[1].metrics))
     firsts = {id(cause.first) for cause in findings.causes(result)[:_FULLY_SHOWN_FAILURES]}
     telling = [pair for pair in red if id(pair[1]) in firsts]
     other_red = [pair for pair in red if id(pair[1]) not in firsts]
@@ -38,9 +42,9 @@ def parts(result: RunResult, history: Sequence[RunResult]) -> Iterator[Part]:
         yield from _summaries(group, facts, trends)
         if group is telling:
             yield from _evidence(group)
-    yield from _evidence(other_red)
-    yield from _evidence(rest)
-    for number, case in telling + other_red:
+    yield from _evidence(other_red[:_CASES_WITH_EVIDENCE])
+    yield from _evidence(rest[:_CASES_WITH_EVIDENCE])
+    for number, case in telling + other_red + rest:
         yield from _tensor_details(number, case, first=False)
 
 
@@ -113,11 +117,12 @@ def _trends(result: RunResult, history: Sequence[RunResult]) -> _Trends:
     earlier = [run for run in history if not run.started or run.started != result.started]
     trends: _Trends = {}
     for run in sorted(earlier, key=lambda run: run.started)[-_TREND_RUNS:]:
+        commit = short_commit(run.commit)
         for case in run.cases:
             for metric in case.metrics:
                 if units.get(key := (case.id, metric.name)) == metric.unit:
                     line = trends.setdefault(key, {}).setdefault(_device_model(case), [])
-                    line.append((run.started, run.commit[:10], metric.value))
+                    line.append((run.started, commit, metric.value))
     return trends
 
 
@@ -130,10 +135,11 @@ def _first_divergence(comparison: Comparison) -> int | None:
 
 
 def _comparison(comparison: Comparison) -> dict[str, Any]:
-    return {
-        "first": _first_divergence(comparison),
-        "tensors": [_tensor_row(tensor) for tensor in comparison.tensors],
-    }
+    """Of a huge comparison, the stretch around the first divergence."""
+    first, total = _first_divergence(comparison), len(comparison.tensors)
+    start = max(0, min((first or 0) - _TENSORS // 2, total - _TENSORS))
+    rows = [_tensor_row(tensor) for tensor in comparison.tensors[start : start + _TENSORS]]
+    return {"first": first, "start": start, "total": total, "tensors": rows}
 
 
 def _tensor_row(tensor: TensorResult) -> list[Any]:

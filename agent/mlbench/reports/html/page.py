@@ -10,7 +10,7 @@ from string import Template
 from mlbench.reports import findings
 from mlbench.reports.html.data import page_data
 from mlbench.reports.verdict import headline
-from mlbench.reports.wording import safe_line
+from mlbench.reports.wording import safe_line, tokens_read_once
 from mlbench.results.run import RunResult
 
 _ASSETS = Path(__file__).with_name("assets")
@@ -29,6 +29,7 @@ _SCRIPTS = (
 _CAUSES_WITHOUT_SCRIPT = 20
 
 
+@tokens_read_once()
 def html_page(result: RunResult, history: Sequence[RunResult] = ()) -> str:
     """`history` holds earlier runs, for the trend of each metric."""
     style = "".join(map(_asset, _STYLES))

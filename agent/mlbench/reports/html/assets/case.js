@@ -9,8 +9,8 @@ const remedy = (text) =>
   text && h("p", h("strong", "What to do: "), text.split("`").map((piece, index) => (index % 2 ? h("code", piece) : piece)));
 
 function suiteTests({ tests, testCount }) {
-  const result = ({ status, message, details }) =>
-    [message, details && h("details", h("summary.muted", "Details"), lines([details])), !message && !details && status !== "passed" && status];
+  const result = ({ message, details }) =>
+    [message, details && h("details", h("summary.muted", "Details"), lines([details]))];
   return [
     table([
       { title: "Test", kind: "name", cell: ({ classname, name }) => [classname, name].filter(Boolean).join(".") },
@@ -55,6 +55,7 @@ function circumstancesCard(details) {
     Address: device.address,
     Battery: health.battery_percent != null && `${health.battery_percent}%`,
     Temperature: health.temperature_c != null && `${figure(health.temperature_c)} °C`,
+    "Battery temperature": health.battery_temperature_c != null && `${figure(health.battery_temperature_c)} °C`,
     Throttling: health.thermal_status > 0 && `level ${health.thermal_status}`,
     "Free space": health.free_bytes != null && size(health.free_bytes),
     "Waited for the device": health.waited_s && duration(health.waited_s),

@@ -41,9 +41,10 @@ function divergenceMark(tensor, [x], width) {
   ];
 }
 
-/** Returns the figure, and a function that moves its ring to a tensor. */
+/** Returns the figure, and a function that moves its ring to a tensor. One tensor needs no plot. */
 function layerChart(all, first, select) {
   const tensors = all.filter(({ state }) => state !== "extra");
+  if (tensors.length < 2) return null;
   const width = cardWidth();
   const halfStep = (width - LAYERS.left) / tensors.length / 2;
   const x = scale([0, tensors.length - 1], [LAYERS.left + halfStep, width - halfStep]);

@@ -5,7 +5,8 @@ const percentChange = (ratio) => `${ratio >= 1 ? "+" : ""}${((ratio - 1) * 100).
 const metricState = ({ status, change }) => (status === "failed" ? "failed" : change?.verdict ?? "measured");
 
 function metricBadge(metric) {
-  if (metric.status === "failed") return badge("failed", metric.change?.verdict === "slower" ? "slower" : metric.said?.startsWith("inconclusive") ? metric.said : "failed");
+  const tooSlow = ["slower", "inconclusive"].includes(metric.change?.verdict);
+  if (metric.status === "failed") return badge("failed", tooSlow ? metric.said : "failed");
   if (metric.change) return badge(metric.change.verdict, metric.said);
   return metric.no_baseline ? badge("warning", "no baseline") : metric.message && badge("passed", "within budget");
 }
@@ -36,7 +37,7 @@ function metricsTable(pairs) {
     ...(changes.length ? [
       { title: "Change", kind: "number", cell: ofChange(({ change }) => percentChange(change.ratio)) },
       { title: "", cell: ofChange((metric) => intervalPlot(metric, reach)) },
-      { title: "Interval", kind: "muted small", cell: ofChange((metric) => metric.interval) },
+      { title: "Interval", kind: "muted small unbroken", cell: ofChange((metric) => metric.interval) },
     ] : []),
     { title: "Verdict", cell: ([, metric]) => metricBadge(metric) },
   ], pairs, { pageSize: 25 });

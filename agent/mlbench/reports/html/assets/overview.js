@@ -1,6 +1,7 @@
 // The page of the whole run: verdict, causes, the grid of cases by device, metrics and remarks.
 
 const DENSE_COLUMNS = 8;
+const PREVIEWS = 2;
 
 function runBanner() {
   const devices = new Set(cases.map(({ device }) => device).filter(Boolean));
@@ -32,6 +33,7 @@ function causeEntry([message, members], number) {
     h("div.row", outcomeBadge(first.outcome), h("h3", message), all),
     h("div.row", whoIs(members)),
     lines((details.evidence ?? details.lastWords)?.slice(0, 6)),
+    number < PREVIEWS && divergencePreview(first),
     remedy(details.remedy),
     command("Run it again", details.again));
 }
@@ -85,7 +87,8 @@ function gridCard() {
   const cause = run.causes[address().get("cause") - 1];
   const filters = stateFilters("status", cases.map(({ outcome }) => outcome), run.words, redraw);
   return cases.length > 0 && h("section.card", { id: "cases" },
-    h("div.row", h("h2", "Cases"), searchBox("q", "Filter cases", redraw), filters, devices),
+    h("div.row", h("h2", "Cases"), searchBox("q", "Filter cases", redraw), devices),
+    h("div.row", filters),
     cause && h("p.note.measured", `Only those with this cause: ${cause[0]} `, h("a", { href: "#" }, "Show all")),
     redraw());
 }

@@ -3,14 +3,14 @@
 const TENSOR_FIELDS = ["name", "state", "error", "limit", "operator", "dtype", "shape", "file", "bad", "message", "wouldPass", "pattern"];
 const TENSOR_WORDS = { failed: "failed", downstream: "downstream", missing: "missing", extra: "extra", passed: "passed" };
 
-function readTensors(rows) {
+function readTensors({ tensors: rows, start }) {
   const seen = new Map();
-  return rows.map((row, index) => {
+  return rows.map((row, number) => {
     const tensor = Object.fromEntries(TENSOR_FIELDS.map((field, position) => [field, row[position]]));
     for (const field of ["error", "limit"]) if (tensor[field] != null) tensor[field] = Number(tensor[field]);
     const repeats = seen.get(tensor.name) ?? 0;
     seen.set(tensor.name, repeats + 1);
-    return Object.assign(tensor, { index, key: repeats ? `${tensor.name}~${repeats}` : tensor.name });
+    return Object.assign(tensor, { index: start + number, key: repeats ? `${tensor.name}~${repeats}` : tensor.name });
   });
 }
 
@@ -88,19 +88,19 @@ function tensorPanel(tensor, isFirst, detail) {
 function comparisonView(path, position) {
   const comparison = parts[`tensors/${path}`];
   if (!comparison) return leftOut("the tensors of this check");
-  const tensors = readTensors(comparison.tensors);
-  const first = tensors[comparison.first];
+  const tensors = readTensors(comparison);
+  const first = tensors.find(({ index }) => index === comparison.first);
   // A case can have several comparisons, and each keeps its own place in the address.
   const [chosenName, queryName, stateName] = ["tensor", "find", "show"].map((name) => name + (position || ""));
   const panel = h("div.stack.ruled.tensor");
   const list = h("div");
-  const layers = tensors.filter(({ state }) => state !== "extra").length > 1 && layerChart(tensors, first, select);
+  const layers = layerChart(tensors, first, select);
   let current;
 
   function show(tensor) {
     current = tensor;
     refill(panel, tensorPanel(tensor, tensor === first, parts[`tensor/${path}/${tensor.index}`]));
-    if (layers) layers.mark(tensor);
+    layers?.mark(tensor);
     for (const row of list.querySelectorAll("tbody tr")) row.setAttribute("aria-current", row.dataset.index === String(tensor.index));
   }
   function select(tensor) {
@@ -136,5 +136,21 @@ function comparisonView(path, position) {
   show(tensors.find(({ key }) => key === linked) ?? first ?? tensors.find(({ state }) => state !== "passed") ?? tensors[0]);
   filter();
   const filters = stateFilters(stateName, tensors.map(({ state }) => state), TENSOR_WORDS, filter);
-  return [layers?.element, panel, tensors.length > 1 && [h("div.row.ruled", searchBox(queryName, "Filter tensors", filter), filters), list]];
+  return [
+    layers?.element,
+    panel,
+    tensors.length > 1 && [h("div.row.ruled", searchBox(queryName, "Filter tensors", filter), filters), list],
+    comparison.total > tensors.length && leftOut(plural(comparison.total - tensors.length, "more tensor")),
+  ];
+}
+
+/** For the overview: the plot of a case's first failing comparison. It leads to the case. */
+function divergencePreview(item) {
+  const position = detailsOf(item)?.checks?.findIndex(({ compared, status }) => compared && status === "failed");
+  const comparison = parts[`tensors/${item.index}/${position}`];
+  if (!comparison) return null;
+  const tensors = readTensors(comparison);
+  const first = tensors.find(({ index }) => index === comparison.first);
+  const open = (tensor) => (location.hash = linkTo({ case: item.id, [`tensor${position || ""}`]: tensor.key }));
+  return layerChart(tensors, first, open)?.element;
 }

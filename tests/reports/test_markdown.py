@@ -1,0 +1,81 @@
+import re
+
+import pytest
+from lxml import html
+from mlbench.reports.markdown import summary
+
+from tests.reports import samples
+from tests.reports.samples import MARKDOWN, case, run
+
+
+def rendered(result, *limit):
+    return html.fromstring(f"<div>{MARKDOWN.render(summary(result, *limit))}</div>")
+
+
+def rows(table):
+    return [[cell.text_content().replace("\xa0", " ") for cell in row] for row in table.iter("tr")]
+
+
+def test_the_verdict_comes_first_then_the_grid_then_the_causes():
+    page = rendered(run(case("convert", device="host"), samples.diverged()))
+    assert [block.tag for block in page][:5] == ["h2", "p", "table", "p", "h3"]
+    assert page[0].text == "❌ Failed: 1 of 2 cases (1 passed)"
+    figures, command = (block.text_content() for block in page.iter("pre"))
+    assert "expected 0.4182, got 0.8182" in figures
+    assert command == "mlbench run -k 'infer[model=resnet]'\n"
+
+
+def test_the_grid_puts_one_model_on_one_row_and_tells_the_lab_from_the_model():
+    grid = rows(rendered(samples.everything()).find("table"))
+    assert grid[0][:5] == ["Case", "host", "pixel", "kirin", "galaxy"]
+    assert grid[3][:5] == ["infer[model=resnet]", "", "❌", "✅", "🔌"]
+
+
+def test_a_cause_that_fifty_cases_share_is_said_once():
+    text = summary(run(*(samples.unauthorized(f"infer[n={n}]") for n in range(50))))
+    assert text.count("has not authorized") == 1
+    assert "Lab error: 50 cases on pixel" in text
+    assert "check with `mlbench devices`." in text
+    assert "❌" not in text
+
+
+def test_a_bare_exit_code_is_explained_by_the_end_of_the_log():
+    crashed = case("infer", "failed", "exit code 1", log_head="start\nno such operator: Foo\n")
+    assert "no such operator: Foo" in summary(run(crashed))
+
+
+def test_changes_come_with_intervals_and_a_missing_baseline_is_no_change_of_zero():
+    page = rendered(samples.everything())
+    slower, inconclusive, _, new = rows(page.findall("table")[1])[1:]
+    assert slower[3:] == ["22.4 ms", "20 ms", "+12.0%", "+10.0% to +14.0% at 99%", "❌ slower"]
+    assert inconclusive[-1] == "inconclusive, needs about 80 pairs"
+    assert new[3:] == ["20 ms", "", "", "", "no baseline"]
+    assert "the baseline has no such case" in page.text_content()
+
+
+def test_text_from_devices_and_forks_stays_inert():
+    page = rendered(samples.hostile())
+    own = {"div", "h2", "h3", "p", "pre", "code", "strong", "em", "ul", "li", "blockquote"}
+    own |= {"table", "thead", "tbody", "tr", "th", "td"}
+    assert {element.tag for element in page.iter()} <= own
+    assert "@someone" in page.text_content()
+    prose = " ".join(page.xpath("//text()[not(ancestor::code)]"))
+    assert not re.search(r"@\w|#\d|GH-\d|evil\.test|:tada:", prose)
+
+
+@pytest.mark.parametrize("limit", [0, 7, 100, 300, 2_000, 10_000, 65_535])
+def test_a_long_summary_is_cut_between_blocks(limit):
+    red = [case(f"推理[n={n}]", "failed", f"第{n}层" * 90, log_head="日志") for n in range(150)]
+    text = summary(run(*red), limit)
+    assert len(text.encode()) <= limit
+    assert text.count("```") % 2 == 0
+    assert text.count("### ") == text.count("mlbench run")
+    assert ("Failed" in text) == (limit > 0)
+    assert ("Cut to fit" in text) == (limit >= 100)
+    assert ("第0层" in text) == (limit >= 2_000)
+
+
+def test_many_devices_and_cases_give_a_short_table_that_names_the_red_devices():
+    fleet = [case(f"infer[n={n}]", device=f"phone{n % 64}") for n in range(640)]
+    page = rendered(run(*fleet, samples.unauthorized(device="phone7")))
+    assert rows(page.find("table"))[1:] == [["infer", "64", "🔌 1 ✅ 640", "phone7"]]
