@@ -1,6 +1,7 @@
 """Writes files so that a reader never sees half of one."""
 
 import os
+import shutil
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -28,3 +29,32 @@ def replacing(path: Path) -> Iterator[TextIO]:
 def write_text(path: Path, text: str) -> None:
     with replacing(path) as file:
         file.write(text)
+
+
+def reserve_space(descriptor: int, size: int) -> None:
+    """Takes disk space for a file now, so that it is there when the disk has filled."""
+    if hasattr(os, "posix_fallocate"):
+        os.posix_fallocate(descriptor, 0, size)
+    else:
+        os.pwrite(descriptor, bytes(size), 0)
+
+
+def link_or_copy(source: str | Path, target: str | Path) -> None:
+    try:
+        os.link(source, target)
+    except OSError:
+        shutil.copy2(source, target)
+
+
+def remove_tree(folder: Path) -> None:
+    """Also removes what is read-only. Follows no link, and a missing folder is fine."""
+    if folder.is_symlink():
+        folder.unlink()
+    shutil.rmtree(folder, ignore_errors=True)
+    if folder.exists():
+        folder.chmod(0o700)
+        for parent, children, _ in os.walk(folder):
+            for child in (Path(parent, name) for name in children):
+                if not child.is_symlink():
+                    child.chmod(0o700)
+        shutil.rmtree(folder)

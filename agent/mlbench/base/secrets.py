@@ -17,7 +17,7 @@ def is_token_name(name: str) -> bool:
 
 def token_values() -> list[str]:
     """The tokens in this process's environment, longest first."""
-    found = {value for name, value in os.environ.items() if is_token_name(name)}
+    found = {os.environ[name] for name in os.environ if "TOKEN" in name and is_token_name(name)}
     return sorted((value for value in found if len(value) >= _SHORTEST_TOKEN), key=len)[::-1]
 
 

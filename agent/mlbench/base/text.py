@@ -78,9 +78,13 @@ def read_json(path: Path, limit: int = limits.JSON_BYTES) -> Any:
         raise InputError(f"{path}: the JSON is nested too deep, or a number is too long.") from None
 
 
+def without_terminal_codes(text: str) -> str:
+    return _TERMINAL_CODES.sub("", text) if "\x1b" in text else text
+
+
 def printable(text: str) -> str:
     """Drops terminal codes and spells out control characters. Newlines and tabs stay."""
-    text = _TERMINAL_CODES.sub("", text).replace("\r\n", "\n").replace("\r", "\n")
+    text = without_terminal_codes(text).replace("\r\n", "\n").replace("\r", "\n")
     return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
 
 

@@ -36,6 +36,8 @@ class Check(Spec):
 
     explains_exit: ClassVar[bool] = False
     """Also run after a bad exit code; if the check then fails, its message is the cause."""
+    lists_files: ClassVar[bool] = True
+    """False spares the device from listing the work folder, for a check of the log alone."""
 
     def reads(self) -> list[str]:
         """Globs in the work folder whose content it needs. A folder comes with all below it."""

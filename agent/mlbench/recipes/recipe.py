@@ -7,6 +7,7 @@ from typing import Any
 
 from mlbench.base.registry import Registry
 from mlbench.base.spec import Spec
+from mlbench.devices.selector import Selector
 
 Step = dict[str, Any]
 """A plain stage, as a manifest would hold it."""
@@ -16,6 +17,8 @@ Step = dict[str, Any]
 class RecipeContext:
     root: Path
     """The manifest's folder."""
+    device: Selector | None = None
+    """The stage's own `device`, if it has one."""
 
 
 class Recipe(Spec):

@@ -1,0 +1,74 @@
+"""A parsed YAML file whose nodes know where they stand."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from mlbench.manifest.mistakes import ManifestError, Mistake
+from mlbench.results.check import Place
+
+KeyPath = Sequence[str | int]
+
+
+class Mapping(dict[str, Any]):
+    line = 0
+    column = 0
+
+
+class Items(list[Any]):
+    line = 0
+    column = 0
+
+
+@dataclass
+class Document:
+    """Scalars are `Scalar`s. Nodes made by a program have no position, and borrow a parent's."""
+
+    name: str
+    data: Any = None
+    lines: Sequence[str] = ()
+    mistakes: list[Mistake] = field(default_factory=list)
+
+    def place(self, *nodes: Any) -> Place:
+        """The position of the first node that has one."""
+        for node in nodes:
+            if getattr(node, "line", 0):
+                return Place(file=self.name, line=node.line, column=node.column)
+        return Place(file=self.name)
+
+    def place_within(self, node: Any, text: str) -> Place | None:
+        """Where some text of a scalar stands, which may be many lines below the scalar's start."""
+        start = getattr(node, "line", 0)
+        if start:
+            for row in range(start, min(start + len(node), len(self.lines)) + 1):
+                column = self.lines[row - 1].find(text, node.column - 1 if row == start else 0)
+                if column >= 0:
+                    return Place(file=self.name, line=row, column=column + 1)
+        return None
+
+    def mistake(self, message: str, *nodes: Any) -> None:
+        self.mistakes.append(Mistake(self.place(*nodes), message))
+
+    def raise_mistakes(self) -> None:
+        if self.mistakes:
+            raise ManifestError(self.mistakes)
+
+
+def trail(node: Any, path: KeyPath) -> list[Any]:
+    """The values and keys along a path, innermost first. Steps that are not there are left out."""
+    passed = [node]
+    for step in path:
+        if isinstance(node, dict) and step in node:
+            passed += [next(key for key in node if key == step), node := node[step]]
+        elif isinstance(node, list) and isinstance(step, int) and step < len(node):
+            passed.append(node := node[step])
+    return passed[::-1]
+
+
+def shown_path(path: Path) -> str:
+    """The path from the workspace, which is what annotations need, or from the current folder."""
+    base = Path(os.environ.get("GITHUB_WORKSPACE") or ".").resolve()
+    whole = path.parent.resolve() / path.name
+    return str(whole.relative_to(base) if whole.is_relative_to(base) else whole)

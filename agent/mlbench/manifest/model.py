@@ -1,0 +1,183 @@
+"""The manifest's models. A `Stage` is validated once per case, with its expressions filled in."""
+
+import re
+from functools import cache
+from types import GenericAlias
+from typing import Annotated, Any
+
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    PlainValidator,
+    TypeAdapter,
+    model_validator,
+)
+
+from mlbench.base import shell
+from mlbench.base.errors import InputError, did_you_mean
+from mlbench.base.globs import WorkPath
+from mlbench.base.secrets import is_token_name
+from mlbench.base.spec import Duration, OneOrMore, Spec, Version
+from mlbench.checks.check import CHECKS, Check
+from mlbench.devices.selector import HOST, Selector
+from mlbench.metrics.spec import MetricSpec, PairedSpec
+
+
+def _variable_name(name: str) -> str:
+    if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name):
+        raise ValueError("not a variable's name. Use letters, digits and underscores.")
+    if is_token_name(name):
+        raise ValueError("GitHub's tokens never reach a stage. Use it in an earlier workflow step.")
+    return name
+
+
+def _command(value: Any) -> str:
+    if isinstance(value, str) and value.strip():
+        return str(value)
+    if isinstance(value, list) and value and all(isinstance(word, str) for word in value):
+        # The empty quotes keep a first word such as `a=b` or `if` from being shell syntax.
+        plain_name = re.fullmatch(r"[\w.-]*/[\w./-]*", value[0])
+        return ("" if plain_name else "''") + shell.join(value)
+    raise ValueError("give a shell script, or a list of arguments.")
+
+
+def _reason(value: Any) -> Any:
+    word = value.strip().lower() if isinstance(value, str) else value
+    if word in ("true", "yes"):
+        raise ValueError("give the reason as text; reports show it.")
+    return "" if word in ("false", "no", "") else value
+
+
+def _one_check(value: Any) -> dict[str, Check]:
+    if not isinstance(value, dict) or len(value) != 1:
+        raise ValueError(
+            "a check is one kind with its keys indented below it, such as `- log: {contains: ok}`."
+        )
+    ((kind, keys),) = value.items()
+    if kind not in CHECKS:
+        raise ValueError(f'unknown check "{kind}". {did_you_mean(kind, CHECKS.names())}')
+    try:
+        return _check_reader(kind).validate_python({kind: keys or {}})
+    except InputError as error:  # a plug-in that does not load
+        raise ValueError(str(error)) from None
+
+
+@cache
+def _check_reader(kind: str) -> TypeAdapter[dict[str, Check]]:
+    return TypeAdapter(GenericAlias(dict, (str, CHECKS[kind])))
+
+
+Environment = dict[Annotated[str, AfterValidator(_variable_name)], str]
+Reason = Annotated[str, BeforeValidator(_reason)]
+ExitCode = Annotated[int, Field(ge=0, le=255)]
+
+
+class PushSpec(Spec):
+    """A file or folder to put in the work folder."""
+
+    source: str = Field(alias="from", min_length=1)
+    """A host path or glob, relative to the manifest's folder."""
+    to: WorkPath | None = None
+    """Its final name. For a glob, or when it ends in `/`, the folder in which it lands."""
+    optional: bool = False
+    """Go on without it when it is missing."""
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _short_forms(cls, value: Any, handler: Any) -> Any:
+        push = handler({"from": value} if isinstance(value, str) else value)
+        if isinstance(value, dict) and push.to and value["to"].endswith("/"):
+            return push.model_copy(update={"to": push.to + "/"})
+        return push
+
+
+class ExpectedFailure(Spec):
+    """A known failure. The case passes, flagged, while it fails, and fails once it passes."""
+
+    reason: Reason
+    """Why it fails. When this is empty, no failure is expected."""
+    contains: str = ""
+    """Text that the failure's message must hold; any other failure stays red."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_reason(cls, value: Any) -> Any:
+        return {"reason": value} if isinstance(value, str) else value
+
+
+class Stage(Spec):
+    """One command on one kind of device, for each cell of a matrix."""
+
+    device: Selector = Selector.model_construct(name=HOST)
+    """Where it runs: a device's name, or what the device must be. The default is `host`."""
+    matrix: dict[str, Any] = {}
+    """Lists of values by key; each combination is a case. Also `include` and `exclude`."""
+    needs: OneOrMore[str] = []
+    """Stages whose cases must pass first: those that agree on the matrix keys they share."""
+    vars: dict[str, Any] = {}
+    """Values for `${{ vars.NAME }}` in this stage alone."""
+    tags: OneOrMore[str] = []
+    """Words by which `--tags` selects it."""
+    paths: OneOrMore[str] = []
+    """Globs of the files it depends on. `--changed-since` skips it when none of them changed."""
+    push: OneOrMore[PushSpec] = []
+    """Host files and folders to put in the work folder."""
+    env: Environment = {}
+    """Environment variables for the command."""
+    run: Annotated[str, PlainValidator(_command, json_schema_input_type=str | list[str])] = ""
+    """A POSIX shell script that stops at its first failing line, or a list of arguments."""
+    timeout: Annotated[Duration, Field(gt=0)] = 1800
+    """The time limit of each process run: seconds, or a form such as `5m`."""
+    repeat: int = Field(default=1, ge=1)
+    """How often the command runs; with `paired`, the fewest pairs. Each run gives one sample."""
+    pull: OneOrMore[WorkPath] = []
+    """Globs in the work folder to keep, for you and for later stages. Each must match."""
+    checks: list[
+        Annotated[dict[str, Check], PlainValidator(_one_check, json_schema_input_type=dict)]
+    ] = []
+    """What must hold after each run."""
+    metrics: dict[str, MetricSpec] = {}
+    """Figures to read from each run, by name, with their gates."""
+    paired: PairedSpec | None = None
+    """Runs a base and a candidate in turns on one device, and compares their metrics."""
+    ok_exit_codes: OneOrMore[ExitCode] = [0]
+    """The exit codes that are not a failure."""
+    skip: Reason = ""
+    """A reason not to run it. When this is empty, it runs."""
+    skip_exit_code: Annotated[int, Field(ge=1, le=255)] | None = None
+    """The exit code by which the command says that it does not apply, such as 77."""
+    retries: int = Field(default=0, ge=0, le=10)
+    """How often a failed case is tried again. A pass after that is reported as flaky."""
+    expect_failure: ExpectedFailure | None = None
+    """Marks a known failure, with its reason."""
+    uses: str | None = None
+    """A recipe, in place of `run`."""
+    parameters: dict[str, Any] = Field(default={}, alias="with")
+    """The recipe's parameters."""
+
+    @model_validator(mode="after")
+    def _fits_together(self) -> "Stage":
+        if self.skip_exit_code in self.ok_exit_codes:
+            raise ValueError("`skip_exit_code` is also in `ok_exit_codes`. Choose another.")
+        if self.paired and not self.metrics:
+            raise ValueError("`paired` compares metrics, and there are none. Add `metrics`.")
+        return self
+
+    def each_check(self) -> list[tuple[str, Check]]:
+        return [item for entry in self.checks for item in entry.items()]
+
+
+class Manifest(Spec):
+    """What mlbench runs, where, and what must hold afterwards."""
+
+    version: Version
+    """The version of this format."""
+    name: str = ""
+    """The name in reports and on GitHub. The default is `mlbench`."""
+    vars: dict[str, Any] = {}
+    """Values for `${{ vars.NAME }}`. `--set NAME=VALUE` overrides them."""
+    env: dict[str, Any] = {}
+    """Environment variables for every stage."""
+    stages: dict[str, Any] = Field(min_length=1)
+    """The stages, by name."""
