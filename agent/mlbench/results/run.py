@@ -46,6 +46,10 @@ class CaseResult(Record):
     """The manifest line of the failing check, or else of the stage."""
     again: str = ""
     """The command that runs it alone."""
+    origin: str = ""
+    """For one of the cases that a selector's `each` makes, the id that the plan gives it."""
+    blocked: bool = False
+    """It was skipped because something else is red, and not on purpose."""
     flaky: bool = False
     """It passed after a retry of a failure."""
     expected_failure: str = ""
@@ -65,6 +69,10 @@ class CaseResult(Record):
     """How much of the log lies between `log_head` and `log_tail`."""
     shell: str = ""
     """With `--keep`: the command that opens a shell in its work folder."""
+
+    @property
+    def planned_id(self) -> str:
+        return self.origin or self.id
 
     @property
     def red(self) -> bool:

@@ -1,0 +1,58 @@
+"""Expands a recipe into steps, and lays the keys of the stage that uses it over each."""
+
+from typing import Any
+
+from mlbench.base.errors import InputError, did_you_mean
+from mlbench.manifest.document import trail
+from mlbench.manifest.expressions import holds_unresolved
+from mlbench.manifest.validation import validated
+from mlbench.plan.case import Source
+from mlbench.recipes.recipe import RECIPES, RecipeContext, Step
+
+_FOR_ALL_STEPS = ("device", "env", "paths", "retries", "skip", "tags", "timeout")
+_ADDED = ("checks", "pull", "push", "tags")
+
+
+def recipe_steps(
+    filled: dict[str, Any], source: Source, context: RecipeContext
+) -> dict[str, Step] | None:
+    """None when the recipe cannot be expanded."""
+    document, name = source.document, filled["uses"]
+    if not isinstance(name, str) or holds_unresolved(name):
+        return None
+    at_uses = trail(source.written, ["uses"])
+    if name not in RECIPES:
+        document.mistake(
+            f'unknown recipe "{name}". {did_you_mean(name, RECIPES.names())}', *at_uses
+        )
+        return None
+    given, written = filled.get("with") or {}, source.written.get("with")
+    try:
+        recipe = validated(RECIPES[name], given, document, f"`with` of {name}", written, *at_uses)
+        if recipe is None or holds_unresolved(given):
+            return None
+        return recipe.expand(context)
+    except InputError as error:
+        document.mistake(str(error), written, *at_uses)
+        return None
+
+
+def overlaid(step: Step, stage: dict[str, Any], last: bool) -> Step:
+    """What concerns a command's input, output and verdict goes to the last step alone."""
+    merged = dict(step)
+    for key, value in stage.items():
+        if key in ("matrix", "needs", "uses", "vars", "with") or not value:
+            continue
+        if key not in _FOR_ALL_STEPS and not last:
+            continue
+        if key in _ADDED:
+            merged[key] = _listed(step.get(key, [])) + _listed(value)
+        elif key in ("env", "metrics") and isinstance(value, dict):
+            merged[key] = step.get(key, {}) | value
+        elif not (key in ("device", "skip") and step.get(key)):
+            merged[key] = value
+    return merged
+
+
+def _listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]

@@ -1,0 +1,72 @@
+"""Joins the results of shards, and turns red when something is missing or doubled."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from mlbench.base.cause import Cause
+from mlbench.base.text import plural
+from mlbench.results.run import BEST_TO_WORST, CaseResult, RunResult, Shard, worst
+
+
+def merge(runs: Sequence[RunResult]) -> RunResult:
+    """A case that ran in several shards keeps its worst status. The cases are the same objects."""
+    runs = sorted(runs, key=lambda run: run.shard.index if run.shard else 0)
+    found: dict[str, dict[str, CaseResult]] = {}
+    for case in (case for run in runs for case in run.cases):
+        same = found.setdefault(case.planned_id, {})
+        same[case.id] = max(same.get(case.id, case), case, key=_badness)
+    shards = [run.shard for run in runs if run.shard]
+    planned = dict.fromkeys(case_id for shard in shards for case_id in shard.planned)
+    problems = _problems(runs, shards)
+    if absent := [case_id for case_id in planned if case_id not in found]:
+        problems.append(f"{plural(len(absent), 'case')} ran in no shard")
+    cases = [
+        case
+        for case_id in planned | dict.fromkeys(found)
+        for case in (found[case_id].values() if case_id in found else [_absent(case_id)])
+    ]
+    status = worst([*(run.status for run in runs), "error" if problems else "skipped"])
+    messages = dict.fromkeys(run.message for run in runs if run.message and run.status == status)
+    return RunResult(
+        name=runs[0].name,
+        status=status,
+        message=f"{'; '.join(problems)}." if problems else " ".join(messages),
+        started=min((run.started for run in runs if run.started), default=""),
+        duration_s=max(run.duration_s for run in runs),
+        cancelled=any(run.cancelled for run in runs),
+        commit=runs[0].commit,
+        mlbench_version=runs[0].mlbench_version,
+        warnings=list(dict.fromkeys(warning for run in runs for warning in run.warnings)),
+        cases=cases,
+    )
+
+
+def _badness(case: CaseResult) -> tuple[int, bool]:
+    return BEST_TO_WORST.index(case.status), case.flaky
+
+
+def _problems(runs: Sequence[RunResult], shards: Sequence[Shard]) -> list[str]:
+    if len(shards) < len(runs):
+        return ["some results are not shards: run each with --shard I/N"] * (len(runs) > 1)
+    problems = []
+    if len({(run.name, run.commit) for run in runs}) > 1:
+        problems.append("the shards are of different manifests or commits")
+    elif len({(shard.plan_digest, shard.count) for shard in shards}) > 1:
+        problems.append("the shards are of different plans: give each the same options")
+    count = max(shard.count for shard in shards)
+    times = Counter(shard.index for shard in shards)
+    missing = [index for index in range(1, min(count, len(shards) + 20) + 1) if not times[index]]
+    problems += [f"shard {index}/{count} is missing" for index in missing]
+    problems += [f"shard {index}/{count} is given {n} times" for index, n in times.items() if n > 1]
+    return problems
+
+
+def _absent(case_id: str) -> CaseResult:
+    cause = Cause(
+        code="missing-shard",
+        blame="lab",
+        message="no shard has a result for this case.",
+        remedy="Merge the output of every shard, and give all shards the same --durations.",
+    )
+    stage = case_id.partition("[")[0]
+    return CaseResult(id=case_id, stage=stage, status="error", message=cause.message, cause=cause)
