@@ -1,0 +1,76 @@
+"""Decides whether a case is tried again, and what its attempts come to."""
+
+from mlbench.base.cause import Cause, LabFault
+from mlbench.results.run import Attempt, CaseResult
+from mlbench.runner.job import Job, red_fields
+
+_MOST_LAB_FAULTS = 4
+_MOST_DOWNED = 2
+
+
+def after_attempt(
+    job: Job, result: CaseResult, fault: LabFault | None, went_down: bool
+) -> CaseResult | None:
+    """Notes the attempt in the job. Gives the final result, or None for another try."""
+    note_attempt(job, result)
+    if fault:
+        return _after_lab_fault(job, result, fault, went_down)
+    failures = sum(attempt.status == "failed" for attempt in job.attempts)
+    expected = job.case.spec.expect_failure
+    if expected and expected.reason:
+        return _against_expectation(job, result, expected.reason, expected.contains)
+    if result.status == "failed" and failures <= job.case.spec.retries:
+        return None
+    if failures and result.status == "passed":
+        return result.model_copy(update={"flaky": True})
+    return result
+
+
+def note_attempt(job: Job, result: CaseResult) -> None:
+    if job.last is None or job.last.status != "failed" or result.status == "failed":
+        job.last = result  # a failure that no retry has cleared outlasts a lab fault
+    job.attempts.append(
+        Attempt(
+            device=result.device or "",
+            status=result.status,
+            message=result.message,
+            code=result.cause.code if result.cause else "",
+            duration_s=result.duration_s,
+        )
+    )
+
+
+def _after_lab_fault(
+    job: Job, result: CaseResult, fault: LabFault, went_down: bool
+) -> CaseResult | None:
+    device = result.device or ""
+    if not fault.passing:
+        job.barred |= {device}
+    if went_down:
+        job.downed += (device,)
+    if len(set(job.downed)) >= _MOST_DOWNED:
+        cause = Cause(
+            code="takes-down-devices",
+            blame="model",
+            message=f"it takes down each device it runs on: {' and '.join(job.downed)}.",
+            remedy="Look for a driver crash or a run on memory. It was not given a third device.",
+            details=[f"{each.device}: {each.message}" for each in job.attempts],
+        )
+        return result.model_copy(update=red_fields(cause) | {"place": job.case.source.place("run")})
+    faults = sum(attempt.status == "error" for attempt in job.attempts)
+    return job.last if len(job.downed) >= _MOST_DOWNED or faults >= _MOST_LAB_FAULTS else None
+
+
+def _against_expectation(job: Job, result: CaseResult, reason: str, contains: str) -> CaseResult:
+    if result.status == "failed" and contains in result.message:
+        return result.model_copy(update={"status": "passed", "expected_failure": reason})
+    if result.status != "passed":
+        return result
+    cause = Cause(
+        code="unexpected-pass",
+        blame="model",
+        message=f"it passed, but is marked as failing: {reason}",
+        remedy="If it is mended, remove `expect_failure`.",
+    )
+    place = job.case.source.place("expect_failure")
+    return result.model_copy(update=red_fields(cause) | {"place": place})
