@@ -14,6 +14,7 @@ RESULTS_BYTES = 1 * GIB
 LOG_BYTES = 4 * GIB
 LOG_LINE_BYTES = 1 * MIB
 PULL_BYTES = 16 * GIB
+DEVICE_REPLY_BYTES = 128 * MIB  # such as the listing of a work folder
 REGEX_SECONDS = 5
 TENSOR_AXES = 32
 TENSOR_HEADER_BYTES = 8 * MIB  # of a safetensors file, or the list of members of an .npz

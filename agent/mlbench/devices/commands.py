@@ -8,6 +8,9 @@ from mlbench.base.cause import CaseFault
 MARKER = "MLBENCH_RUN"
 """In the environment of every process of a run, so that none can outlive it unseen."""
 
+PROBE_BYTES = 32768
+"""A disk that cannot take this much after a command is full, and may have cut its files short."""
+
 KILLED = 137
 _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 

@@ -78,7 +78,7 @@ class Workspace(Protocol):
         """Runs a `run` string. No process of it is left, even when a sink raises."""
 
     def entries(self) -> list[Entry]:
-        """All that the folder holds, pushed files included."""
+        """All that the folder holds, pushed files included. A full disk is a `LabFault`."""
 
     def pull(self, entries: Sequence[Entry], destination: Path) -> None:
         """Copies just these files, with their modes, and makes just these folders."""
@@ -112,8 +112,14 @@ class Device(Protocol):
     def holds(self, pushes: Sequence[Push]) -> int:
         """How many of these bytes its cache is known to hold. Does not wait or hash."""
 
-    def sweep(self) -> None:
-        """Removes the processes and folders that dead or cut-off mlbench runs left behind."""
+    def sweep(self, *, alone: bool = False) -> None:
+        """Removes the processes and folders that dead or cut-off mlbench runs left behind.
+
+        `alone` says that we hold all of the device, so any other run's command is a leftover.
+        """
+
+    def make_room(self, size: int) -> None:
+        """Frees this many bytes of its cache, as far as that holds any."""
 
     def interrupt(self) -> None:
         """Ends what runs and wakes the caller. `Workspace.remove` still works, briefly."""

@@ -49,6 +49,17 @@ def create(path: str, mode: int) -> BinaryIO:
 
 
 @contextmanager
+def storable_names() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in (errno.ENAMETOOLONG, errno.EILSEQ):
+            raise
+        message = f"the runner cannot store a file named {one_line(str(error.filename), 200)}."
+        raise CaseFault("pull", message, "Give the file a plainer name.") from None
+
+
+@contextmanager
 def writing_on_host(folder: Path) -> Iterator[None]:
     """Blames the lab when the host cannot store a file."""
     try:
@@ -57,9 +68,6 @@ def writing_on_host(folder: Path) -> Iterator[None]:
         if error.errno in (errno.ENOSPC, errno.EDQUOT):
             message = f"the runner has no space left for {folder}."
             raise LabFault("disk-full", message, "Free some space on the runner.") from None
-        if error.errno in (errno.ENAMETOOLONG, errno.EILSEQ):
-            message = f"the runner cannot store a file named {one_line(str(error.filename), 200)}."
-            raise CaseFault("pull", message, "Give the file a plainer name.") from None
         raise LabFault(
             "workdir",
             f"the runner cannot use {error.filename or folder}: {error.strerror}.",

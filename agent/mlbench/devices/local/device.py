@@ -99,7 +99,10 @@ class HostDevice:
     def holds(self, pushes: Sequence[Push]) -> int:
         return 0
 
-    def sweep(self) -> None:
+    def make_room(self, size: int) -> None:
+        """The host has no cache to give up."""
+
+    def sweep(self, *, alone: bool = False) -> None:
         for folder in self._workdir.glob("run-*"):
             if not _RUN_NAME.fullmatch(folder.name):
                 continue

@@ -15,7 +15,7 @@ from mlbench.base.errors import Cancelled
 from mlbench.base.secrets import without_tokens
 from mlbench.base.shell import quote
 from mlbench.devices import pulls
-from mlbench.devices.commands import check_command
+from mlbench.devices.commands import PROBE_BYTES, check_command
 from mlbench.devices.local.command import Command, strict_shell
 from mlbench.devices.protocol import Entry, Exit, Push, Sink, Transfer
 from mlbench.devices.pushes import Item, expand, unreadable
@@ -83,14 +83,19 @@ class HostWorkspace:
         self._check_cancel()
         check_command(script, env)
         with pulls.writing_on_host(self._folder):
-            self._script.write_bytes(os.fsencode(script) + b"\n")
+            self._write_script(os.fsencode(script) + b"\n")
         words = [*strict_shell(), str(self._script)]
         command = Command(words, self._folder, {**without_tokens(os.environ), **env}, self._marker)
         return command.finish(timeout, stdout, stderr, self._cancel)
 
+    def _write_script(self, text: bytes) -> None:
+        self._script.unlink(missing_ok=True)  # ext4 would flush a file that is overwritten
+        self._script.write_bytes(text)
+
     def entries(self) -> list[Entry]:
         self._check_cancel()
         with pulls.writing_on_host(self._folder):
+            self._write_script(bytes(PROBE_BYTES))
             intact = self._folder.is_dir() and not self._folder.is_symlink()
             found = list(self._list()) if intact else []
         return sorted(found, key=lambda entry: entry.path)
@@ -118,7 +123,7 @@ class HostWorkspace:
 
     def pull(self, entries: Sequence[Entry], destination: Path) -> None:
         self._check_cancel()
-        with pulls.writing_on_host(destination):
+        with pulls.storable_names():
             for file in pulls.prepare(entries, destination):
                 path = f"{self._folder}/{file.path}"
                 if not os.path.isfile(path):

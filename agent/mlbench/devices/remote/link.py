@@ -6,6 +6,8 @@
 from abc import ABC, abstractmethod
 from typing import Protocol
 
+STORED = b"stored\n"
+
 
 class Stream(Protocol):
     """The stdin, stdout and stderr of `sh` on the device. Raises `EOFError` once it has ended."""
@@ -53,6 +55,6 @@ class Link(ABC):
     def open_file(self, path: str) -> Stream | None:
         """A faster way than `cat` to write a file, if the link has one.
 
-        The stream takes the file's bytes. After `end_input` it ends, with any refusal as stderr.
+        The stream takes the file's bytes. After `end_input` it gives `STORED`, or else why not.
         """
         return None

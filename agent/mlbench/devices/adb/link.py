@@ -1,0 +1,113 @@
+"""Shells on a phone, through the adb server."""
+
+import contextlib
+import re
+import socket
+import time
+
+from mlbench.base.cause import LabFault
+from mlbench.base.shell import join, quote
+from mlbench.base.text import one_line
+from mlbench.devices.adb import server
+from mlbench.devices.adb.streams import ExecStream, FileStream, ShellStream
+from mlbench.devices.remote.line import frozen, lost
+from mlbench.devices.remote.link import Link, Stream
+
+_CHECK = "then check with `mlbench devices`."
+_UNAUTHORIZED = (
+    "unauthorized",
+    "has not authorized this runner.",
+    f"Accept the USB debugging prompt on its screen, {_CHECK}",
+)
+_NO_PERMISSIONS = (
+    "no-permissions",
+    "is plugged in, but the adb server may not open it.",
+    f"Add a udev rule for it, put the runner's user in the group plugdev, {_CHECK}",
+)
+_LASTING_STATES = {"unauthorized": _UNAUTHORIZED, "no permissions": _NO_PERMISSIONS}
+_NETWORK_SERIAL = re.compile(r"\S+:\d+")
+
+
+def state_fault(serial: str, state: str) -> LabFault:
+    """Why a listed phone that is not in the state `device` cannot be used."""
+    if state in _LASTING_STATES:
+        code, message, remedy = _LASTING_STATES[state]
+        return LabFault(code, f"the phone {serial} {message}", remedy, passing=False)
+    condition = "is offline" if state == "offline" else f'is in the state "{state}"'
+    remedy = f"Replug or restart it, {_CHECK}"
+    return LabFault("offline", f"the phone {serial} {condition}.", remedy)
+
+
+class AdbLink(Link):
+    kind = "adb"
+    remedy = "Check the phone's cable and power, and `adb devices`."
+
+    def __init__(self, serial: str, *, shell_v2: bool = True) -> None:
+        self.address = serial
+        self._shell_v2 = shell_v2
+
+    def connect(self) -> None:
+        states = self._states()
+        if self.address not in states and _NETWORK_SERIAL.fullmatch(self.address):
+            with contextlib.suppress(server.Refusal):
+                server.query(f"host:connect:{self.address}")
+            states = self._states()
+        if self.address not in states:
+            others = one_line(", ".join(states), 200) or "no device"
+            raise LabFault(
+                "not-found",
+                f"the adb server does not list {self.address}. It lists {others}.",
+                f"Plug the phone in, turn on USB debugging, {_CHECK}",
+            )
+        if states[self.address] != "device":
+            raise state_fault(self.address, states[self.address])
+        try:
+            features = server.query(f"host-serial:{self.address}:features").split(",")
+        except server.Refusal as refusal:
+            if "unknown host service" not in str(refusal):  # as servers before shell v2 say
+                raise self._refused(refusal) from None
+            features = []
+        self.merges_stderr = not (self._shell_v2 and "shell_v2" in features)
+
+    @staticmethod
+    def _states() -> dict[str, str]:
+        return {device.serial: device.state for device in server.list_devices()}
+
+    def _refused(self, refusal: server.Refusal) -> LabFault:
+        if "more than one" not in str(refusal):
+            return lost(self)
+        message = f"more than one phone has the serial {self.address}."
+        remedy = "Give each its own serial, or unplug all but one."
+        return LabFault("not-found", message, remedy, passing=False)
+
+    def _service(self, name: str) -> socket.socket:
+        asked = time.monotonic()
+        try:
+            return server.open_service(f"host:transport:{self.address}", name)
+        except server.Refusal as refusal:
+            raise self._refused(refusal) from None
+        except LabFault:
+            timed_out = time.monotonic() - asked >= server.ANSWER_S
+            raise frozen(self) if timed_out else lost(self) from None
+
+    def open(self) -> Stream:
+        if self.merges_stderr:
+            # This service runs on a raw terminal, which the pipe hides from the shell and commands.
+            return ExecStream(self._service("exec:sh 2>&1 | tee"))
+        return ShellStream(self._service("shell,v2,raw:exec sh"))
+
+    def open_file(self, path: str) -> Stream:
+        try:
+            return FileStream(self._service("sync:"), path)
+        except OSError:
+            raise lost(self) from None
+
+    def ping(self) -> None:
+        """The daemon grants this itself, so no process starts beside a timed command."""
+        self._service("sync:").close()
+
+    def shell_command(self, folder: str) -> str:
+        return join(["adb", "-s", self.address, "shell", "-t", f"cd {quote(folder)} && exec sh"])
+
+    def close(self) -> None:
+        """Each stream is a connection of its own, and the server stays for others."""

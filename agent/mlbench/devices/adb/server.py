@@ -1,0 +1,156 @@
+"""The adb server: reaches it, starts it if none runs, and asks it for its devices."""
+
+import os
+import re
+import socket
+import subprocess
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import adbutils
+
+from mlbench.base.cause import LabFault
+from mlbench.base.secrets import without_tokens
+from mlbench.base.text import one_line
+
+ANSWER_S = 15.0
+_LOCAL_HOSTS = ("127.0.0.1", "localhost", "::1")
+_STATES = (
+    "device|offline|unauthorized|authorizing|connecting|recovery|rescue|sideload|bootloader|host"
+    "|detached|unknown|no permissions"
+)
+# A serial may hold spaces, so it ends where a state begins.
+_LINE = re.compile(rf"(?P<serial>.+?)\s+(?P<state>{_STATES})(?P<rest>(?: \S+:| \(| \d|;| *$).*)")
+_starting = threading.Lock()
+
+
+@dataclass(frozen=True)
+class Listed:
+    serial: str
+    state: str
+    model: str = ""
+
+
+class Refusal(Exception):
+    """The server's own words for why it would not serve a request."""
+
+
+class _Connection(adbutils.AdbConnection):  # type: ignore[misc]
+    def _safe_connect(self) -> socket.socket:
+        """adbutils would run `adb start-server` here, which restarts a slow server of another
+        version, and starts a local one when a remote one is meant."""
+        connection: socket.socket = self._create_socket()
+        return connection
+
+
+def server_address() -> tuple[str, int]:
+    """From the variables that adb itself reads."""
+    env = os.environ
+    host = env.get("ANDROID_ADB_SERVER_ADDRESS") or env.get("ANDROID_ADB_SERVER_HOST")
+    port = env.get("ANDROID_ADB_SERVER_PORT") or "5037"
+    if env.get("ADB_SERVER_SOCKET", "").startswith("tcp:"):
+        host, _, port = env["ADB_SERVER_SOCKET"].removeprefix("tcp:").rpartition(":")
+    if not port.isdecimal() or not 0 < int(port) < 65536:
+        message = f'"{one_line(port)}" is not a port for the adb server.'
+        raise LabFault("adb-server", message, "Correct ANDROID_ADB_SERVER_PORT.", passing=False)
+    return host or _LOCAL_HOSTS[0], int(port)
+
+
+def open_service(*requests: str) -> socket.socket:
+    """A socket on which the server has granted each request in turn."""
+    with _reaching():
+        connection = _Connection(*server_address())
+        try:
+            connection.conn.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            connection.conn.settimeout(ANSWER_S)
+            for request in requests:
+                connection.send_command(request)
+                if (status := connection.read(4)) != b"OKAY":
+                    raise Refusal(connection.read_string_block() if status == b"FAIL" else "closed")
+            # The socket alone: adbutils' own close() sleeps for 10 ms.
+            return socket.socket(fileno=connection.conn.detach())
+        finally:
+            connection.conn.close()
+
+
+def query(request: str) -> str:
+    with open_service(request) as service, _reaching():
+        service.settimeout(ANSWER_S)
+        with service.makefile("rb") as reply:
+            return reply.read(int(reply.read(4), 16)).decode(errors="replace")
+
+
+@contextmanager
+def _reaching() -> Iterator[None]:
+    try:
+        yield
+    except (adbutils.AdbError, OSError, ValueError) as error:
+        host, port = server_address()
+        raise LabFault(
+            "adb-server",
+            f"the adb server at {host}:{port} does not answer: {error}.",
+            "Check it with `adb devices`.",
+        ) from None
+
+
+def ensure_server() -> None:
+    """Never restarts a running server, which would cut off everyone who uses it."""
+    host, port = server_address()
+    with _starting:
+        try:
+            socket.create_connection((host, port), ANSWER_S).close()
+        except ConnectionRefusedError:
+            if host in _LOCAL_HOSTS:
+                _start_server(port)
+        except OSError:
+            return  # the first request reports it
+
+
+def _start_server(port: int) -> None:
+    # The server outlives this job, so it must not look like one of the job's processes.
+    env = without_tokens(os.environ)
+    for name in ("RUNNER_TRACKING_ID", "MLBENCH_RUN", "ADB_SERVER_SOCKET"):
+        env.pop(name, None)
+    try:
+        subprocess.run(
+            [adbutils.adb_path(), "-P", str(port), "start-server"],
+            env=env,
+            cwd="/",
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            timeout=ANSWER_S,
+            start_new_session=True,
+            check=False,  # another process may have started one just now
+        )
+    except (adbutils.AdbError, OSError):
+        raise LabFault(
+            "no-adb",
+            "no adb server runs, and there is no adb to start one.",
+            "Install Android's platform tools, and put adb on PATH.",
+            passing=False,
+        ) from None
+    except subprocess.TimeoutExpired:
+        message = "the adb server did not start."
+        raise LabFault("adb-server", message, "Run `adb start-server` to see why.") from None
+
+
+def parse_devices(text: str) -> list[Listed]:
+    """Reads what `adb devices` prints, with or without `-l`."""
+    listed = []
+    for line in filter(None, map(_LINE.fullmatch, text.splitlines())):
+        model = re.search(r" model:(\S+)", line["rest"])
+        listed.append(Listed(line["serial"], line["state"], model[1] if model else ""))
+    return listed
+
+
+def list_devices() -> list[Listed]:
+    """Every device that the server knows, whatever its state."""
+    ensure_server()
+    try:
+        return parse_devices(query("host:devices-l"))
+    except Refusal as refusal:
+        message = f"the adb server would not list its devices: {refusal}."
+        raise LabFault("adb-server", message, "Check it with `adb devices`.") from None

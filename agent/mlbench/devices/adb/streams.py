@@ -1,0 +1,154 @@
+"""adb's three ways to carry bytes: shell v2, plain exec, and the sync service."""
+
+import contextlib
+import os
+import select
+import socket
+import stat
+import struct
+import time
+
+from mlbench.base import limits
+from mlbench.devices.remote.link import STORED
+
+_RECEIVE = 256 * limits.KIB
+_PACKET = struct.Struct("<BI")
+_STDIN, _STDOUT, _STDERR, _EXIT, _CLOSE_STDIN = range(5)
+_STDIN_BYTES = 4 * limits.KIB - _PACKET.size  # the whole buffer of the oldest daemons
+_SYNC = struct.Struct("<4sI")
+_SYNC_BYTES = 64 * limits.KIB
+
+
+class ExecStream:
+    """Plain bytes both ways, with stderr in stdout. All that a phone before Android 7 has."""
+
+    def __init__(self, connection: socket.socket) -> None:
+        connection.setblocking(False)
+        self._socket = connection
+        self._unsent = memoryview(b"")
+        self._framed = 0
+
+    def _ready(self, event: int, timeout: float) -> bool:
+        poller = select.poll()
+        poller.register(self._socket, event)
+        return bool(poller.poll(timeout * 1000))
+
+    def _frame(self, data: memoryview) -> tuple[bytes, int]:
+        """What to put on the wire for the start of the data, and how much of the data that is."""
+        return bytes(data[:_RECEIVE]), min(len(data), _RECEIVE)
+
+    def send(self, data: memoryview, timeout: float) -> int:
+        # Data counts as taken once all of its frame is out. Till then the caller offers it again.
+        if not self._unsent:
+            frame, self._framed = self._frame(data)
+            self._unsent = memoryview(frame)
+        deadline = time.monotonic() + timeout
+        try:
+            while self._unsent:
+                try:
+                    self._unsent = self._unsent[self._socket.send(self._unsent) :]
+                except BlockingIOError:
+                    if not self._ready(select.POLLOUT, max(deadline - time.monotonic(), 0)):
+                        return 0
+        except (OSError, ValueError):
+            raise EOFError from None
+        return self._framed
+
+    def end_input(self) -> None:
+        """The server cannot pass on half a close, so the output ends too."""
+        with contextlib.suppress(OSError):
+            self._socket.shutdown(socket.SHUT_WR)
+
+    def _read(self, timeout: float) -> bytes:
+        try:
+            if not self._ready(select.POLLIN, timeout):
+                return b""
+            if data := self._socket.recv(_RECEIVE):
+                return data
+        except BlockingIOError:
+            return b""
+        except (OSError, ValueError):
+            pass
+        raise EOFError
+
+    def receive(self, timeout: float) -> tuple[bytes, bytes]:
+        return self._read(timeout), b""
+
+    def close(self) -> None:
+        with contextlib.suppress(OSError):
+            self._socket.shutdown(socket.SHUT_RDWR)  # wakes a thread that waits on it
+        self._socket.close()
+
+
+class ShellStream(ExecStream):
+    """Shell v2: packets that say which stream they belong to."""
+
+    def __init__(self, connection: socket.socket) -> None:
+        super().__init__(connection)
+        self._received = bytearray()
+
+    def _frame(self, data: memoryview) -> tuple[bytes, int]:
+        piece = data[:_STDIN_BYTES]
+        return _PACKET.pack(_STDIN, len(piece)) + piece, len(piece)
+
+    def end_input(self) -> None:
+        with contextlib.suppress(OSError):
+            if not self._unsent:
+                self._socket.send(_PACKET.pack(_CLOSE_STDIN, 0))
+
+    def receive(self, timeout: float) -> tuple[bytes, bytes]:
+        received = self._received
+        received += self._read(timeout)
+        outputs: dict[int, list[bytearray]] = {_STDOUT: [], _STDERR: []}
+        while len(received) >= _PACKET.size:
+            kind, length = _PACKET.unpack_from(received)
+            if length > 16 * limits.MIB:
+                raise EOFError
+            if len(received) < (end := _PACKET.size + length):
+                break
+            outputs.get(kind, []).append(received[_PACKET.size : end])
+            del received[:end]
+        return b"".join(outputs[_STDOUT]), b"".join(outputs[_STDERR])
+
+
+class FileStream(ExecStream):
+    """One file through the sync service, which starts no process and needs no end of input."""
+
+    def __init__(self, connection: socket.socket, path: str) -> None:
+        target = os.fsencode(f"{path},{stat.S_IFREG | 0o644}")
+        connection.sendall(_SYNC.pack(b"SEND", len(target)) + target)
+        super().__init__(connection)
+        self._ending = b""
+        self._reply = b""
+
+    def _frame(self, data: memoryview) -> tuple[bytes, int]:
+        size = min(len(data), 4 * _SYNC_BYTES)
+        pieces: list[bytes | memoryview] = []
+        for start in range(0, size, _SYNC_BYTES):
+            piece = data[start : start + _SYNC_BYTES]
+            pieces += [_SYNC.pack(b"DATA", len(piece)), piece]
+        return b"".join(pieces), size
+
+    def send(self, data: memoryview, timeout: float) -> int:
+        self._reply += self._read(0)
+        if self._reply:  # only a refusal comes early
+            raise EOFError
+        return super().send(data, timeout)
+
+    def end_input(self) -> None:
+        self._ending = _SYNC.pack(b"DONE", int(time.time()))
+
+    def receive(self, timeout: float) -> tuple[bytes, bytes]:
+        if self._ending:
+            with contextlib.suppress(OSError, ValueError):
+                if not self._ready(select.POLLOUT, timeout):
+                    return b"", b""
+                self._ending = self._ending[self._socket.send(self._ending) :]
+        if len(self._reply) >= _SYNC.size:
+            status, length = _SYNC.unpack_from(self._reply)
+            if status == b"OKAY" or len(self._reply) >= _SYNC.size + length:
+                reason, self._reply = self._reply[_SYNC.size :], b""
+                self.close()
+                return (STORED, b"") if status == b"OKAY" else (b"", reason)
+        self._reply += self._read(timeout)
+        return b"", b""

@@ -1,0 +1,122 @@
+"""A device's content-addressed cache. Commands get copies, so they cannot spoil it."""
+
+import itertools
+import math
+import re
+from collections.abc import Iterable, Sequence
+
+from mlbench.base.shell import quote
+from mlbench.devices.protocol import Transfer
+from mlbench.devices.remote.errand import Errand
+from mlbench.devices.remote.line import frozen
+from mlbench.devices.remote.parcels import Parcel
+from mlbench.devices.remote.session import Session
+from mlbench.devices.remote.upload import upload
+
+_MOST_BLOBS = 2000
+_BLOB = re.compile(rb"(?m)^(\d+) (\d+) \S+ [\d:]+\.?(\d*).* \./([0-9a-f]{40})$")
+
+
+class Cache:
+    """A blob's name is its digest, and its time that of its last use. Other runs share them."""
+
+    def __init__(self, session: Session, capacity: int) -> None:
+        self._session = session
+        self._capacity = capacity
+        self._folder = f"{session.workdir}/cache"
+        self._parts = itertools.count()
+        self._sizes: dict[str, int] = {}
+        """By digest, least recently used first. Replaced whole, since other threads read it."""
+        self.refresh()
+
+    def refresh(self) -> None:
+        listing = "find . -type f -exec stat -c '%s %Y %y %n' {} +"
+        found = self._session.ask(f"[ -d cache ] || mkdir cache; cd cache; {listing}").stdout
+        blobs = sorted(_BLOB.findall(found), key=lambda blob: (int(blob[1]), blob[2]))
+        self._sizes = {digest.decode(): int(size) for size, _, _, digest in blobs}
+
+    def holds(self, parcel: Parcel, digest: str | None = None) -> bool:
+        """A blob of the wrong size was cut short by a power cut."""
+        size = self._sizes.get(digest or parcel.known_digest() or "")
+        return size is not None and size == parcel.size
+
+    def deliver(self, parcels: Sequence[Parcel], folder: str, *, store: bool) -> Transfer:
+        """Unpacks the parcels in the folder. Those that the cache lacks are sent."""
+        if not all(map(self.holds, parcels)):
+            self.refresh()
+        sent = cached = 0
+        # Hits are marked as used before any miss evicts, so that none of them has to go.
+        digests = [self._look_up(parcel) for parcel in parcels]
+        in_use = [digest for digest in digests if digest]
+        self._touch(in_use)
+        steps = []
+        for parcel, digest in zip(parcels, digests, strict=True):
+            if digest:
+                steps.append(parcel.unpacking(f"{self._folder}/{digest}", spare=False))
+                cached += parcel.payload
+            else:
+                steps.append(self._send(parcel, in_use, store=store))
+                sent += parcel.payload
+        self._session.do("unpack the pushed files", "\n".join([f"cd {quote(folder)}", *steps]))
+        self._evict(0, spared=())
+        return Transfer(sent, cached)
+
+    def _look_up(self, parcel: Parcel) -> str | None:
+        """A parcel whose size no blob has is new, so it can be hashed while it is sent."""
+        if parcel.size not in self._sizes.values():
+            return None
+        digest = parcel.digest(self._session.cancel)
+        return digest if self.holds(parcel, digest) else None
+
+    def _touch(self, digests: list[str]) -> None:
+        if digests:
+            others = {digest: size for digest, size in self._sizes.items() if digest not in digests}
+            self._sizes = others | {digest: self._sizes[digest] for digest in digests}
+            self._session.shell.post(f"(cd cache && touch -c {' '.join(digests)}) 2>/dev/null")
+
+    def _send(self, parcel: Parcel, in_use: list[str], *, store: bool) -> str:
+        """Gives the script that unpacks it. Only a whole file gets its name in the cache."""
+        session = self._session
+        part = f"{session.folder}/part-{next(self._parts)}"
+        blocks = parcel.blocks(session.cancel)
+        if not (store and self._evict(parcel.size, spared=in_use)):
+            upload(session, part, blocks)
+            return parcel.unpacking(part, spare=True)
+        hashing = Errand(lambda: parcel.digest(session.cancel))
+        upload(session, part, blocks)
+        digest = hashing.result(math.inf, session.cancel, frozen(session.link))
+        blob = f"{self._folder}/{digest}"
+        self._sizes = self._sizes | {digest: parcel.size}
+        in_use.append(digest)
+        return f"mv -f {quote(part)} {quote(blob)}; {parcel.unpacking(blob, spare=False)}"
+
+    def _evict(self, needed: int, spared: Iterable[str]) -> bool:
+        """Makes room for so many bytes, if that can be done."""
+        kept = {digest: self._sizes[digest] for digest in spared if digest in self._sizes}
+        if needed + sum(kept.values()) > self._capacity:
+            return False
+        sizes, doomed = dict(self._sizes), []
+        total = needed + sum(sizes.values())
+        for digest in self._sizes:
+            if total <= self._capacity and len(sizes) < _MOST_BLOBS:
+                break
+            if digest not in kept:
+                total -= sizes.pop(digest)
+                doomed.append(digest)
+        self._drop(doomed)
+        return True
+
+    def shrink(self, by: float) -> None:
+        """Gives space back to a device that is short of it."""
+        self.refresh()
+        doomed = []
+        for digest, size in self._sizes.items():
+            if by > 0:
+                by -= size
+                doomed.append(digest)
+        self._drop(doomed)
+
+    def _drop(self, doomed: list[str]) -> None:
+        if doomed:
+            self._sizes = {name: size for name, size in self._sizes.items() if name not in doomed}
+            self._session.ask(f"cd cache; rm -f {' '.join(doomed)}")

@@ -1,0 +1,101 @@
+"""Digests of host files. A file is hashed once, however many devices and runs want it."""
+
+import contextlib
+import hashlib
+import os
+import re
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from mlbench.base import limits
+from mlbench.base.cause import CaseFault
+from mlbench.base.errors import Cancelled
+from mlbench.base.files import write_text
+from mlbench.devices.pushes import Item, stamp_of, unreadable
+
+_DIGEST = re.compile(r"[0-9a-f]{40}")
+_WORTH_STORING = 4 * limits.MIB
+_MOST_STORED = 2000
+_TICK_NS = 20_000_000
+_COARSE_TICK_NS = 2_000_000_000
+
+_known: dict[Item, str] = {}
+_hashing: defaultdict[Item, threading.Lock] = defaultdict(threading.Lock)
+
+
+def digest_of(blocks: Iterable[bytes]) -> str:
+    digest = hashlib.sha256()
+    for block in blocks:
+        digest.update(block)
+    return digest.hexdigest()[:40]
+
+
+def read_blocks(file: Item, cancel: threading.Event) -> Iterator[bytes]:
+    """The file's bytes, provided that it is still the file that was listed."""
+    left = file.size
+    try:
+        with open(file.source, "rb", buffering=0) as source:
+            while left and (block := source.read(min(left, limits.MIB))):
+                if cancel.is_set():
+                    raise Cancelled
+                left -= len(block)
+                yield block
+            # Not its change time, which a new link to it moves too.
+            unchanged = stamp_of(os.fstat(source.fileno()))[:-1] == file.stamp[:-1]
+    except OSError as error:
+        error.filename = file.source
+        raise unreadable(error) from None
+    if left or not unchanged:
+        message = f"{file.source} changed while it was being pushed."
+        raise CaseFault("push", message, "Make the stage need the one that writes it.")
+
+
+def is_settled(item: Item) -> bool:
+    """Whether a further write would show in its stamp, whose clock moves in ticks."""
+    changed = item.stamp[-1] if item.stamp else 0
+    return time.time_ns() - changed > (_TICK_NS if changed % 1_000_000_000 else _COARSE_TICK_NS)
+
+
+def known_digest(file: Item) -> str | None:
+    key = _content_of(file)
+    if key not in _known and file.size >= _WORTH_STORING:
+        with contextlib.suppress(OSError, ValueError):
+            if _DIGEST.fullmatch(stored := _record(key).read_text()):
+                _known[key] = stored
+    return _known.get(key)
+
+
+def file_digest(file: Item, cancel: threading.Event) -> str:
+    key = _content_of(file)
+    with _hashing[key]:
+        if digest := known_digest(file):
+            return digest
+        settled = is_settled(file)
+        digest = digest_of(read_blocks(file, cancel))
+        if settled:
+            _known[key] = digest
+            if file.size >= _WORTH_STORING:
+                _store(_record(key), digest)
+        return digest
+
+
+def _content_of(file: Item) -> Item:
+    return Item("", "file", file.source, 0, file.size, file.stamp)
+
+
+def _record(key: Item) -> Path:
+    import platformdirs
+
+    name = digest_of([ascii((key.source, key.stamp)).encode()])
+    return platformdirs.user_cache_path("mlbench") / "digests" / name
+
+
+def _store(record: Path, digest: str) -> None:
+    with contextlib.suppress(OSError):  # without a cache folder, files are hashed on every run
+        write_text(record, digest)
+        if len(records := list(record.parent.iterdir())) > _MOST_STORED:
+            for old in sorted(records, key=os.path.getmtime)[: _MOST_STORED // 2]:
+                old.unlink()

@@ -1,0 +1,99 @@
+# shellcheck shell=sh disable=SC2013,SC2086,SC3013,SC3067
+# What every session's shell knows. It must work in mksh with toybox, in busybox and in dash.
+# Starting a program costs more than a round trip, so the usual paths use built-in commands only.
+
+# _print TEXT writes it as it is; _decode TEXT expands \0NNN. mksh has no built-in printf.
+if [ -n "${KSH_VERSION-}" ]; then
+  _print() { print -rn -- "$1"; }
+  _decode() { print -n -- "$1"; }
+else
+  _print() { printf %s "$1"; }
+  _decode() { printf %b "$1"; }
+fi
+
+# _write FILE TEXT. In two steps, since ext4 flushes a file that is emptied and written in one.
+_write() { true >"$1" && _print "$2" >>"$1"; }
+
+# _has_room FILE BYTES: whether the disk can still take that much.
+_has_room() {
+  _ballast=0123456789abcdef
+  while [ ${#_ballast} -lt "$2" ]; do _ballast=$_ballast$_ballast; done
+  _write "$1" "$_ballast"
+  _room=$?
+  true >"$1"
+  return $_room
+}
+
+# _end MARKER [LEADER] kills what has the marker or is in the leader's session, and their kin.
+# Each is stopped first, so that none forks unseen or loses the parent that gives it away.
+_end() {
+  _kin=${2:-none} _found='' _more=1
+  while [ -n "$_more" ]; do
+    _more=''
+    for _pid in $(grep -lsE -e "MLBENCH_RUN=$1" \
+      -e "^[0-9]+ \(.*\) . ([0-9]+ [0-9]+ )?($_kin) " /proc/[0-9]*/environ /proc/[0-9]*/stat); do
+      _pid=${_pid#/proc/}
+      _pid=${_pid%/*}
+      case "$_found " in *" $_pid "*) continue ;; esac
+      kill -STOP "$_pid"
+      _found="$_found $_pid" _kin="$_kin|$_pid" _more=1
+    done
+  done
+  [ -z "$_found" ] || kill -KILL $_found
+  return 0
+} 2>/dev/null
+
+# _none_since PID: whether all of the few processes that were started after it have ended.
+_none_since() {
+  read -r _ _ _ _ _newest </proc/loadavg || return
+  [ "$_newest" -ge "$1" ] && [ "$_newest" -lt $(($1 + 100)) ] || return
+  while [ "$_newest" -gt "$1" ]; do
+    [ ! -e "/proc/$_newest" ] || return
+    _newest=$((_newest - 1))
+  done
+} 2>/dev/null
+
+# _settle FOLDER MARKER leaves no process of the command that the run folder has just run.
+_settle() {
+  _leader=''
+  read -r _leader <"$1/leader"
+  _none_since "$_leader" || _end "$2" "$_leader"
+  true >"$1/leader"
+  true >"$1/env"
+} 2>/dev/null
+
+_remove() {
+  rm -rf "$@" || { chmod -R u+rwx "$@"; rm -rf "$@"; }
+} 2>/dev/null
+
+# _clear WORKDIR SESSION ends a session's processes, and removes its folder.
+_clear() {
+  _end "$2_"
+  [ -z "$1" ] || _remove "$1/run-$2".*
+}
+
+# _sessions, in the workdir, prints each of our user's sessions as `SESSION dead|busy|idle`.
+# A folder's name ends in the process id of its shell, which stays in the workdir while it lives.
+_sessions() {
+  for _folder in run-*.*; do
+    [ -O "$_folder" ] || continue
+    if ! [ "/proc/${_folder##*.}/cwd" -ef . ]; then _state=dead
+    elif [ -s "$_folder/leader" ]; then _state=busy
+    else _state=idle; fi
+    _folder=${_folder#run-}
+    echo "${_folder%.*} $_state"
+  done
+}
+
+# _list prints `//MODE SIZE PATH` for all that the current folder holds. No path holds `//`.
+_list() {
+  set --
+  for _path in ./* ./.[!.]* ./..?*; do
+    if [ -d "$_path" ] || [ $# -gt 50 ]; then
+      exec find . -exec stat -c '//%f %s %n' {} +
+    elif [ -e "$_path" ] || [ -L "$_path" ]; then
+      set -- "$@" "$_path"
+    fi
+  done
+  [ $# = 0 ] || exec stat -c '//%f %s %n' "$@"
+}

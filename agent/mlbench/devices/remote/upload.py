@@ -1,0 +1,43 @@
+"""Writes one file on a device, whole or not at all."""
+
+import contextlib
+import time
+from collections.abc import Iterable
+
+from mlbench.base.shell import quote
+from mlbench.devices.remote.errand import Errand
+from mlbench.devices.remote.line import ANSWER_S, Line, frozen, lost
+from mlbench.devices.remote.link import STORED
+from mlbench.devices.remote.session import CHORE_S, Session
+from mlbench.devices.remote.shell import Shell
+
+
+def upload(session: Session, path: str, blocks: Iterable[bytes]) -> None:
+    line = _open(session, path)
+    reply = b""
+    try:
+        with contextlib.suppress(EOFError):  # a refusal ends the stream, and the reply says why
+            line.send_all(blocks)
+            line.end_input()
+        deadline = time.monotonic() + CHORE_S
+        with contextlib.suppress(EOFError):
+            while reply != STORED:
+                if time.monotonic() > deadline:
+                    raise frozen(session.link)
+                reply = (reply + b"".join(line.receive()))[-4096:]
+    finally:
+        line.close()
+    if reply != STORED:
+        raise session.fault("store a pushed file", reply) if reply else lost(session.link)
+
+
+def _open(session: Session, path: str) -> Line:
+    link = session.link
+    opening = Errand(
+        lambda: link.open_file(path), discard=lambda late: late.close() if late else None
+    )
+    if stream := opening.result(ANSWER_S, session.cancel, frozen(link)):
+        return Line(link, stream, session.cancel)
+    shell = Shell(link, session.cancel)
+    shell.hand_over(f"cat >{quote(path)} && echo stored || echo failed; exit")
+    return shell.line
