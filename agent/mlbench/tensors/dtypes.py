@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from importlib import import_module
 from typing import TYPE_CHECKING, Any, Literal
 
 if TYPE_CHECKING:
@@ -21,11 +22,10 @@ class DType:
         import numpy as np
 
         name = self.held_as or self.name
-        if not hasattr(np, name):
-            import ml_dtypes
-
-            return np.dtype(getattr(ml_dtypes, name))
-        return np.dtype(getattr(np, name))
+        scalar: type[np.generic] = getattr(
+            np if hasattr(np, name) else import_module("ml_dtypes"), name
+        )
+        return np.dtype(scalar)
 
 
 _FLOAT8 = ("e4m3fn", "e4m3fnuz", "e5m2", "e5m2fnuz", "e8m0fnu")

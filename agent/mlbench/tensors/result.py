@@ -39,14 +39,20 @@ class TensorResult(Record):
     file: str
     """Its file on the expected side; on the actual side for an `extra` tensor."""
     status: Literal["passed", "failed", "missing", "extra"]
+    actual_file: str = ""
+    """Its partner's file, where that has another name."""
     message: str = ""
     operator: str = ""
     dtype: str = ""
     shape: list[int] = []
     bad_elements: int = 0
+    first_bad_index: list[int] | None = None
     max_error: float | None = None
     """On the scale of `limit`."""
     limit: float | None = None
+    """Null where the tensor is judged only as a whole."""
+    figures: dict[str, float] = {}
+    """Those asked for, of cosine, snr_db, psnr_db, top_k_agreement and mean_bias_percent."""
     downstream: bool = False
     """It fails, and so does something that it was computed from."""
     would_pass: str = ""

@@ -1,0 +1,71 @@
+"""The `tensors` check: outputs against expected tensors."""
+
+from pathlib import Path
+
+from mlbench.base.errors import did_you_mean
+from mlbench.base.globs import WorkPath
+from mlbench.checks.check import Check, CheckContext, failed
+from mlbench.results.check import CheckResult
+from mlbench.tensors.options import CompareOptions
+
+
+class TensorsCheck(CompareOptions, Check):
+    """Compares tensors, and says where and why they diverge."""
+
+    expected: str
+    """A file or folder on the host, from the manifest's folder."""
+    actual: WorkPath
+    """A file or folder in the work folder."""
+
+    def reads(self) -> list[str]:
+        return [self.actual]
+
+    def host_paths(self) -> dict[str, str]:
+        return {"expected": self.expected} | ({"graph": self.graph} if self.graph else {})
+
+    def run(self, context: CheckContext) -> CheckResult:
+        from mlbench.tensors import engine, golden
+        from mlbench.tensors.rules import Settings
+
+        expected, actual = context.root / self.expected, context.folder / self.actual
+        if refusal := self._refuse_actual(actual, context):
+            return failed(refusal)
+        options = self.model_dump(exclude_unset=True, exclude={"expected", "actual"})
+        if self.graph:
+            options["graph"] = str(context.root / self.graph)
+        settings = Settings.of(options)
+        notes = []
+        if context.update_expected and not _is_a_result(expected):
+            update = golden.update(expected, actual, settings)
+            if update.changes:
+                return CheckResult(
+                    status="passed", message=update.headline(self.expected), details=update.changes
+                )
+            notes = [update.refusal] if update.refusal else []
+        if not expected.exists():
+            remedy = "Check `expected`, or write it with `mlbench run --update-expected`."
+            return failed(f"{self.expected} does not exist.", notes or [remedy])
+        comparison = engine.run(expected, actual, settings, blame_actual=True).stored()
+        return CheckResult(
+            status=comparison.status,
+            message=comparison.message,
+            details=comparison.details + notes,
+            warnings=comparison.warnings,
+            comparison=comparison,
+        )
+
+    def _refuse_actual(self, actual: Path, context: CheckContext) -> str:
+        if not actual.exists():
+            hint = did_you_mean(self.actual, [entry.path for entry in context.entries])
+            return f"the command did not write {self.actual}. {hint}".strip()
+        if not actual.resolve().is_relative_to(context.folder.resolve()):
+            return f"{self.actual} is a link that leads out of the work folder."
+        return ""
+
+
+def _is_a_result(expected: Path) -> bool:
+    """What another stage computed in this run is a reference, not a golden file to overwrite."""
+    return any(
+        folder.name == "files" and folder.parent.parent.name == "cases"
+        for folder in (expected, *expected.parents)
+    )

@@ -1,0 +1,162 @@
+"""`mlbench compare`. A plain comparison that passes never waits for pydantic to load."""
+
+import os
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+if TYPE_CHECKING:
+    from mlbench.tensors.outcome import Outcome
+
+FAILURES_SHOWN = 20
+
+# The key of the `tensors` check, what it takes (nothing for a switch), and its help.
+_FLAGS = (
+    ("atol", "X", "Pass an element when |a-b| <= atol + rtol * |expected|."),
+    ("rtol", "X", "See --atol."),
+    ("max_ulp", "N", "Bound on the distance in representable floats."),
+    ("min_cosine", "X", "Least cosine similarity."),
+    ("min_snr_db", "DB", "Least signal-to-noise ratio."),
+    ("min_psnr_db", "DB", "Least peak signal-to-noise ratio."),
+    ("top_k", "K", "The K largest values of each row must lie at the same places."),
+    ("max_mean_bias_percent", "X", "Bound on MindSpore Lite's mean bias."),
+    ("int_tolerance", "N", "Bound on |a-b| for two integer tensors.  [default: 0]"),
+    ("max_mismatch", "SHARE", "The share of elements that may miss, such as 0.1%."),
+    ("allow_nan", "", "Pass a NaN where the other side has one too."),
+    ("dtype", "NAME", "The dtype of files that do not state theirs."),
+    ("expected_dtype", "NAME", "--dtype for the expected side alone."),
+    ("actual_dtype", "NAME", "--dtype for the actual side alone."),
+    ("shape", "DIMS", "The shape of raw and text files, such as 1x3x224x224."),
+    ("expected_layout", "AXES", "The order of the expected side's axes, such as NCHW."),
+    ("actual_layout", "AXES", "The order of the actual side's axes, such as NHWC."),
+    ("scale", "X", "Compare integers as (value - zero point) * scale."),
+    ("zero_point", "N", "See --scale."),
+    ("expected_scale", "X", "--scale for the expected side alone."),
+    ("expected_zero_point", "N", "--zero-point for the expected side alone."),
+    ("actual_scale", "X", "--scale for the actual side alone."),
+    ("actual_zero_point", "N", "--zero-point for the actual side alone."),
+    ("pair_by", "auto|file|name", "How tensors find their partners.  [default: auto]"),
+    ("only_common", "", "Do not fail for tensors that the actual side lacks."),
+    ("strict", "", "Fail for tensors that only the actual side has."),
+    ("graph", "MODEL.onnx", "Take the order of execution from this model."),
+)
+_REPEATED = (
+    ("--only", "only", "PATTERN", "Compare only tensors of such a name or file."),
+    ("--ignore", "ignore", "PATTERN", "Leave out tensors of such a name or file."),
+    ("--pair", "pairs", "EXPECTED=ACTUAL", "Compare these two, by name or file."),
+    ("--per-tensor", "per_tensor", "PATTERN:KEY=VALUE", "An option for some tensors only."),
+)
+
+
+def _comparison_flags(function: Callable[..., None]) -> Callable[..., None]:
+    for flag, key, takes, words in reversed(_REPEATED):
+        add = click.option(flag, key, metavar=takes, multiple=True, help=f"{words} Repeatable.")
+        function = add(function)
+    for key, takes, words in reversed(_FLAGS):
+        flag = f"--{key.replace('_', '-')}"
+        function = click.option(flag, metavar=takes, is_flag=not takes, help=words)(function)
+    return function
+
+
+@click.command("compare")
+@click.argument("expected", type=click.Path(readable=False))
+@click.argument("actual", type=click.Path(readable=False))
+@click.option(
+    "-e",
+    "--max-err",
+    type=float,
+    metavar="X",
+    help="Bound on |a-b| / max(|a|, |b|, 1) for floats.  [default: 1e-3]",
+)
+@click.option("-s", "--stop-on-error", is_flag=True, help="Stop at the first tensor that fails.")
+@click.option("--json", "as_json", is_flag=True, help="Print the whole result as JSON.")
+@click.option("--junit", type=click.Path(dir_okay=False, path_type=Path), help="Write JUnit XML.")
+@click.option("--html", type=click.Path(dir_okay=False, path_type=Path), help="Write a report.")
+@_comparison_flags
+def command(
+    expected: str, actual: str, as_json: bool, junit: Path | None, html: Path | None, **flags: Any
+) -> None:
+    """Compare two tensors, or two folders of them, and say where they diverge.
+
+    Reads .npy, .npz, safetensors, ONNX TensorProto, MegEngine dumps, raw .bin and .raw, and text.
+
+    \b
+    Examples:
+      mlbench compare golden/ out/ --html report.html
+      mlbench compare golden.npz out.npz --graph model.onnx --per-tensor 'logits:top_k=5'
+
+    Exit codes: 0 they match, 1 they differ, 2 bad input.
+    """
+    options = _options(flags)
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads would spin on our cores
+    from mlbench.tensors import engine
+    from mlbench.tensors.rules import Settings
+
+    outcome = engine.run(expected, actual, Settings.of(options))
+    click.echo(outcome.stored().model_dump_json(indent=1) if as_json else _text(outcome))
+    if junit or html:
+        _write_reports(outcome, f"{expected} against {actual}", junit, html)
+    sys.exit(0 if outcome.status == "passed" else 1)
+
+
+def _options(flags: dict[str, Any]) -> dict[str, Any]:
+    given = {
+        key: value
+        for key, value in flags.items()
+        if value is not None and value is not False and value != ()
+    }
+    if given.keys() <= {"max_err", "stop_on_error"} and 0 <= given.get("max_err", 0) < 1e300:
+        return given
+    from mlbench.tensors.options import validated
+
+    if "pairs" in given:
+        given["pairs"] = dict(_split(text, "=", "--pair") for text in given["pairs"])
+    rules: dict[str, dict[str, str]] = {}
+    for text in given.pop("per_tensor", ()):
+        target, value = _split(text, "=", "--per-tensor")
+        pattern, key = _split(target, ":", "--per-tensor")
+        rules.setdefault(pattern, {})[key.replace("-", "_")] = value
+    return validated(given | {"per_tensor": rules})
+
+
+def _split(text: str, sign: str, flag: str) -> tuple[str, str]:
+    left, _, right = text.rpartition(sign)
+    if not left or not right:
+        form = next(takes for name, _, takes, _ in _REPEATED if name == flag)
+        raise click.BadParameter(f'"{text}" is not of the form {form}.', param_hint=flag)
+    return left, right
+
+
+def _text(outcome: "Outcome") -> str:
+    from mlbench.base.text import one_line
+
+    lines = [f"{outcome.status.upper()} {outcome.message}"]
+    lines += [f"  {line}" for line in outcome.details]
+    others = [finding for finding in outcome.tensors if finding.status == "failed"][1:]
+    for finding in others[:FAILURES_SHOWN]:
+        word = "downstream" if finding.downstream else "FAILED"
+        lines.append(f"{word} {one_line(finding.name, 120)}: {finding.message}")
+    if len(others) > FAILURES_SHOWN:
+        lines.append(f"and {len(others) - FAILURES_SHOWN:,} more; --json and --html list them all")
+    lines += [f"warning: {warning}" for warning in outcome.warnings]
+    # Names come from the files, and this text often lands in a workflow's log.
+    return "\n".join(one_line(line).replace("##[", "## [") for line in lines)
+
+
+def _write_reports(outcome: "Outcome", name: str, junit: Path | None, html: Path | None) -> None:
+    from mlbench.base.files import write_text
+    from mlbench.base.text import one_line
+    from mlbench.reports.comparison import as_run
+
+    run = as_run(outcome.stored(), one_line(name))
+    if junit:
+        from mlbench.reports.junit import junit_xml
+
+        write_text(junit, junit_xml(run))
+    if html:
+        from mlbench.reports.html.page import html_page
+
+        write_text(html, html_page(run))

@@ -1,0 +1,148 @@
+"""Patterns in which each actual value follows from its own expected value."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from mlbench.tensors.diagnosis.evidence import Evidence, Piece
+from mlbench.tensors.dtypes import DTYPES
+from mlbench.tensors.judge import index_of
+from mlbench.tensors.result import Pattern
+from mlbench.tensors.tensor import Array, shape_text
+from mlbench.tensors.values import Mapped
+
+FLOAT16_MAX = 65504.0
+FEWEST_FOR_A_FIT = 4  # a scale or an offset fits fewer values by chance
+
+# The bits of the fraction, and the spacing of the smallest values.
+_NARROW_FLOATS = {"float16": (10, 2.0**-24), "bfloat16": (7, 2.0**-133)}
+
+
+def _follows(evidence: Evidence, function: Callable[[Array], Array]) -> bool:
+    integral = evidence.scan.integral
+    dtype = np.dtype(np.int64 if integral else np.float64)
+
+    def predict(expected: Array) -> Array:
+        values = function(expected.astype(np.float64))
+        return np.rint(values).astype(dtype) if integral else values
+
+    return evidence.explained_by(Mapped(evidence.scan.expected, dtype, predict))
+
+
+def non_finite(evidence: Evidence) -> Pattern | None:
+    """Only where every failing element is NaN or infinite on the actual side."""
+    if evidence.scan.integral or not evidence.bad_elements:
+        return None
+    first: dict[str, int] = {}
+    count, new = 0, False
+    for piece in evidence.pieces():
+        failing = np.isinf(piece.errors) & ~np.isfinite(piece.actual)
+        if ((piece.errors > evidence.measure.limit) & ~failing).any():
+            return None
+        count += int(np.count_nonzero(failing))
+        new = new or bool((failing & ~np.isnan(piece.expected)).any())
+        overflowed = np.isinf(piece.actual) & np.isfinite(piece.expected)
+        for name, found in (("nan", np.isnan(piece.actual)), ("overflow", overflowed)):
+            if (found & failing).any():
+                first.setdefault(name, piece.start + int((found & failing).argmax()))
+    if not first or count != evidence.bad_elements:
+        return None
+    name = min(first, key=first.__getitem__)
+    what = "overflow to infinity" if name == "overflow" else "NaN" if new else "NaN on both sides"
+    index = shape_text(index_of(first[name], evidence.shape))
+    return Pattern(name=name, description=f"{what}, first at {index}")
+
+
+def zeros(evidence: Evidence) -> Pattern | None:
+    if any((piece.actual != 0).any() for piece in evidence.pieces()):
+        return None
+    return Pattern(name="zeros", description="the output is all zeros")
+
+
+def saturation(evidence: Evidence) -> Pattern | None:
+    if evidence.sums.peak > FLOAT16_MAX and _follows(
+        evidence, lambda values: np.clip(values, -FLOAT16_MAX, FLOAT16_MAX)
+    ):
+        return Pattern(name="overflow", description="overflow: values stop at float16's 65504")
+    return None
+
+
+def scale(evidence: Evidence) -> Pattern | None:
+    sums = evidence.sums
+    if not sums.signal or not _widespread(evidence):
+        return None
+    factor = sums.product / sums.signal
+    if not _follows(evidence, lambda values: values * factor):
+        return None
+    digits = 4 if abs(factor - 1) > 0.1 else 7
+    return Pattern(name="scale", description=f"every value is scaled by {factor:.{digits}g}")
+
+
+def offset(evidence: Evidence) -> Pattern | None:
+    amount = evidence.total_difference / evidence.scan.size
+    if not _widespread(evidence) or not _follows(evidence, lambda values: values + amount):
+        return None
+    return Pattern(name="offset", description=f"every value is offset by {amount:+.4g}")
+
+
+def _widespread(evidence: Evidence) -> bool:
+    """The difference is not that of a few large values, which any factor would fit."""
+    count = 0
+    for piece in evidence.pieces():
+        count += int(np.count_nonzero(abs(piece.right - piece.left) > evidence.sums.farthest / 20))
+        if count >= FEWEST_FOR_A_FIT:
+            return True
+    return False
+
+
+def rounding(evidence: Evidence) -> Pattern | None:
+    if evidence.scan.integral:
+        return None
+    for name in _NARROW_FLOATS:
+        finer = False
+        for piece in evidence.pieces():
+            if not _is_rounded(piece, name, evidence):
+                break
+            finer = finer or not _representable(piece.left, name)
+        else:
+            if finer:
+                return Pattern(name="rounding", description=f"values are rounded as from {name}")
+    return None
+
+
+def _representable(values: Array, name: str) -> bool:
+    return bool((values.astype(DTYPES[name].numpy).astype(np.float64) == values).all())
+
+
+def _is_rounded(piece: Piece, name: str, evidence: Evidence) -> bool:
+    """Each actual value is one of the expected value's two neighbours in the narrow type."""
+    bits, least = _NARROW_FLOATS[name]
+    spacing = np.maximum(np.ldexp(1.0, np.frexp(piece.left)[1] - 1 - bits), least)
+    near = np.abs(piece.right - piece.left) <= np.where(piece.left == 0, least, spacing)
+    negligible = piece.errors <= min(evidence.measure.limit, evidence.max_error / 100)
+    if np.isinf(piece.errors).any() or not (near | negligible).all():
+        return False
+    return _representable(piece.right, name)
+
+
+def one_step(evidence: Evidence) -> Pattern | None:
+    """Integers, or floats that lie on a grid, as dequantized values do."""
+    if evidence.scan.integral:
+        if evidence.max_error != 1 or evidence.scan.expected.dtype.kind == "b":
+            return None
+        return Pattern(name="off-by-one", description="values are off by one step")
+    step = evidence.step or evidence.sums.farthest
+    if not step or evidence.sums.farthest > 1.01 * step:
+        return None
+    levels: set[float] = set()
+    for piece in evidence.pieces():
+        steps = np.concatenate([piece.left, piece.right]) / step
+        nearest = np.rint(steps)
+        off_grid = np.abs(steps - nearest) > np.minimum(1e-3 + 1e-4 * np.abs(steps), 0.05)
+        if off_grid.any() or np.isinf(piece.errors).any():
+            return None
+        if len(levels) < FEWEST_FOR_A_FIT:
+            levels.update(np.unique(nearest[: piece.left.size]).tolist())
+    if len(levels) < FEWEST_FOR_A_FIT and not evidence.step:
+        return None
+    return Pattern(name="off-by-one", description=f"values are off by one step of {step:.4g}")

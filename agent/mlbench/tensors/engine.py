@@ -1,0 +1,220 @@
+"""A whole comparison: list, pair, order, judge, then diagnose what failed first."""
+
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import ExitStack
+from functools import partial
+from itertools import groupby
+from math import isfinite
+from typing import Any
+
+from mlbench.tensors.graph import Flow
+from mlbench.tensors.judge import judge, rounded_up
+from mlbench.tensors.operands import open_pair
+from mlbench.tensors.outcome import Finding, Outcome
+from mlbench.tensors.pairing import Pairing, pair
+from mlbench.tensors.rules import Settings, matches
+from mlbench.tensors.sides import Side, list_side
+from mlbench.tensors.summary import listing, summarise
+from mlbench.tensors.tensor import BadTensor, Tensor
+from mlbench.tensors.threads import cores, in_threads
+
+SMALL_BYTES = 1 << 19
+"""Under this, a tensor's time goes to Python, and threads only get in each other's way."""
+LARGE_BYTES = 1 << 24
+"""From this on, the threads share one tensor."""
+DIAGNOSED_TENSORS = 10
+DIAGNOSED_BYTES = 1 << 27
+"""Once this much is diagnosed, no further tensor is. The first divergence always is."""
+
+Pair = tuple[Tensor, Tensor]
+
+
+def run(
+    expected: Any,
+    actual: Any,
+    settings: Settings,
+    *,
+    blame_actual: bool = False,
+    diagnose: bool = True,
+) -> Outcome:
+    """With `blame_actual`, an actual file that cannot be read fails instead of raising."""
+    left, right = list_side(expected, "expected", settings), list_side(actual, "actual", settings)
+    pairing = pair(left, right, settings)
+    for tensor in left.tensors:
+        # What a broken file holds is unknown, so `only` cannot rule it out by a tensor's name.
+        if tensor.error and not settings.ignores(tensor) and _may_matter(tensor, settings):
+            raise tensor.error
+    for partner in () if blame_actual else (*pairing.partners.values(), *pairing.extra):
+        if partner and partner.error:
+            raise partner.error
+    flow = Flow(left.tensors, _model(settings))
+    ordered = [tensor for tensor in flow.ordered() if tensor in pairing.partners]
+    pairs = [(tensor, partner) for tensor in ordered if (partner := pairing.partners[tensor])]
+    judged = _judge_all(pairs, settings, blame_actual)
+    findings = {tensor: finding for (tensor, _), finding in zip(pairs, judged, strict=False)}
+    outcome = Outcome(warnings=_warnings(left, pairing, flow, settings))
+    outcome.details += _judge_mean_bias(judged)
+    failing = [tensor for tensor, finding in findings.items() if finding.status == "failed"]
+    for tensor in flow.downstream(failing):
+        findings[tensor].downstream = findings[tensor].readable
+    if diagnose and failing:
+        _diagnose([one for one in pairs if one[0] in findings], findings, settings)
+    for tensor in ordered:
+        if not pairing.partners[tensor]:
+            findings[tensor] = _finding(tensor, "missing", "the actual side does not have it")
+        if tensor in findings:
+            findings[tensor].operator = _text(flow.operator(tensor))
+            outcome.tensors.append(findings[tensor])
+    outcome.tensors += map(_extra, pairing.extra)
+    passing = [tensor for tensor, finding in findings.items() if finding.status == "passed"]
+    summarise(
+        outcome,
+        settings,
+        labels=(_text(left.label), _text(right.label)),
+        inputs_hold=bool(failing) and flow.inputs_hold(failing[0], passing),
+        by_name=pairing.by_name,
+        not_reached=len(pairs) - len(judged),
+    )
+    return outcome
+
+
+def _may_matter(broken: Tensor, settings: Settings) -> bool:
+    one_named_by_its_file = broken.file.endswith((".npy", ".txt", ".csv", ".raw"))
+    return settings.selects(broken) or not one_named_by_its_file
+
+
+def _model(settings: Settings) -> Any:
+    if settings.graph is None:
+        return None
+    from mlbench.tensors.formats.onnx_graph import read_graph
+
+    return read_graph(settings.graph)
+
+
+def _text(text: str) -> str:
+    """Can go into JSON, even if it is a file name that is not UTF-8."""
+    return text if text.isascii() else text.encode(errors="backslashreplace").decode()
+
+
+def _finding(tensor: Tensor, status: Any, message: str = "") -> Finding:
+    finding = Finding(_text(tensor.name), _text(tensor.file), status, message=message)
+    finding.dtype, finding.shape = tensor.dtype.name if tensor.dtype else "", tensor.shape or ()
+    return finding
+
+
+def _mark_unreadable(finding: Finding, tensor: Tensor, error: BadTensor) -> Finding:
+    finding.status, finding.readable = "failed", False
+    finding.message = _text(f"cannot read {tensor.file}: {error.cause}")
+    return finding
+
+
+def _extra(tensor: Tensor) -> Finding:
+    finding = _finding(tensor, "extra", "only the actual side has it")
+    return _mark_unreadable(finding, tensor, tensor.error) if tensor.error else finding
+
+
+def _judge_pair(settings: Settings, blame_actual: bool, threads: int, both: Pair) -> Finding:
+    expected, actual = both
+    finding = _finding(expected, "passed")
+    if actual.file != expected.file:
+        finding.actual_file = _text(actual.file)
+    if actual.error:
+        return _mark_unreadable(finding, actual, actual.error)
+    rule = settings.rule_for(expected)
+    try:
+        with ExitStack() as resources:
+            judge(*open_pair(expected, actual, rule, resources), rule, finding, threads)
+    except BadTensor as error:
+        if not blame_actual or error.path != actual.path:
+            raise
+        _mark_unreadable(finding, actual, error)
+    return finding
+
+
+def _sharing(both: Pair) -> tuple[int, int]:
+    """The threads across such tensors, and the threads within one."""
+    size = both[0].stored_bytes
+    if size < SMALL_BYTES:
+        return 1, 1
+    sequential = any(tensor.load or tensor.fortran for tensor in both)
+    return (cores(), 1) if size < LARGE_BYTES or sequential else (1, cores())
+
+
+def _judge_all(pairs: Sequence[Pair], settings: Settings, blame_actual: bool) -> list[Finding]:
+    def last(finding: Finding) -> bool:
+        return settings.stop_on_error and finding.status == "failed"
+
+    turns = pairs if settings.stop_on_error else sorted(pairs, key=_sharing)
+    found: dict[Pair, Finding] = {}
+    for (across, within), group in groupby(turns, _sharing):
+        alike = list(group)
+        work: Callable[[Pair], Finding] = partial(_judge_pair, settings, blame_actual, within)
+        findings = in_threads(work, alike, across, last)
+        found.update(zip(alike, findings, strict=False))
+        if last(findings[-1]):
+            break
+    return [found[both] for both in pairs if both in found]
+
+
+def _judge_mean_bias(findings: Iterable[Finding]) -> list[str]:
+    """As MindSpore Lite does: by the mean over the tensors, here over those with one limit."""
+    groups: dict[float, list[Finding]] = {}
+    for finding in findings:
+        if finding.bias_limit is not None:
+            groups.setdefault(finding.bias_limit, []).append(finding)
+    lines = []
+    for limit, group in groups.items():
+        biases = [finding.figures["mean_bias_percent"] for finding in group]
+        mean = min(sum(biases) / len(biases), max(biases))
+        lines.append(f"mean bias of all tensors: {mean:.4g}% (limit {limit:g}%)")
+        for finding, bias in zip(group, biases, strict=True):
+            if mean > limit and bias > limit:
+                fault = f"mean bias {bias:.4g}% is over the limit of {limit:g}%"
+                passed = finding.status == "passed"
+                finding.message = fault if passed else f"{finding.message}; {fault}"
+                if isfinite(mean) and (passed or finding.would_pass):
+                    remedies = (finding.would_pass, f"max_mean_bias_percent: {rounded_up(mean)}")
+                    finding.would_pass = ", ".join(filter(None, remedies))
+                finding.status, finding.zeros_would_pass = "failed", False
+    return lines
+
+
+def _diagnose(pairs: Sequence[Pair], findings: dict[Tensor, Finding], settings: Settings) -> None:
+    failing = [
+        (expected, actual)
+        for expected, actual in pairs
+        if findings[expected].status == "failed" and findings[expected].readable
+    ]
+    chosen: list[Pair] = []
+    size = 0
+    for both in sorted(failing, key=lambda both: findings[both[0]].downstream)[:DIAGNOSED_TENSORS]:
+        size += both[0].stored_bytes
+        if size <= DIAGNOSED_BYTES or not chosen:
+            chosen.append(both)
+
+    def diagnose_pair(both: Pair) -> None:
+        from mlbench.tensors.diagnosis.diagnose import diagnose
+
+        rule = settings.rule_for(both[0])
+        with ExitStack() as resources:
+            diagnose(*open_pair(*both, rule, resources), rule, findings[both[0]])
+
+    in_threads(diagnose_pair, chosen, min(cores(), 2))
+
+
+def _warnings(expected: Side, pairing: Pairing, flow: Flow, settings: Settings) -> list[str]:
+    warnings = []
+    if files := sorted({*expected.passed_over, *pairing.foreign}):
+        warnings.append(f"not compared, as they are not tensors: {listing(files)}")
+    if pairing.renamed:
+        files = [tensor.file for tensor in pairing.renamed]
+        warnings.append(f"paired by file, though the tensors' names differ: {listing(files)}")
+    if settings.graph and expected.tensors and not flow.nodes:
+        warnings.append(f"no tensor has a name from {settings.graph}, so natural order is used")
+    for option in ("per_tensor", "only"):
+        warnings += [
+            f'the pattern "{pattern}" of {option} matches no expected tensor'
+            for pattern in getattr(settings, option)
+            if not any(matches(pattern, tensor) for tensor in expected.tensors)
+        ]
+    return list(map(_text, warnings))

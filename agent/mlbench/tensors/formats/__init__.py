@@ -1,0 +1,1 @@
+"""One reader for each format of tensor file. A reader checks a header; it loads no values."""

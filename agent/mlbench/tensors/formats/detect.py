@@ -1,0 +1,115 @@
+"""Tells a file's format: by its content where that is possible, else by its suffix."""
+
+import os
+import re
+import stat
+from typing import Protocol
+
+from mlbench.base.registry import Registry
+from mlbench.tensors.tensor import BadTensor, NotATensor, Opened, Tensor
+
+HEAD_BYTES = 1024
+RAW_SUFFIXES = (".bin", ".raw")
+
+
+class Format(Protocol):
+    """A module, or any object, with these names."""
+
+    SUFFIXES: tuple[str, ...]
+    """A file with one of these that no format recognises is damaged, not foreign."""
+
+    def recognises(self, file: Opened) -> bool: ...
+
+    def read(self, file: Opened) -> list[Tensor]: ...
+
+
+FORMATS: Registry[Format] = Registry(
+    "mlbench.tensor_formats",
+    {
+        "npy": "mlbench.tensors.formats.npy",
+        "npz": "mlbench.tensors.formats.npz",
+        "megengine": "mlbench.tensors.formats.megengine",
+        "safetensors": "mlbench.tensors.formats.safetensors",
+        "onnx": "mlbench.tensors.formats.onnx",
+        "text": "mlbench.tensors.formats.text",
+    },
+)
+
+# Raw values can begin like any other format, so only these signatures count against a raw suffix.
+_UNMISTAKABLE = ("npy", "npz")
+_SELF_CHECKING = ("megengine", "safetensors")
+_PICKLE = re.compile(rb"\x80[\x02-\x05]|\((?:[dl]p\d)|c[a-z_.]+\n\w+\n")
+_SURELY_PICKLE = re.compile(
+    rb"\x80[\x04\x05]\x95.{3}\0{5}[\x8c\]}(]|\x80[\x02\x03](?:cnumpy|\x8a\nl\xfc)", re.DOTALL
+)
+_LFS_POINTER = b"version https://git-lfs"
+
+
+def read_file(path: str, *, raw_if_unknown: bool = False) -> list[Tensor]:
+    try:
+        descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)  # opening a pipe would block
+        try:
+            status = os.fstat(descriptor)
+            if not stat.S_ISREG(status.st_mode):
+                raise NotATensor(path, "not a regular file.", "Save the tensor to a file first.")
+            head = os.pread(descriptor, HEAD_BYTES, 0)
+            return _read(Opened(path, descriptor, status.st_size, head), raw_if_unknown)
+        finally:
+            os.close(descriptor)
+    except OSError as error:
+        raise BadTensor(path, f"{error.strerror or error}.", "Check the path.") from None
+
+
+def _read(file: Opened, raw_if_unknown: bool) -> list[Tensor]:
+    if file.head.startswith(_LFS_POINTER):
+        raise BadTensor(file.path, "a Git LFS pointer, not the tensor.", "Run `git lfs pull`.")
+    if file.size and file.path.lower().endswith(RAW_SUFFIXES):
+        return _read_raw(file)
+    for name in FORMATS.built_in:
+        if FORMATS[name].recognises(file):
+            return FORMATS[name].read(file)
+    return _read_unknown(file, raw_if_unknown)
+
+
+def _read_raw(file: Opened) -> list[Tensor]:
+    for name in (*_UNMISTAKABLE, *_SELF_CHECKING):
+        if FORMATS[name].recognises(file):
+            try:
+                return FORMATS[name].read(file)
+            except BadTensor:
+                if name in _UNMISTAKABLE:
+                    raise
+    if _SURELY_PICKLE.match(file.head):
+        raise _pickle(file)
+    return [Tensor(file.path, stored_bytes=file.size)]
+
+
+def _read_unknown(file: Opened, raw_if_unknown: bool) -> list[Tensor]:
+    names = FORMATS.names()  # looking for plug-ins is slow, so it comes last
+    for name in names:
+        if name not in FORMATS.built_in and FORMATS[name].recognises(file):
+            return FORMATS[name].read(file)
+    suffix = os.path.splitext(file.path)[1].lower()
+    claimed = suffix in RAW_SUFFIXES or any(suffix in FORMATS[name].SUFFIXES for name in names)
+    refusal = BadTensor if claimed else NotATensor
+    if not file.size:
+        raise refusal(file.path, "the file is empty.", "Check that the program wrote it.")
+    if _PICKLE.match(file.head) and file.read(file.size - 1, 1) == b".":
+        raise _pickle(file)
+    if claimed:
+        raise refusal(file.path, f"not a valid {suffix} file.", "Check how it was written.")
+    if raw_if_unknown:
+        return [Tensor(file.path, stored_bytes=file.size)]
+    raise refusal(
+        file.path,
+        f"not a tensor in a known format ({', '.join(names)}).",
+        "For raw values give `dtype`; leave other files out with `ignore`.",
+    )
+
+
+def _pickle(file: Opened) -> BadTensor:
+    return BadTensor(
+        file.path,
+        "a pickle, which is never loaded since it can run code.",
+        "Save the tensor with numpy.save or as safetensors.",
+    )

@@ -1,0 +1,101 @@
+"""Puts tensors in the order of execution, and tells which failures follow from others."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from mlbench.tensors.tensor import Tensor
+
+
+class Node(NamedTuple):
+    operator: str
+    inputs: tuple[str, ...]
+
+
+Graph = dict[str, Node]
+
+
+class Flow:
+    """The graph that some tensors belong to: a model's, or else the one in their dumps."""
+
+    def __init__(self, tensors: Sequence[Tensor], model: Graph | None) -> None:
+        self.tensors = tensors
+        if model is None:
+            self.graph = {one.node: Node(one.operator, one.inputs) for one in tensors if one.node}
+            self.nodes = {one: one.node for one in tensors if one.node}
+        else:
+            self.graph = model
+            self.nodes = _find_in_model(tensors, model)
+        self.order = list(_execution_order(self.graph))
+
+    def ordered(self) -> list[Tensor]:
+        """Those that the graph does not hold come last, in the order they had."""
+        place = {node: at for at, node in enumerate(self.order)}
+        return sorted(self.tensors, key=lambda one: place.get(self.nodes.get(one, ""), len(place)))
+
+    def operator(self, tensor: Tensor) -> str:
+        node = self.graph.get(self.nodes.get(tensor, ""))
+        return node.operator if node else tensor.operator
+
+    def downstream(self, failing: Sequence[Tensor]) -> set[Tensor]:
+        """Of failing tensors in order, those computed from another. No graph means a chain."""
+        if not self.nodes:
+            return set(failing[1:])
+        bad = {self.nodes[tensor] for tensor in failing if tensor in self.nodes}
+        reached: set[str] = set()
+        for node in self.order:
+            if any(source in bad or source in reached for source in self._inputs(node)):
+                reached.add(node)
+        return {tensor for tensor in failing if self.nodes.get(tensor) in reached}
+
+    def inputs_hold(self, tensor: Tensor, passing: Collection[Tensor]) -> bool:
+        """Its inputs passed, but for constants that no side dumped; and one at least did."""
+        good = {self.nodes[one] for one in passing if one in self.nodes}
+        inputs = self._inputs(self.nodes.get(tensor, ""))
+        unproven = [node for node in inputs if node not in good]
+        dumped = set(self.nodes.values())
+        return len(unproven) < len(inputs) and not any(
+            node in dumped or self._inputs(node) for node in unproven
+        )
+
+    def _inputs(self, node: str) -> tuple[str, ...]:
+        return self.graph[node].inputs if node in self.graph else ()
+
+
+def _execution_order(graph: Graph) -> Iterator[str]:
+    """Each node after its inputs. A weight stands just before the first operator that uses it."""
+    seen = set()
+    # A copy of an input stands for that input, so it must not pull a weight forward.
+    computed = [name for name, node in graph.items() if node.inputs and "/copy " not in name]
+    copies: dict[str, list[str]] = {}
+    for name, node in graph.items():
+        if "/copy " in name and node.inputs:
+            copies.setdefault(node.inputs[0], []).append(name)
+    stack = [(name, False) for name in reversed([*computed, *graph])]
+    while stack:
+        name, inputs_done = stack.pop()
+        if inputs_done:
+            yield name
+            stack += [(copy, False) for copy in reversed(copies.get(name, ()))]
+        elif name not in seen:
+            seen.add(name)
+            stack.append((name, True))
+            if name in graph:
+                stack += [(source, False) for source in reversed(graph[name].inputs)]
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"[\W_]+", "_", name).strip("_")
+
+
+def _find_in_model(tensors: Iterable[Tensor], model: Graph) -> dict[Tensor, str]:
+    """By name; or, where that is unambiguous, with signs such as / and : turned into _."""
+    names = {*model, *(name for node in model.values() for name in node.inputs)}
+    uses = Counter(map(_plain, names))
+    by_plain = {_plain(name): name for name in names if uses[_plain(name)] == 1}
+    found = {
+        tensor: tensor.name if tensor.name in names else by_plain.get(_plain(tensor.name))
+        for tensor in tensors
+    }
+    return {tensor: name for tensor, name in found.items() if name}

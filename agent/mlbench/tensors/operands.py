@@ -1,0 +1,193 @@
+"""Opens two partners as comparable values: dtype and shape settled, in one layout, dequantized."""
+
+import os
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from math import prod
+
+import numpy as np
+
+from mlbench.tensors.dtypes import DTYPES, DType
+from mlbench.tensors.rules import Rule
+from mlbench.tensors.storage import FileStorage, Storage
+from mlbench.tensors.tensor import Array, BadTensor, Shape, Tensor, shape_text, stored_size
+from mlbench.tensors.transpose import transposed
+from mlbench.tensors.values import InMemory, Mapped, Packed, Stored, Values
+
+FLOAT64 = np.dtype(np.float64)
+
+
+@dataclass(slots=True)
+class Operand:
+    values: Values
+    shape: Shape
+    """A complex tensor gets one more axis, for its two parts."""
+    dtype: DType
+    """As stored."""
+    scale: float | None = None
+
+    @property
+    def size(self) -> int:
+        return prod(self.shape)
+
+    @property
+    def integral(self) -> bool:
+        return self.dtype.kind == "integer" and self.scale is None
+
+
+def open_pair(
+    expected: Tensor, actual: Tensor, rule: Rule, resources: ExitStack
+) -> tuple[Operand, Operand]:
+    """Both come in the expected side's layout. Their shapes may still differ."""
+    expected_dtype, actual_dtype = _dtypes(expected, actual, rule)
+    there = _axes(rule.expected_layout, rule.actual_layout)
+    back = _axes(rule.actual_layout, rule.expected_layout)
+    declared = None if rule.shape is None else tuple(rule.shape)
+    expected_shape = _shape(expected, expected_dtype, declared, _turned(actual.shape, back))
+    offered = None if expected.shape is None else expected_shape  # two raw files lend nothing
+    actual_shape = _shape(actual, actual_dtype, _turned(declared, there), _turned(offered, there))
+    left = _open(expected, expected_dtype, expected_shape, (), resources)
+    right = _open(actual, actual_dtype, actual_shape, back, resources)
+    _dequantize(left, rule.expected_scale, rule.expected_zero_point, rule)
+    _dequantize(right, rule.actual_scale, rule.actual_zero_point, rule)
+    return left, right
+
+
+def _axes(source: str | None, target: str | None) -> list[int]:
+    return [source.index(letter) for letter in target] if source and target else []
+
+
+def _turned(shape: Shape | None, axes: Sequence[int]) -> Shape | None:
+    """A layout concerns only tensors with as many axes as it has letters."""
+    if shape is None or len(shape) != len(axes):
+        return shape
+    return tuple(shape[axis] for axis in axes)
+
+
+def _dtypes(expected: Tensor, actual: Tensor, rule: Rule) -> tuple[DType, DType]:
+    own = []
+    for tensor, name in ((expected, rule.expected_dtype), (actual, rule.actual_dtype)):
+        name = name or rule.dtype
+        own.append(DTYPES[name] if name and (tensor.text or not tensor.dtype) else tensor.dtype)
+    lent = [
+        None if tensor.text and dtype is tensor.dtype else dtype
+        for tensor, dtype in zip((actual, expected), reversed(own), strict=True)
+    ]
+    return _dtype(expected, own[0], lent[0]), _dtype(actual, own[1], lent[1])
+
+
+def _dtype(tensor: Tensor, own: DType | None, lent: DType | None) -> DType:
+    if tensor.shape is None:
+        if dtype := own or lent:
+            return dtype
+        raise BadTensor(tensor.path, "raw values do not state their dtype.", "Give `dtype`.")
+    if own and (tensor.dtype or stored_size(own, tensor.shape, "bytes") == tensor.stored_bytes):
+        return own
+    misfit = f", and {own.name} does not fit them" if own else ""
+    raise BadTensor(
+        tensor.path,
+        f"NumPy saved it as plain bytes with no dtype (V1 or V2){misfit}.",
+        "Give `dtype`, such as bfloat16 or float8_e4m3fn.",
+    )
+
+
+def _shape(tensor: Tensor, dtype: DType, declared: Shape | None, offered: Shape | None) -> Shape:
+    if tensor.shape is None:
+        return _raw_shape(tensor, dtype, declared, offered)
+    if not tensor.text:
+        return tensor.shape
+    count = prod(tensor.shape)
+    if declared is not None:
+        if prod(declared) != count:
+            cause = f"it holds {count:,} numbers, which do not fit {shape_text(declared)}."
+            raise BadTensor(tensor.path, cause, "Check `shape`.")
+        return declared
+    if offered is None or prod(offered) != count:
+        return tensor.shape
+    # A list has no shape of its own, and a table is a tensor folded between two of its axes.
+    rows = [prod(offered[:axis]) for axis in range(len(offered) + 1)]
+    return offered if tensor.shape[0] in rows else tensor.shape
+
+
+def _raw_shape(
+    tensor: Tensor, dtype: DType, declared: Shape | None, offered: Shape | None
+) -> Shape:
+    shape = offered if declared is None else declared
+    if shape is None:
+        shape = (max(tensor.stored_bytes * 8 // dtype.bits, 1),)
+    needed = stored_size(dtype, shape)
+    if needed != tensor.stored_bytes:
+        raise BadTensor(
+            tensor.path,
+            f"it holds {tensor.stored_bytes:,} bytes, and {dtype.name} {shape_text(shape)} "
+            f"needs {needed:,}.",
+            "Check that it was written to its end, or give its `dtype` and `shape`.",
+        )
+    return shape
+
+
+def _storage(tensor: Tensor, resources: ExitStack) -> Storage:
+    try:
+        if tensor.load:
+            return tensor.load(resources)
+        descriptor = os.open(tensor.path, os.O_RDONLY)
+    except OSError as error:
+        raise BadTensor(tensor.path, f"{error.strerror or error}.", "Check the path.") from None
+    resources.callback(os.close, descriptor)
+    return FileStorage(descriptor, tensor.offset, tensor.path)
+
+
+def _values(tensor: Tensor, dtype: DType, shape: Shape, resources: ExitStack) -> Values:
+    held = DTYPES[f"float{dtype.bits // 2}"].numpy if dtype.kind == "complex" else dtype.numpy
+    if tensor.array is not None:
+        array = tensor.array
+        if dtype.kind == "complex":
+            array = np.ascontiguousarray(array, dtype.numpy).view(held)
+        return InMemory(array, held)
+    storage = _storage(tensor, resources)
+    if tensor.text and tensor.dtype:
+        return _written_as(Stored(storage, tensor.dtype.numpy), dtype, tensor.path)
+    if dtype.bits < 8:
+        return Packed(storage, dtype, shape, tensor.packing)
+    return Stored(storage, held, tensor.big_endian)
+
+
+def _written_as(numbers: Values, dtype: DType, path: str) -> Values:
+    def convert(values: Array) -> Array:
+        converted = values.astype(dtype.numpy)
+        if dtype.kind != "float" and (dtype.kind == "complex" or (converted != values).any()):
+            raise BadTensor(
+                path,
+                f"its numbers are not all {dtype.name}.",
+                "Give `expected_dtype` or `actual_dtype` for one side alone.",
+            )
+        return converted
+
+    return numbers if numbers.dtype == dtype.numpy else Mapped(numbers, dtype.numpy, convert)
+
+
+def _open(
+    tensor: Tensor, dtype: DType, shape: Shape, layout: Sequence[int], resources: ExitStack
+) -> Operand:
+    values = _values(tensor, dtype, shape, resources)
+    parts = (2,) if dtype.kind == "complex" and not tensor.text else ()
+    rank = len(shape)
+    axes = list(layout) if len(layout) == rank else list(range(rank))
+    if tensor.fortran or layout:
+        stored = shape[::-1] if tensor.fortran else shape
+        moves = [rank - 1 - axis for axis in axes] if tensor.fortran else axes
+        values = transposed(values, stored + parts, moves + [rank] * len(parts), resources)
+        shape = tuple(shape[axis] for axis in axes)
+    return Operand(values, shape + parts, dtype)
+
+
+def _dequantize(operand: Operand, scale: float | None, zero_point: int | None, rule: Rule) -> None:
+    scale = scale or rule.scale
+    zero_point = rule.zero_point if zero_point is None else zero_point
+    if (scale or zero_point) and operand.dtype.kind == "integer" and operand.dtype.name != "bool":
+        step, zero = scale or 1.0, float(zero_point or 0)
+        operand.values = Mapped(
+            operand.values, FLOAT64, lambda values: (values.astype(FLOAT64) - zero) * step
+        )
+        operand.scale = step

@@ -1,0 +1,95 @@
+"""The options as plain data, so that a comparison need not wait for pydantic to load.
+
+options.py says what each one means, and checks it.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
+from fnmatch import fnmatchcase
+from typing import Any
+
+from mlbench.tensors.tensor import Tensor
+
+DEFAULT_MAX_ERR = 1e-3
+ELEMENT_CRITERIA = ("max_err", "atol", "rtol", "max_ulp")
+WHOLE_CRITERIA = ("min_cosine", "min_snr_db", "min_psnr_db", "top_k", "max_mean_bias_percent")
+CRITERIA = (*ELEMENT_CRITERIA, *WHOLE_CRITERIA)
+
+
+@dataclass(frozen=True)
+class Rule:
+    """How to read and judge one tensor."""
+
+    max_err: float | None = None
+    atol: float | None = None
+    rtol: float | None = None
+    max_ulp: int | None = None
+    min_cosine: float | None = None
+    min_snr_db: float | None = None
+    min_psnr_db: float | None = None
+    top_k: int | None = None
+    max_mean_bias_percent: float | None = None
+    int_tolerance: int | None = None
+    max_mismatch: float = 0
+    allow_nan: bool = False
+    dtype: str | None = None
+    expected_dtype: str | None = None
+    actual_dtype: str | None = None
+    shape: Sequence[int] | None = None
+    expected_layout: str | None = None
+    actual_layout: str | None = None
+    scale: float | None = None
+    zero_point: int | None = None
+    expected_scale: float | None = None
+    expected_zero_point: int | None = None
+    actual_scale: float | None = None
+    actual_zero_point: int | None = None
+
+    def names_any(self, criteria: Iterable[str]) -> bool:
+        return any(getattr(self, key) is not None for key in criteria)
+
+    def allowed_misses(self, count: int) -> int:
+        return int(self.max_mismatch * count * (1 + 1e-12))  # 29% of 100 is 28.999… in floats
+
+
+@dataclass(frozen=True)
+class Settings:
+    rule: Rule
+    per_tensor: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    pair_by: str = "auto"
+    pairs: Mapping[str, str] = field(default_factory=dict)
+    only: Sequence[str] = ()
+    ignore: Sequence[str] = ()
+    only_common: bool = False
+    strict: bool = False
+    graph: str | None = None
+    stop_on_error: bool = False
+
+    @classmethod
+    def of(cls, options: Mapping[str, Any]) -> "Settings":
+        """From valid options."""
+        rest = dict(options)
+        rule = {key.name: rest.pop(key.name) for key in fields(Rule) if key.name in rest}
+        return cls(Rule(**rule), **rest)
+
+    def rule_for(self, tensor: Tensor) -> Rule:
+        """Criteria replace those above them as a set; other options replace one by one."""
+        rule = self.rule
+        for pattern, given in self.per_tensor.items():
+            if matches(pattern, tensor):
+                names_one = any(given.get(key) is not None for key in CRITERIA)
+                cleared: dict[str, Any] = dict.fromkeys(CRITERIA if names_one else ())
+                rule = replace(rule, **(cleared | dict(given)))
+        return rule
+
+    def selects(self, tensor: Tensor) -> bool:
+        wanted = not self.only or any(matches(pattern, tensor) for pattern in self.only)
+        return wanted and not self.ignores(tensor)
+
+    def ignores(self, tensor: Tensor) -> bool:
+        return any(matches(pattern, tensor) for pattern in self.ignore)
+
+
+def matches(pattern: str, tensor: Tensor) -> bool:
+    """Names such as `RELU[0]` also match as they are written."""
+    return any(text == pattern or fnmatchcase(text, pattern) for text in (tensor.name, tensor.file))

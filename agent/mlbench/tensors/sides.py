@@ -1,0 +1,150 @@
+"""Lists the tensors of one side: a file, a folder, an array or a mapping of arrays."""
+
+import os
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from mlbench.base.errors import InputError
+from mlbench.tensors.dtypes import DTYPES
+from mlbench.tensors.formats.detect import read_file
+from mlbench.tensors.rules import Settings
+from mlbench.tensors.tensor import BadTensor, NotATensor, Tensor
+
+_DOCUMENTS = re.compile(
+    r"(?:^|/)(?:readme|license)[^/]*$"
+    r"|\.(?:md|rst|log|json|ya?ml|toml|xml|html|py|sh|png|jpe?g|onnx|ort|mge|ms|tflite)$",
+    re.IGNORECASE,
+)
+_SUFFIX = re.compile(r"\.(?:np[yz]|bin|raw|pb|safetensors|txt|csv|tsv|out|dat)$", re.IGNORECASE)
+_DIGITS = re.compile(r"(\d{1,30})", re.ASCII)
+
+
+@dataclass
+class Side:
+    label: str
+    is_folder: bool = False
+    tensors: list[Tensor] = field(default_factory=list)
+    """In natural order. A file that cannot be read is here too, with its error."""
+    passed_over: list[str] = field(default_factory=list)
+
+
+def stem(file: str) -> str:
+    return _SUFFIX.sub("", file)
+
+
+def natural(text: str) -> list[Any]:
+    """A sort key that puts layer2 before layer10."""
+    parts: list[Any] = _DIGITS.split(text)
+    parts[1::2] = map(int, parts[1::2])
+    return parts
+
+
+def list_side(source: Any, role: str, settings: Settings) -> Side:
+    if isinstance(source, Mapping):
+        return Side(role, tensors=[_array(source[key], str(key), member=True) for key in source])
+    if not isinstance(source, str | os.PathLike):
+        return Side(role, tensors=[_array(source, "array", member=False)])
+    path = os.fsdecode(source)
+    raw = settings.rule.names_any(("dtype", f"{role}_dtype"))
+    if not os.path.isdir(path):
+        if not os.path.exists(path):
+            raise InputError(f"{path}: no such file or folder.", "Check the path.")
+        return Side(path, tensors=_file(path, os.path.basename(path), raw))
+    side = Side(path, is_folder=True)
+    for file, refusal in sorted(_walk(path), key=lambda entry: (natural(entry[0]), entry[0])):
+        if _DOCUMENTS.search(file):
+            side.passed_over.append(file)
+        elif refusal:
+            side.tensors.append(_unreadable(refusal, file))
+        else:
+            side.tensors += _file(f"{path.rstrip('/')}/{file}", file, raw)
+    _order_by_id(side.tensors)
+    return side
+
+
+def _walk(root: str) -> Iterator[tuple[str, BadTensor | None]]:
+    """Hidden files are left out. A link is followed only to a file inside the folder."""
+    inside = os.path.join(os.path.realpath(root), "")
+    folders = [""]
+    while folders:
+        folder = folders.pop()
+        try:
+            entries = list(os.scandir(os.path.join(root, folder)))
+        except OSError as error:
+            raise InputError(f"{error.filename}: {error.strerror}.", "Check its rights.") from None
+        for entry in entries:
+            if entry.name.startswith("."):
+                continue
+            if entry.is_dir(follow_symlinks=False):
+                folders.append(f"{folder}{entry.name}/")
+            elif entry.is_symlink() and not (
+                os.path.isfile(entry) and os.path.realpath(entry).startswith(inside)
+            ):
+                cause = "a link that does not lead to a file in the same folder."
+                yield folder + entry.name, NotATensor(entry.path, cause, "Put a copy there.")
+            else:
+                yield folder + entry.name, None
+
+
+def _file(path: str, file: str, raw_if_unknown: bool) -> list[Tensor]:
+    try:
+        tensors = read_file(path, raw_if_unknown=raw_if_unknown)
+    except BadTensor as error:
+        return [_unreadable(error, file)]
+    for tensor in tensors:
+        tensor.file = file
+        if not tensor.named:
+            tensor.name = _name_of(file)
+        if tensor.node:  # ids mean nothing outside their own folder
+            folder = os.path.dirname(file)
+            tensor.node = f"{folder}/{tensor.node}"
+            tensor.inputs = tuple(f"{folder}/{node}" for node in tensor.inputs)
+    if len(tensors) > 1 and not path.lower().endswith(".npz"):  # only .npz keeps the writer's order
+        tensors.sort(key=lambda tensor: natural(tensor.name))
+    return tensors
+
+
+def _name_of(file: str) -> str:
+    if "%" not in file:
+        return stem(file)
+    from urllib.parse import unquote
+
+    return unquote(stem(file))
+
+
+def _unreadable(error: BadTensor, file: str) -> Tensor:
+    return Tensor(error.path, name=_name_of(file), file=file, error=error)
+
+
+def _order_by_id(tensors: list[Tensor]) -> None:
+    """MegEngine names files by ids in hex, which natural order would shuffle."""
+    if any(tensor.node for tensor in tensors):
+        tensors.sort(key=lambda one: (natural(os.path.dirname(one.file)), one.file))
+
+
+def _array(value: Any, name: str, *, member: bool) -> Tensor:
+    try:
+        array = np.asarray(value)
+    except (TypeError, ValueError, RuntimeError) as error:
+        raise BadTensor(name, f"not an array: {error}.", "Convert it to a NumPy array.") from None
+    if array.dtype.name not in DTYPES:
+        raise BadTensor(
+            name,
+            f"an array of {array.dtype} cannot be compared.",
+            "Give a path, an array of numbers or a mapping of such arrays.",
+        )
+    return Tensor(
+        name,
+        array=array,
+        stored_bytes=array.nbytes,
+        dtype=DTYPES[array.dtype.name],
+        shape=array.shape,
+        name=name,
+        named=member,
+        member=member,
+        file=name,
+    )

@@ -1,0 +1,131 @@
+"""Puts the findings on all tensors into one verdict, in words."""
+
+from collections.abc import Sequence
+
+from mlbench.base.text import one_line, plural
+from mlbench.tensors.outcome import Finding, Outcome
+from mlbench.tensors.rules import Settings
+
+_LISTED = 5
+_NAME_WIDTH = 120
+
+
+def listing(names: Sequence[str]) -> str:
+    shown = ", ".join(one_line(name, _NAME_WIDTH) for name in names[:_LISTED])
+    return shown + (f" and {len(names) - _LISTED:,} more" if len(names) > _LISTED else "")
+
+
+def _has_own_file(finding: Finding) -> bool:
+    return finding.file.startswith(finding.name)
+
+
+def _names(findings: Sequence[Finding]) -> str:
+    return listing(
+        [one.file if _has_own_file(one) else f"{one.name} ({one.file})" for one in findings]
+    )
+
+
+def summarise(
+    outcome: Outcome,
+    settings: Settings,
+    *,
+    labels: tuple[str, str],
+    inputs_hold: bool,
+    by_name: bool,
+    not_reached: int,
+) -> None:
+    passed, failed, missing, extra = (
+        [finding for finding in outcome.tensors if finding.status == status]
+        for status in ("passed", "failed", "missing", "extra")
+    )
+    outcome.compared = len(passed) + sum(finding.readable for finding in failed)
+    outcome.missing, outcome.extra = len(missing), len(extra)
+    if failed:
+        outcome.first_divergence = failed[0].file
+        outcome.first_divergence_name = failed[0].name
+        outcome.message = _headline(failed[0], inputs_hold)
+        outcome.details[:0] = _evidence(failed)
+    elif missing and not settings.only_common:
+        outcome.message = (
+            f"the actual side lacks {plural(len(missing), 'tensor')}: {_names(missing)}"
+        )
+    elif not passed:
+        cause = "no tensor has a partner" if missing else f"{labels[0]} holds no tensors"
+        selected = (
+            " that `only` and `ignore` let through" if settings.only or settings.ignore else ""
+        )
+        outcome.message = f"nothing to compare: {cause}{'' if missing else selected}"
+    elif extra and settings.strict:
+        outcome.message = f"{plural(len(extra), 'tensor')} that nothing expects: {_names(extra)}"
+    else:
+        outcome.status = "passed"
+        outcome.message = _all_well(passed, len(missing) + len(extra))
+    if outcome.status == "failed" or missing or extra or by_name:
+        outcome.details.append(_counts(outcome, len(failed), by_name, not_reached))
+    if missing and passed and not failed and not settings.only_common:
+        outcome.details.append("If operators were fused, `only_common` compares those that remain.")
+    for words, group in (
+        ("missing from the actual side", missing),
+        ("only on the actual side", extra),
+    ):
+        if group and _names(group) not in outcome.message:
+            outcome.details.append(f"{words}: {_names(group)}")
+    _warn(outcome, passed)
+
+
+def _warn(outcome: Outcome, passed: Sequence[Finding]) -> None:
+    if lax := [finding for finding in passed if finding.zeros_would_pass]:
+        outcome.warnings.append(
+            f"the tolerance is so wide that all zeros would pass: {_names(lax)}"
+        )
+    if passed and all(0 in finding.shape for finding in passed):
+        outcome.warnings.append(f"no values were compared, as these are empty: {_names(passed)}")
+
+
+def _headline(first: Finding, inputs_hold: bool) -> str:
+    if not first.readable:
+        return one_line(first.message)
+    operator = f" ({one_line(first.operator, _NAME_WIDTH)})" if first.operator else ""
+    inputs = ", whose inputs match" if inputs_hold else ""
+    pattern = f": {first.pattern.description}" if first.pattern else ""
+    return f"first divergence at {one_line(first.name, _NAME_WIDTH)}{operator}{inputs}{pattern}"
+
+
+def _evidence(failed: Sequence[Finding]) -> list[str]:
+    first, *rest = failed
+    lines = [first.message] if first.readable else []
+    if first.would_pass:
+        lines.append(f"it would pass with {first.would_pass}")
+    if first.readable and (first.actual_file or not _has_own_file(first)):
+        lines.append(one_line(f"in {' and '.join(filter(None, (first.file, first.actual_file)))}"))
+    if downstream := [finding.name for finding in rest if finding.downstream]:
+        lines.append(f"downstream: {listing(downstream)}")
+    if apart := [finding.name for finding in rest if not finding.downstream]:
+        lines.append(f"also failing, though not downstream: {listing(apart)}")
+    return lines
+
+
+def _all_well(passed: Sequence[Finding], unpaired: int) -> str:
+    words = f"{plural(len(passed), 'tensor')} match{'es' if len(passed) == 1 else ''}"
+    bounded = [
+        (one.max_error / one.limit, at)
+        for at, one in enumerate(passed)
+        if one.max_error and one.limit
+    ]
+    if bounded:
+        nearest = passed[max(bounded)[1]]
+        words += f" (largest error {nearest.max_error:.3g}, limit {nearest.limit:g})"
+    return words + (f"; {unpaired:,} had no partner" if unpaired else "")
+
+
+def _counts(outcome: Outcome, failed: int, by_name: bool, not_reached: int) -> str:
+    counts = {
+        "failed": failed,
+        "missing": outcome.missing,
+        "extra": outcome.extra,
+        "not reached after the first failure": not_reached,
+    }
+    compared = (
+        f"{plural(outcome.compared, 'tensor')} compared{', paired by name' if by_name else ''}"
+    )
+    return ", ".join([compared, *(f"{count:,} {what}" for what, count in counts.items() if count)])
