@@ -74,5 +74,6 @@ CHECKS: Registry[type[Check]] = Registry(
         "converter-lite": "mlbench.checks.converter_lite:ConverterLiteCheck",
         "benchmark-train": "mlbench.checks.benchmark_train:BenchmarkTrainCheck",
         "valgrind": "mlbench.checks.valgrind:ValgrindCheck",
+        "dump-layers": "mlbench.checks.dump_layers:DumpLayersCheck",
     },
 )

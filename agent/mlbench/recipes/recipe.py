@@ -36,5 +36,10 @@ class Recipe(Spec):
 
 RECIPES: Registry[type[Recipe]] = Registry(
     "mlbench.recipes",
-    {},
+    {
+        "megengine/static-check": "mlbench.recipes.megengine.static_check:StaticCheck",
+        "megengine/compare-dumps": "mlbench.recipes.megengine.compare_dumps:CompareDumps",
+        "mindspore-lite/train": "mlbench.recipes.mindspore_lite.train:Train",
+        "onnxruntime/compare-layers": "mlbench.recipes.onnxruntime.compare_layers:CompareLayers",
+    },
 )

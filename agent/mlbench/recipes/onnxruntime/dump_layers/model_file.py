@@ -1,0 +1,109 @@
+"""Reads an ONNX model's graph, and writes a copy of the model with more outputs."""
+
+from __future__ import annotations
+
+import mmap
+import os
+import shutil
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, NamedTuple
+
+from .refusal import Refusal
+from .wire import field, message, text, texts
+
+# Field numbers from onnx.proto.
+_MODEL_GRAPH = 7
+_GRAPH_NODE, _GRAPH_INITIALIZER, _GRAPH_OUTPUT = 1, 5, 12
+_NODE_INPUT, _NODE_OUTPUT, _NODE_OPERATOR, _NODE_ATTRIBUTE = 1, 2, 4, 5
+_ATTRIBUTE_NAME, _ATTRIBUTE_INT, _ATTRIBUTE_TENSOR, _ATTRIBUTE_GRAPH, _ATTRIBUTE_TYPE = (
+    1,
+    3,
+    5,
+    6,
+    20,
+)
+_TENSOR_NAME, _TENSOR_EXTERNAL_DATA = 8, 13
+_VALUE_NAME = _ENTRY_KEY = 1
+_ENTRY_VALUE = 2
+_TYPE_INT, _FLOAT32 = 2, 1
+
+
+class Node(NamedTuple):
+    operator: str
+    inputs: list[str]
+    outputs: list[str]
+    """An optional one that is left out has the empty name."""
+
+
+class Graph(NamedTuple):
+    nodes: list[Node]
+    weights: list[str]
+    outputs: list[str]
+    external_files: list[str]
+    """Paths from the model's folder."""
+
+    def computed(self) -> list[str]:
+        return [name for node in self.nodes for name in node.outputs if name]
+
+
+def read_graph(path: str) -> Graph:
+    """The file is mapped, so its weights are never read."""
+    with open(path, "rb") as stream:
+        if stream.read(23) == b"version https://git-lfs":
+            raise Refusal("the model is a Git LFS pointer.", "Run `git lfs pull`.")
+        try:
+            data = memoryview(mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ))
+            graph = message(message(data)[_MODEL_GRAPH][0])
+            return Graph(
+                [_node(message(node)) for node in graph[_GRAPH_NODE]],
+                [text(message(tensor)[_TENSOR_NAME]) for tensor in graph[_GRAPH_INITIALIZER]],
+                [text(message(value)[_VALUE_NAME]) for value in graph[_GRAPH_OUTPUT]],
+                sorted({os.path.normpath(file) for file in _external_files(graph)}),
+            )
+        except (ValueError, IndexError, RecursionError):
+            raise Refusal(
+                "the model is not an ONNX file, or it is cut short.",
+                "Give the .onnx file. A model in the .ort format cannot show its layers.",
+            ) from None
+
+
+def _node(node: Mapping[int, list[Any]]) -> Node:
+    return Node(text(node[_NODE_OPERATOR]), texts(node[_NODE_INPUT]), texts(node[_NODE_OUTPUT]))
+
+
+def _external_files(graph: Mapping[int, list[Any]]) -> Iterator[str]:
+    tensors = list(graph[_GRAPH_INITIALIZER])
+    for node in graph[_GRAPH_NODE]:
+        for attribute in map(message, message(node)[_NODE_ATTRIBUTE]):
+            tensors += attribute[_ATTRIBUTE_TENSOR]
+            for body in attribute[_ATTRIBUTE_GRAPH]:
+                yield from _external_files(message(body))
+    for tensor in tensors:
+        for entry in map(message, message(tensor)[_TENSOR_EXTERNAL_DATA]):
+            if text(entry[_ENTRY_KEY]) == "location":
+                yield text(entry[_ENTRY_VALUE])
+
+
+def write_with_outputs(
+    path: str, target: str, outputs: Iterable[str], as_float: Mapping[str, str]
+) -> None:
+    """`as_float` names the float32 copy to make of a tensor.
+
+    Protobuf merges a message that comes twice, so the additions go at the end of the file.
+    """
+    to_float = (
+        field(_ATTRIBUTE_NAME, "to")
+        + field(_ATTRIBUTE_INT, _FLOAT32)
+        + field(_ATTRIBUTE_TYPE, _TYPE_INT)
+    )
+    cast = field(_NODE_OPERATOR, "Cast") + field(_NODE_ATTRIBUTE, to_float)
+    additions = [
+        field(_GRAPH_NODE, field(_NODE_INPUT, name) + field(_NODE_OUTPUT, copy) + cast)
+        for name, copy in as_float.items()
+    ]
+    additions += [
+        field(_GRAPH_OUTPUT, field(_VALUE_NAME, name)) for name in (*outputs, *as_float.values())
+    ]
+    shutil.copyfile(path, target)
+    with open(target, "ab") as stream:
+        stream.write(field(_MODEL_GRAPH, b"".join(additions)))

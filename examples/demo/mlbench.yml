@@ -1,0 +1,41 @@
+# What scripts/demo runs. Every stage is on the host; a `device:` line moves one to a phone or board.
+version: 1
+name: demo
+stages:
+  build:
+    run: ${{ python }} ${{ root }}/build.py
+    pull: [model.onnx, faulty.onnx, image.npy, scores.npy]
+
+  # ONNX Runtime's scores against those of ONNX's reference evaluator, and its speed.
+  infer:
+    needs: build
+    matrix: {threads: [1, 2]}
+    push: [infer.py, "${{ needs.build.dir }}/model.onnx", "${{ needs.build.dir }}/image.npy"]
+    run: ${{ python }} infer.py ${{ matrix.threads }}
+    repeat: 3
+    metrics:
+      latency_ms: {pattern: 'avg ([\d.]+) ms'}
+    checks:
+      - tensors: {expected: "${{ needs.build.dir }}/scores.npy", actual: scores.npy, max_err: 1e-4}
+
+  # Every layer of the optimized graph against the graph as it was written.
+  optimized:
+    needs: build
+    uses: onnxruntime/compare-layers
+    with:
+      model: ${{ needs.build.dir }}/model.onnx
+      inputs: {image: "${{ needs.build.dir }}/image.npy"}
+      expected: {optimization: none}
+      actual: {optimization: all}
+
+  # Without `expect_failure` this stage is red, as it would be on your pull request.
+  planted-fault:
+    needs: build
+    uses: onnxruntime/compare-layers
+    with:
+      inputs: {image: "${{ needs.build.dir }}/image.npy"}
+      expected: {model: "${{ needs.build.dir }}/model.onnx"}
+      actual: {model: "${{ needs.build.dir }}/faulty.onnx"}
+    expect_failure:
+      reason: the demo planted this fault, a wrong padding in conv3
+      contains: "first divergence at conv3 (Conv), whose inputs match: only the borders are wrong"
