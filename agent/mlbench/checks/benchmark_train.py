@@ -13,6 +13,10 @@ from mlbench.checks.signs import first_lines
 from mlbench.results.check import CheckResult
 
 NUMBER = r"[-+]?(?:\d+\.?\d*(?:[eE][-+]?\d+)?|nan|inf)"
+# How the train recipe's script says that a phone was not set up, which is no fault of the model.
+LACKS_LIBRARY = "the device lacks the shared library"
+LAB_EXIT = 78
+
 _BIAS = re.compile(rf"Mean bias of all nodes/tensors: ({NUMBER})%(?: threshold is: ?({NUMBER}))?")
 _TOO_BIG = re.compile(rf"is too big: ({NUMBER})%")
 _SUCCESS = re.compile(r"Run NetTrain .{0,1000} Success\.")
@@ -65,6 +69,11 @@ class BenchmarkTrainCheck(Check):
     """Text to show with the result."""
 
     def run(self, context: CheckContext) -> CheckResult:
+        if context.exit_code == LAB_EXIT and (
+            line := first_lines(context.log, [LACKS_LIBRARY]).get(LACKS_LIBRARY)
+        ):
+            remedy = "Push the NDK's copy there with adb, or name one on the host in `libcxx`."
+            return CheckResult(status="error", message=one_line(line, _WIDTH), details=[remedy])
         report = _read(context.log)
         warnings = [self.warning] if self.warning else []
         if report.forgiven:

@@ -1,0 +1,1 @@
+"""Recipes around MegEngine's `load_and_run`."""

@@ -1,0 +1,1 @@
+"""The recipe that converts and trains models with a release of MindSpore Lite."""
