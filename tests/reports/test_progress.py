@@ -45,7 +45,7 @@ def start(out, stdout, stations=2, **environment):
     )
 
 
-def on_a_terminal(out, **options):
+def on_a_terminal(out, exit_code=WITH_RICH, **options):
     ours, theirs = pty.openpty()
     process = start(out, theirs, **options)
     os.close(theirs)
@@ -54,7 +54,7 @@ def on_a_terminal(out, **options):
         while block := os.read(ours, 65536):
             shown += block
     os.close(ours)
-    assert process.wait() == WITH_RICH
+    assert process.wait() == exit_code
     return shown.decode()
 
 
@@ -87,6 +87,12 @@ def test_a_terminal_shows_each_device_at_work_in_colour(tmp_path):
     assert "\x1b[1;31mFAILED" in shown
     assert "\x1b[2J" not in shown
     assert shown.rindex("\x1b[?25h") > shown.rindex("\x1b[?25l"), "the cursor is left hidden"
+
+
+def test_a_workflow_gets_plain_lines_even_on_a_terminal(tmp_path):
+    shown = on_a_terminal(tmp_path, WITHOUT_RICH, GITHUB_ACTIONS="true")
+    assert "[ 1/18] passed convert on host" in shown
+    assert "\x1b" not in shown
 
 
 def test_a_small_terminal_with_no_color_gets_what_fits(tmp_path):

@@ -27,7 +27,10 @@ def inert(text: str, width: int = 2000) -> str:
 
 
 def is_terminal() -> bool:
-    return sys.stdout is not None and sys.stdout.isatty() and os.environ.get("TERM") != "dumb"
+    """A workflow's step can have a terminal too, as under `docker run -t`, but it feeds a log."""
+    if os.environ.get("GITHUB_ACTIONS") == "true" or os.environ.get("TERM") == "dumb":
+        return False
+    return sys.stdout is not None and sys.stdout.isatty()
 
 
 def painted(text: str, colour: str) -> str:
