@@ -92,17 +92,16 @@ def _sysfs_battery(uevent: str) -> android.Battery | None:
     return android.Battery(int(values["CAPACITY"]), int(values.get("TEMP", 0)) / 10, charging)
 
 
-def complaint(readings: Readings, limits: Settings, need_bytes: int = 0) -> Complaint | None:
+def complaint(readings: Readings, limits: Settings) -> Complaint | None:
     """The first thing that makes the device unfit."""
     health = readings.health
     if readings.booting:
         return Complaint("not-booted", "has not finished booting", "Look at its screen.")
-    needed = need_bytes + limits.min_free
-    if health.free_bytes is not None and health.free_bytes < needed:
+    if health.free_bytes is not None and health.free_bytes < limits.min_free:
         return Complaint(
             "disk-full",
             f"has a full disk: {format_size(health.free_bytes)} of space is left, "
-            f"and {format_size(needed)} is needed",
+            f"and {format_size(limits.min_free)} is needed",
             "Free some space on it, or set `workdir` to a larger file system.",
         )
     for reading, setting, wording in (
@@ -143,13 +142,21 @@ class HealthWatch:
         self._last, self._read_at = self._read(self._device), time.monotonic()
         return self._last
 
-    def wait(self, cancel: threading.Event, notice: Notice, need_bytes: int) -> Health:
+    def _read_with_room(self) -> Readings:
+        """Our own cache is never the reason that a disk is full."""
+        readings = self.read()
+        if (free := readings.health.free_bytes) is None or free >= self._limits.min_free:
+            return readings
+        self._device.make_room(self._limits.min_free - free)
+        return self.read()
+
+    def wait(self, cancel: threading.Event, notice: Notice) -> Health:
         started = time.monotonic()
         fresh = self._last if started - self._read_at < _FRESH_S else None
-        if fresh and not complaint(fresh, self._limits, need_bytes):
+        if fresh and not complaint(fresh, self._limits):
             return fresh.health
         waited, told = 0.0, ""
-        while problem := complaint(readings := self.read(), self._limits, need_bytes):
+        while problem := complaint(readings := self._read_with_room(), self._limits):
             if problem.code == "disk-full" or waited >= self._limits.health_timeout:
                 raise problem.fault(waited)
             if problem.code != told:

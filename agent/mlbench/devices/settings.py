@@ -60,7 +60,7 @@ class Settings(Spec):
     """Settings for every device that does not give its own."""
 
     min_free: Size = limits.MIB
-    """The space that must be free in `workdir` before a case, beyond what the case pushes."""
+    """The space that must be free in `workdir` before a case."""
     min_battery: _Percent = 15
     """A case waits until the battery holds this percentage."""
     max_temperature: float = 80

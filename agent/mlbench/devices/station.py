@@ -2,6 +2,7 @@
 
 import hashlib
 import secrets
+import sys
 import threading
 import time
 from collections.abc import Callable
@@ -35,6 +36,8 @@ class _Entry:
     folder: Path
     sweeping: threading.Lock = field(default_factory=threading.Lock)
     swept: bool = False
+    queues: list[str] = field(default_factory=list)
+    """The name of each slot's queue on this machine."""
 
 
 def stations_of(name: str, spec: DeviceSpec, folder: Path) -> list["Station"]:
@@ -69,6 +72,7 @@ class Station:
         self._cpus = slot.cpus or spec.cpus
         self._slot_key = slot_key
         self._identity = f"{spec.identity(entry.name)} {slot_key}"
+        entry.queues.append(self._identity)
         self._token = secrets.token_hex(6)
         self._lease: Lease | None = None
         self._script = ""
@@ -101,12 +105,13 @@ class Station:
         self, command: str, fault: LabFault, cancel: threading.Event, notice: Notice
     ) -> Facts:
         deadline = time.monotonic() + self.spec.recovery_timeout
-        problem = ""
+        problem, outcome = "", "It was left to another run to recover."
         with ExitStack() as stack:
             # Of all the slots and runs that miss the device, one cuts its power and the rest wait.
+            # A run that holds the device may still be reaching it, so we leave that to it.
             turn = MachineLine(f"{self.spec.identity(self.name)} recovery")
             stack.callback(turn.leave)
-            if not turn.take():
+            if not turn.take() and not any(map(queue_on_machine, self._entry.queues)):
                 notice(f"{fault.message} Running the recovery command.")
                 env = {
                     "MLBENCH_DEVICE": self.name,
@@ -114,11 +119,11 @@ class Station:
                 }
                 folder, timeout = self._entry.folder, self.spec.recovery_timeout
                 problem = run_recovery(command, folder, env, timeout, cancel)
+                outcome = f"The recovery command {problem or 'did not bring it back'}."
             try:
                 patience = 0 if problem else deadline - time.monotonic()
                 return reach(self.device, patience, cancel, notice)
             except LabFault as last:
-                outcome = f"The recovery command {problem or 'did not bring it back'}."
                 message = f"{last.message} {outcome}"
                 raise LabFault(last.code, message, last.remedy, passing=False) from None
 
@@ -140,7 +145,7 @@ class Station:
                     return None
                 if self.spec.clocks:
                     line.pin(self.spec.clocks)
-            self.device.sweep()
+            self.device.sweep(alone=self._slot_key == WHOLE_DEVICE)
             self._check_cpus()
             unless_ready.pop_all()
         self._lease = lease
@@ -160,9 +165,9 @@ class Station:
             return holder_on_device(self.device, self._slot_key)
         return None
 
-    def health(self, cancel: threading.Event, notice: Notice, need_bytes: int) -> Health:
+    def health(self, cancel: threading.Event, notice: Notice) -> Health:
         """Waits for a device that is booting, hot or drained."""
-        return self._watch.wait(cancel, notice, need_bytes)
+        return self._watch.wait(cancel, notice)
 
     def readings(self) -> Readings:
         return self._watch.read()
@@ -190,4 +195,7 @@ class Station:
     def explain(self, exit: Exit, log_tail: str) -> Cause:
         """Why the script last prepared ended badly. Ask before its folder is removed."""
         self._watch.forget()
-        return causes.explain(self.device, exit, log_tail, self._script, local=self.kind == "host")
+        cause = causes.explain(self.device, exit, log_tail, self._script, local=self.kind == "host")
+        if cause.code == "disk-full":
+            self.device.make_room(sys.maxsize)  # how much the next try needs is not known
+        return cause

@@ -100,7 +100,7 @@ class Worker(threading.Thread):
     def _do_next_job(self, lease: Lease) -> bool:
         station, shift = self.station, self._shift
         # Before a job is taken, so that a twin can have it while this phone cools.
-        health = station.health(shift.stop, self._notice, 0)
+        health = station.health(shift.stop, self._notice)
         job = shift.board.take(station)
         if job is None:
             return False

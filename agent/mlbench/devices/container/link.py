@@ -86,7 +86,9 @@ class ContainerLink(Link):
 
     def shell_command(self, folder: str) -> str:
         """The container will be gone, so the folder is copied out for a new one."""
-        copy = tempfile.mkdtemp(prefix="mlbench-kept-")
+        copy = f"{tempfile.mkdtemp(prefix='mlbench-kept-')}/work"
+        os.mkdir(copy)
+        os.chmod(copy, 0o777)  # for the container's `user`; its parent keeps others out
         done = engines.call(self._engine, "cp", f"{self._name}:{folder}/.", copy, timeout=_COPY_S)
         if done.returncode:
             message = f"cannot keep the folder: {one_line(done.stderr.strip(), 400)}."

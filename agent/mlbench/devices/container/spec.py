@@ -46,7 +46,7 @@ class ContainerSpec(RemoteSpec):
         return volumes
 
     def create(self, name: str, folder: Path) -> Device:
+        from mlbench.devices.container.device import ContainerDevice
         from mlbench.devices.container.link import ContainerLink
-        from mlbench.devices.remote.device import RemoteDevice
 
-        return RemoteDevice(ContainerLink(self, folder), self.workdir, self.cache_size)
+        return ContainerDevice(ContainerLink(self, folder), self.workdir, self.cache_size)

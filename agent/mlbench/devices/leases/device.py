@@ -1,6 +1,5 @@
 """The queue for a device among all machines that reach it, kept by a script on the device."""
 
-import re
 import threading
 import time
 from contextlib import suppress
@@ -11,8 +10,10 @@ from mlbench.base.cause import LabFault
 from mlbench.base.errors import MlbenchError
 from mlbench.base.shell import join, quote
 from mlbench.base.text import one_line
+from mlbench.devices.commands import MARKER
 from mlbench.devices.leases.line import signature, spelled_out
 from mlbench.devices.protocol import Device
+from mlbench.devices.remote.session import functions
 from mlbench.devices.settings import Clocks
 from mlbench.devices.waiting import stop_if
 
@@ -26,8 +27,7 @@ _LONGEST_ANSWER = 1 << 16
 
 @cache
 def _functions() -> str:
-    source = files("mlbench.devices.leases").joinpath("keeper.sh").read_text(encoding="utf-8")
-    return re.sub(r"(?m)^\s*(#.*\n)*\s*", "", source)  # old phones take only 4 KiB of command
+    return files("mlbench.devices.leases").joinpath("keeper.sh").read_text(encoding="utf-8")
 
 
 def _keeper(device: Device, slot: str, token: str, action: str) -> str:
@@ -57,11 +57,14 @@ class DeviceLine:
         """`token` stays the same over reconnections, so that we never wait for ourselves."""
         self._cancel = cancel
         self._confirmed = self._asked = _Moment()
-        self._channel = device.channel(_keeper(device, slot, token, "serve"))
+        marker = device.shell(f'echo "${MARKER}"').stdout.decode(errors="replace").strip()
+        serve = f"{functions()}\nmarker={quote(marker)}; serve"
+        self._channel = device.channel(_keeper(device, slot, token, serve))
         self._first_try = True
         self._unread = b""
         self._talking = threading.Lock()
         self._left = threading.Event()
+        self._beating = False
         self._lost = False
         self._contended = False
 
@@ -79,6 +82,7 @@ class DeviceLine:
                 passing=full,
             )
         self._note(state, names)
+        self._beating = True
         threading.Thread(target=self._beat, name="lease", daemon=True).start()
         return []
 
@@ -105,7 +109,7 @@ class DeviceLine:
         # Waiting for the script's end lets the next in line find the device free at once.
         if self.intact() and self._talking.acquire(timeout=_FAREWELL_S):
             with suppress(MlbenchError, OSError):
-                self._channel.send(b"exit\n")
+                self._channel.send(b"goodbye\n")
                 self._channel.receive(_FAREWELL_S)
             self._talking.release()
         with suppress(MlbenchError, OSError):
@@ -125,6 +129,8 @@ class DeviceLine:
 
     def _ask(self, request: str) -> tuple[str, str]:
         with self._talking:
+            if self._left.is_set():
+                raise lease_lost()
             if request:
                 self._asked = _Moment()
                 self._channel.send(f"{request}\n".encode())
@@ -136,9 +142,10 @@ class DeviceLine:
 
     def _read_line(self) -> str:
         while b"\n" not in self._unread:
-            stop_if(self._cancel)
-            data = None if self._left.is_set() else self._channel.receive(0.2)
-            if data == b"" or self._left.is_set() or len(self._unread) > _LONGEST_ANSWER:
+            if not self._beating:  # a cancelled holder keeps the lease until it has tidied up
+                stop_if(self._cancel)
+            data = self._channel.receive(0.2)
+            if data == b"" or len(self._unread) > _LONGEST_ANSWER:
                 raise lease_lost()
             if data is None and self._asked.age() > PATIENCE_S:
                 raise LabFault(

@@ -1,7 +1,8 @@
 # Keeps one run's place in the queue on a device, for as long as the run keeps talking.
 #
-# Expects: slot, token, who, patience (seconds), spare (a folder). Reads one request a line, and
-# answers each with one line. A ticket is an empty file, so a full disk does not stop it:
+# Expects: slot, token, who, patience (seconds), spare (a folder), marker (on the run's processes)
+# and _end from remote/functions.sh. Reads one request a line, and answers each with one line.
+# A ticket is an empty file, so a full disk does not stop it:
 #
 #   .mlbench-lease.RANK.SLOT.PID.START.TOKEN.WHO
 #
@@ -99,8 +100,15 @@ restore() {
 
 leave() {
   trap '' HUP INT TERM PIPE
+  # A holder that goes without a word may be frozen or cut off, with its command still running.
+  [ -z "$holding" ] || [ -z "$marker" ] || _end "$marker"
   [ -z "$holding" ] || [ ! -e "$claim" ] || restore
   [ -z "$ticket" ] || rm -f "$ticket" ${claim:+"$claim"}
+}
+
+goodbye() {
+  marker=''
+  exit
 }
 
 next_request() {

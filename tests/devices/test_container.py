@@ -1,0 +1,82 @@
+import os
+from pathlib import Path
+
+import pytest
+from mlbench.base.cause import LabFault
+from mlbench.devices.container.engine import owner_label, run_options
+from mlbench.devices.container.spec import ContainerSpec
+
+from tests.devices.stations import NEVER, connected, ignore, stations_for
+from tests.lab.containers import IMAGE
+
+
+@pytest.mark.parametrize(
+    ("engine", "fields", "option"),
+    [
+        ("docker", {}, f"--user={os.getuid()}:{os.getgid()}"),
+        ("docker", {"gpus": "all"}, "--gpus=all"),
+        ("docker", {"gpus": "0,2"}, '--gpus="device=0,2"'),
+        ("podman", {"gpus": "0,2"}, "--device=nvidia.com/gpu=2"),
+        ("docker", {"runtime": "nvidia"}, "--runtime=nvidia"),
+        ("docker", {"privileged": True}, "--privileged"),
+        ("docker", {"volumes": "~:/home:ro"}, f"--volume={Path.home()}:/home:ro"),
+    ],
+)
+def test_each_engine_gets_its_own_options_and_privilege_only_when_asked(engine, fields, option):
+    options = run_options(engine, ContainerSpec(image="x", **fields), Path())
+    assert option in options
+    assert ("--privileged" in options) == ("privileged" in fields)
+
+
+def test_a_missing_engine_is_a_lab_fault(tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    with pytest.raises(LabFault, match="docker or podman was not found"):
+        stations_for({"kind": "container", "image": "x"})[0].connect(NEVER, ignore)
+
+
+@pytest.mark.parametrize(
+    ("fields", "code"),
+    [
+        ({"image": "localhost/absent"}, "no-image"),
+        ({"volumes": "absent:/data"}, "container"),
+        ({"options": ["--device=/dev/absent"]}, "container"),
+    ],
+)
+def test_a_container_that_cannot_start_is_a_lasting_lab_fault(podman, fields, code):
+    with pytest.raises(LabFault, match="absent") as caught:
+        stations_for(podman.entry(**fields))[0].connect(NEVER, ignore)
+    assert (caught.value.code, caught.value.passing) == (code, False)
+    assert podman.containers() == []
+
+
+def test_only_the_containers_of_dead_runs_are_removed(podman):
+    dead, alive = "mlbench-00-99999999", f"mlbench-00-{os.getpid()}"
+    podman("create", f"--name={dead}", owner_label(), IMAGE, "sh")
+    podman("create", f"--name={alive}", owner_label(), IMAGE, "sh")
+    podman("create", "--name=mlbench-11-99999999", IMAGE, "sh")
+    with connected(podman.entry()):
+        pass
+    left = podman.containers()
+    podman("rm", "--all")
+    assert sorted(left) == [alive, "mlbench-11-99999999"]
+    assert podman("volume", "ls", "--quiet") == ""
+
+
+def test_a_timeout_replaces_the_container_once_its_files_are_pulled(podman):
+    with connected(podman.entry()) as station:
+        [before] = podman.containers()
+        workspace = station.device.workspace("hang")
+        assert workspace.run("touch trace; sleep 600", {}, 0.3, print, print).timed_out
+        assert [entry.path for entry in workspace.entries()] == ["trace"]
+        workspace.remove()
+        assert before not in podman.containers()
+        assert station.device.shell("true").code == 0
+
+
+def test_a_container_that_was_stopped_is_a_lab_fault_and_comes_back(podman):
+    with connected(podman.entry()) as station:
+        podman("rm", "--all", "--force", "--time=0")
+        with pytest.raises(LabFault):
+            station.device.shell("true")
+        station.recover(NEVER, ignore)
+        assert station.device.shell("echo back").stdout == b"back\n"
