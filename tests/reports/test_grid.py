@@ -30,3 +30,8 @@ def test_a_case_that_reached_no_device_keeps_its_whole_id():
         "infer": ["one"],
         "infer[phone=two]": ["no device"],
     }
+
+
+def test_the_cases_that_each_makes_share_the_row_of_their_origin():
+    twins = [case(f"infer[on={name}]", device=name, origin="infer") for name in ("one", "two")]
+    assert layout(*twins) == {"infer": ["one", "two"]}

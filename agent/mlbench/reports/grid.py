@@ -56,7 +56,7 @@ def _keys_told_by_the_column(cases: Sequence[CaseResult]) -> set[str]:
 
 
 def _label(case: CaseResult, hidden: set[str]) -> str:
-    if not hidden or not case.device:
-        return case.id
+    if case.origin or not hidden or not case.device:
+        return case.planned_id
     shown = ",".join(f"{key}={value}" for key, value in case.matrix.items() if key not in hidden)
     return f"{case.stage}[{shown}]" if shown else case.stage

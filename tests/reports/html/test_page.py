@@ -1,18 +1,21 @@
 """report.html in real Chromium."""
 
+import json
 import shutil
 from urllib.parse import urlencode
 
+import numpy as np
 import pytest
 from mlbench.reports.comparison import as_run
-from mlbench.reports.html import data
+from mlbench.reports.html import data, details
 from mlbench.reports.html.page import html_page
+from mlbench.results.store import read_results
 from mlbench.tensors.result import Comparison, TensorResult
 from playwright.sync_api import expect, sync_playwright
 
 from tests.reports import samples
 from tests.reports.samples import case, run
-from tests.support import require
+from tests.support import mlbench, require, write
 
 DIVERGED = "infer[model=resnet,phone=pixel]"
 BROWSERS = ("chromium", "chromium-browser", "google-chrome")
@@ -47,6 +50,27 @@ def show(browser, tmp_path):
     for context in contexts:
         context.close()
     assert trouble == []
+
+
+def top_of(plot, part):
+    return plot.locator(part).evaluate("part => part.getBBox().y")
+
+
+def test_a_real_run_is_drawn_from_its_stored_results(show, tmp_path):
+    for folder, scale in (("golden", 1), ("out", 2)):
+        (tmp_path / folder).mkdir()
+        np.save(tmp_path / folder / "layer1", np.ones((8, 8), np.float32))
+        np.save(tmp_path / folder / "layer2", np.arange(64.0).reshape(8, 8) * scale)
+    stage = {
+        "push": ["out"],
+        "run": "ls",
+        "checks": [{"tensors": {"expected": "golden", "actual": "out"}}],
+    }
+    write(tmp_path / "mlbench.yml", json.dumps({"version": 1, "stages": {"infer": stage}}))
+    assert mlbench("run", cwd=tmp_path).returncode == 1
+    page = show(read_results(tmp_path / "mlbench-results"), {"case": "infer"})
+    expect(page.locator(".layers")).to_contain_text("first divergence: layer2")
+    expect(page.locator(".tensor canvas")).to_have_count(3)
 
 
 def test_the_overview_leads_from_the_grid_to_a_case_and_back(show):
@@ -86,11 +110,7 @@ def test_the_first_divergence_is_open_with_its_maps_pattern_and_exact_values(sho
 
 def test_failing_layers_are_drawn_above_the_tolerance_and_the_rest_below(show):
     plot = show(as_run(samples.comparison(), "dumps")).locator(".layers")
-    passed, failed, limit = (
-        plot.locator(part).evaluate("part => part.getBBox().y")
-        for part in (".dots.passed", ".dots.failed", ".limit")
-    )
-    assert failed < limit < passed
+    assert top_of(plot, ".dots.failed") < top_of(plot, ".limit") < top_of(plot, ".dots.passed")
 
 
 def test_a_link_names_a_tensor_and_the_keyboard_moves_on(show):
@@ -113,6 +133,16 @@ def test_nan_infinity_and_missing_tensors_are_drawn(show):
     page = show(as_run(Comparison(status="failed", first_divergence="a", tensors=tensors), "odd"))
     expect(page.locator(".tensor")).to_contain_text("magenta: NaN or infinite")
     expect(page.locator(".layers")).to_contain_text("no value")
+
+
+def test_a_tensor_that_fails_only_through_nan_is_not_drawn_within_the_tolerance(show):
+    known = {"max_error": 1e-6, "limit": 1e-3}
+    tensors = [
+        TensorResult(name="a", file="a", status="passed", **known),
+        TensorResult(name="b", file="b", status="failed", bad_elements=1, **known),
+    ]
+    plot = show(as_run(Comparison(status="failed", tensors=tensors), "nan")).locator(".layers")
+    assert top_of(plot, ".dots.failed") < top_of(plot, ".limit")
 
 
 def test_a_metric_shows_both_samples_and_a_trend_for_each_device(show):
@@ -183,6 +213,14 @@ def test_ten_thousand_cases_with_long_logs_fit_and_the_red_one_keeps_its_details
     page.locator(".grid a").first.click()
     expect(page.locator(".tensor canvas")).to_have_count(3)
     expect(page.get_by_text("last words")).to_be_visible()
+
+
+def test_of_a_huge_comparison_the_stretch_around_the_divergence_is_kept(show, monkeypatch):
+    monkeypatch.setattr(details, "_TENSORS", 10)
+    page = show(as_run(samples.comparison(), "dumps"))
+    expect(page.locator(".tensor h3")).to_have_text("conv17")
+    expect(page.locator(".tensor canvas")).to_have_count(3)
+    expect(page.locator("main")).to_contain_text("30 more tensors")
 
 
 def test_what_does_not_fit_is_said_to_be_left_out(show, monkeypatch):

@@ -79,6 +79,7 @@ def _index(result: RunResult) -> dict[str, Any]:
         "headline": verdict.headline(result),
         "note": _short(verdict.run_note(result), 4000),
         "shard": result.shard and f"{result.shard.index} of {result.shard.count}",
+        "mostRemarks": _REMARKS,
         "words": verdict.OUTCOME_WORDS,
         "devices": devices,
         "noDevice": column.get(grid.NO_DEVICE),

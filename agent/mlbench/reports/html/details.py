@@ -14,7 +14,7 @@ from mlbench.tensors.result import Comparison, TensorResult
 
 Part = tuple[str, Any]
 _Numbered = list[tuple[int, CaseResult]]
-# By case id and metric name, then by device: each earlier run's start, commit and value.
+# By planned id and metric name, then by device: each earlier run's start, commit and value.
 _Trends = dict[tuple[str, str], dict[str, list[tuple[str, str, float]]]]
 
 _FULLY_SHOWN_FAILURES = 20
@@ -102,7 +102,7 @@ def _metric(metric: MetricResult, case: CaseResult, trends: _Trends) -> dict[str
     found = metric.model_dump(exclude_defaults=True)
     if metric.change:
         found |= {"said": change_verdict(metric), "interval": interval(metric.change)}
-    if trend := trends.get((case.id, metric.name)):
+    if trend := trends.get((case.planned_id, metric.name)):
         found |= {"trend": trend, "trendDevice": _device_model(case)}
     return found
 
@@ -113,14 +113,15 @@ def _device_model(case: CaseResult) -> str:
 
 
 def _trends(result: RunResult, history: Sequence[RunResult]) -> _Trends:
-    units = {(case.id, each.name): each.unit for case in result.cases for each in case.metrics}
-    earlier = [run for run in history if not run.started or run.started != result.started]
+    units = {(c.planned_id, each.name): each.unit for c in result.cases for each in c.metrics}
+    now = (result.started, result.duration_s)  # the folder of earlier runs may hold this one too
+    earlier = [run for run in history if (run.started, run.duration_s) != now]
     trends: _Trends = {}
     for run in sorted(earlier, key=lambda run: run.started)[-_TREND_RUNS:]:
         commit = short_commit(run.commit)
         for case in run.cases:
             for metric in case.metrics:
-                if units.get(key := (case.id, metric.name)) == metric.unit:
+                if units.get(key := (case.planned_id, metric.name)) == metric.unit:
                     line = trends.setdefault(key, {}).setdefault(_device_model(case), [])
                     line.append((run.started, commit, metric.value))
     return trends
@@ -146,7 +147,8 @@ def _tensor_row(tensor: TensorResult) -> list[Any]:
     """In the order of TENSOR_FIELDS in tensors.js."""
     state = "downstream" if tensor.status == "failed" and tensor.downstream else tensor.status
     row: list[Any] = [tensor.name, state, tensor.max_error, tensor.limit, tensor.operator]
-    row += [tensor.dtype, tensor.shape, "" if tensor.file == tensor.name else tensor.file]
+    files = " against ".join(filter(None, (tensor.file, tensor.actual_file)))
+    row += [tensor.dtype, tensor.shape, "" if files == tensor.name else files, tensor.figures]
     if tensor.status != "passed":
         row += [tensor.bad_elements, tensor.message, tensor.would_pass]
         row.append(tensor.pattern and [tensor.pattern.name, tensor.pattern.description])

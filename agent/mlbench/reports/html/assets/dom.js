@@ -68,7 +68,11 @@ function size(bytes) {
 }
 
 const sign = (state) =>
-  svg(`svg.sign.${state}`, { viewBox: "0 0 16 16", "aria-hidden": true }, svg("path", { d: SIGNS[state] }));
+  svg(
+    `svg.sign.${state}`,
+    { viewBox: "0 0 16 16", "aria-hidden": true },
+    svg("path", { d: SIGNS[state] }),
+  );
 const badge = (state, text) => h(`span.badge.${state}`, SIGNS[state] && sign(state), text);
 const card = (title, ...content) => h("section.card", h("h2", title), content);
 const lines = (texts) => texts?.length > 0 && h("pre", { tabindex: 0 }, texts.join("\n"));
@@ -82,7 +86,13 @@ function banner(state, title, subtitle, ...content) {
 
 function facts(pairs) {
   const known = Object.entries(pairs).filter(([, value]) => value);
-  return known.length > 0 && h("dl.facts", known.map(([name, value]) => h("div", h("dt", name), h("dd", value))));
+  return (
+    known.length > 0 &&
+    h(
+      "dl.facts",
+      known.map(([name, value]) => h("div", h("dt", name), h("dd", value))),
+    )
+  );
 }
 
 function command(label, text) {
@@ -97,7 +107,12 @@ function command(label, text) {
       target.textContent = "Selected";
     }
   };
-  return h("div.command", h("span.muted.small", label), code, h("button", { onclick: copy }, "Copy"));
+  return h(
+    "div.command",
+    h("span.muted.small", label),
+    code,
+    h("button", { onclick: copy }, "Copy"),
+  );
 }
 
 /** Fills `holder` a page at a time, and returns the button that shows the next page. */
@@ -116,11 +131,21 @@ function paged(holder, items, render, pageSize = PAGE_ROWS) {
 /** A column is {title, cell, kind}: `cell` renders an item, and `kind` is the cells' class. */
 function table(columns, items, { kind = "", pageSize, rowAttributes = () => ({}) } = {}) {
   const row = (item) =>
-    h("tr", rowAttributes(item), columns.map((column) => h("td", { class: column.kind }, column.cell(item))));
-  const titles = columns.map(({ title, kind }) => h("th", { scope: "col", class: kind === "number" ? kind : null }, title));
+    h(
+      "tr",
+      rowAttributes(item),
+      columns.map((column) => h("td", { class: column.kind }, column.cell(item))),
+    );
+  const titles = columns.map(({ title, kind }) =>
+    h("th", { scope: "col", class: kind === "number" ? kind : null }, title),
+  );
   const body = h("tbody");
   const more = paged(body, items, row, pageSize);
-  return h("div.stack", h("div.scroll", h("table", { class: kind }, h("thead", h("tr", titles)), body)), more);
+  return h(
+    "div.stack",
+    h("div.scroll", h("table", { class: kind }, h("thead", h("tr", titles)), body)),
+    more,
+  );
 }
 
 // The address after "#" holds all that is shown, so that any view can be linked to.
@@ -141,7 +166,13 @@ function searchBox(name, label, changed) {
     remember({ [name]: target.value });
     changed();
   };
-  return h("input", { type: "search", placeholder: label, "aria-label": label, value: address().get(name), oninput });
+  return h("input", {
+    type: "search",
+    placeholder: label,
+    "aria-label": label,
+    value: address().get(name),
+    oninput,
+  });
 }
 
 const chosen = (name) => (address().get(name) ?? "").split(",").filter(Boolean);
@@ -158,6 +189,15 @@ function stateFilters(name, states, words, changed) {
       changed();
     };
     const attributes = { "aria-pressed": chosen(name).includes(state), onclick };
-    return total > 0 && h(`button.${state}`, attributes, sign(state), ` ${words[state]} `, h("span.muted", count(total)));
+    return (
+      total > 0 &&
+      h(
+        `button.${state}`,
+        attributes,
+        sign(state),
+        ` ${words[state]} `,
+        h("span.muted", count(total)),
+      )
+    );
   });
 }

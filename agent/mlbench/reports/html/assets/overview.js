@@ -15,44 +15,89 @@ function runBanner() {
   ];
   const shares = Object.keys(run.words).map((outcome) => {
     const total = cases.filter((item) => item.outcome === outcome).length;
-    return total > 0 && h(`div.${outcome}`, { style: { flex: total }, title: `${run.words[outcome]}: ${count(total)}` });
+    return (
+      total > 0 &&
+      h(`div.${outcome}`, {
+        style: { flex: total },
+        title: `${run.words[outcome]}: ${count(total)}`,
+      })
+    );
   });
-  return banner(run.status, run.headline, about.filter(Boolean).join(" · "), run.note && h("p", run.note), h("div.shares", shares));
+  const [, verdict, counts] = run.headline.match(/^(.*?)( \([^()]*\))?$/s);
+  return banner(
+    run.status,
+    [verdict, counts && h("span.counts", counts)],
+    about.filter(Boolean).join(" · "),
+    run.note && h("p", run.note),
+    h("div.shares", shares),
+  );
 }
 
 function whoIs(members) {
-  const shown = members.slice(0, 4).map((index) => h("span", h("span.mono", caseLink(cases[index])), cases[index].device && h("span.muted", ` on ${cases[index].device}`)));
-  return [shown, members.length > shown.length && h("span.muted", `and ${count(members.length - shown.length)} more`)];
+  const shown = members
+    .slice(0, 4)
+    .map((index) =>
+      h(
+        "span",
+        h("span.mono", caseLink(cases[index])),
+        cases[index].device && h("span.muted", ` on ${cases[index].device}`),
+      ),
+    );
+  return [
+    shown,
+    members.length > shown.length &&
+      h("span.muted", `and ${count(members.length - shown.length)} more`),
+  ];
 }
 
 function causeEntry([message, members], number) {
   const first = cases[members[0]];
   const details = detailsOf(first) ?? {};
-  const all = members.length > 1 && h("a", { href: linkTo({ cause: number + 1 }) }, plural(members.length, "case"));
-  return h(`article.stack.cause.${first.outcome}`,
+  const all =
+    members.length > 1 &&
+    h("a", { href: linkTo({ cause: number + 1 }) }, plural(members.length, "case"));
+  return h(
+    `article.stack.cause.${first.outcome}`,
     h("div.row", outcomeBadge(first.outcome), h("h3", message), all),
     h("div.row", whoIs(members)),
     lines((details.evidence ?? details.lastWords)?.slice(0, 6)),
     number < PREVIEWS && divergencePreview(first),
     remedy(details.remedy),
-    command("Run it again", details.again));
+    command("Run it again", details.again),
+  );
 }
 
 function causesCard() {
   const holder = h("div.stack");
-  const more = paged(holder, [...run.causes.entries()], ([number, cause]) => causeEntry(cause, number), 5);
-  return run.causes.length > 0 && card(run.causes.length > 1 ? `${count(run.causes.length)} causes` : "Cause", holder, more);
+  const more = paged(
+    holder,
+    [...run.causes.entries()],
+    ([number, cause]) => causeEntry(cause, number),
+    5,
+  );
+  return (
+    run.causes.length > 0 &&
+    card(run.causes.length > 1 ? `${count(run.causes.length)} causes` : "Cause", holder, more)
+  );
 }
 
 function gridCell(item, dense) {
   const description = `${item.id}${item.device ? ` on ${item.device}` : ""}: ${run.words[item.outcome]}`;
   const text = item.outcome === "passed" ? duration(item.seconds) : run.words[item.outcome];
-  const attributes = { href: linkTo({ case: item.id }), title: item.cause ?? description, "aria-label": description };
+  const attributes = {
+    href: linkTo({ case: item.id }),
+    title: item.cause ?? description,
+    "aria-label": description,
+  };
   return h(`a.badge.${item.outcome}`, attributes, sign(item.outcome), !dense && text);
 }
 
 function gridTable() {
-  const [query, outcomes, device] = [address().get("q") ?? "", chosen("status"), address().get("device")];
+  const [query, outcomes, device] = [
+    address().get("q") ?? "",
+    chosen("status"),
+    address().get("device"),
+  ];
   const cause = run.causes[address().get("cause") - 1];
   const sharing = cause && new Set(cause[1]);
   const wanted = (item) =>
@@ -61,17 +106,41 @@ function gridTable() {
     (!sharing || sharing.has(item.index)) &&
     holds(`${item.id} ${item.device} ${item.cause ?? ""}`, query);
   const rows = run.rows
-    .map(([name, members]) => ({ name: name ?? cases[members[0]].id, items: members.map((index) => cases[index]).filter(wanted) }))
+    .map(([name, members]) => ({
+      name: name ?? cases[members[0]].id,
+      items: members.map((index) => cases[index]).filter(wanted),
+    }))
     .filter(({ items }) => items.length);
   if (!rows.length) return h("p.muted", "No case matches.");
   const isRed = ({ items }) => items.some((item) => item.cause != null);
   if (rows.length > PAGE_ROWS) rows.sort((one, other) => isRed(other) - isRed(one));
   const used = new Set(rows.flatMap(({ items }) => items.map(({ column }) => column)));
   const dense = used.size > DENSE_COLUMNS;
-  const columns = run.devices.flatMap((title, column) => (used.has(column)
-    ? [{ title, cell: ({ items }) => items.filter((item) => item.column === column).map((item) => gridCell(item, dense)) }]
-    : []));
-  return table([{ title: "Case", kind: "name", cell: ({ name }) => name }, ...columns], rows, { kind: dense ? "grid dense" : "grid" });
+  const names = { title: "Case", kind: "name", cell: ({ name }) => name };
+  if (dense && rows.flatMap(({ items }) => items).length < 2 * rows.length) {
+    // On a pool of twins the grid would be nearly empty, and too wide to see.
+    const results = {
+      title: "Result",
+      cell: ({ items }) => items.map((item) => gridCell(item, false)),
+    };
+    const devices = {
+      title: "Device",
+      cell: ({ items }) => items.map(({ device }) => device).join(", "),
+    };
+    return table([names, results, devices], rows, { kind: "grid" });
+  }
+  const columns = run.devices.flatMap((title, column) =>
+    used.has(column)
+      ? [
+          {
+            title,
+            cell: ({ items }) =>
+              items.filter((item) => item.column === column).map((item) => gridCell(item, dense)),
+          },
+        ]
+      : [],
+  );
+  return table([names, ...columns], rows, { kind: dense ? "grid dense" : "grid" });
 }
 
 function gridCard() {
@@ -81,31 +150,71 @@ function gridCard() {
     remember({ device: target.value });
     redraw();
   };
-  const devices = h("select", { "aria-label": "Device", onchange },
+  const devices = h(
+    "select",
+    { "aria-label": "Device", onchange },
     h("option", { value: "" }, "All devices"),
-    run.devices.map((name) => h("option", { value: name, selected: name === address().get("device") ? "" : null }, name)));
+    run.devices.map((name) =>
+      h("option", { value: name, selected: name === address().get("device") ? "" : null }, name),
+    ),
+  );
   const cause = run.causes[address().get("cause") - 1];
-  const filters = stateFilters("status", cases.map(({ outcome }) => outcome), run.words, redraw);
-  return cases.length > 0 && h("section.card", { id: "cases" },
-    h("div.row", h("h2", "Cases"), searchBox("q", "Filter cases", redraw), devices),
-    h("div.row", filters),
-    cause && h("p.note.measured", `Only those with this cause: ${cause[0]} `, h("a", { href: "#" }, "Show all")),
-    redraw());
+  const filters = stateFilters(
+    "status",
+    cases.map(({ outcome }) => outcome),
+    run.words,
+    redraw,
+  );
+  return (
+    cases.length > 0 &&
+    h(
+      "section.card",
+      { id: "cases" },
+      h("div.row", h("h2", "Cases"), searchBox("q", "Filter cases", redraw), devices),
+      h("div.row", filters),
+      cause &&
+        h(
+          "p.note.measured",
+          `Only those with this cause: ${cause[0]} `,
+          h("a", { href: "#" }, "Show all"),
+        ),
+      redraw(),
+    )
+  );
 }
 
 function metricsCard() {
   const order = ["failed", "slower", "inconclusive", "faster", "unchanged", "measured"];
   const rank = ([, metric]) => order.indexOf(metricState(metric));
-  const pairs = cases.flatMap((item) => (parts[`metrics/${item.index}`] ?? []).map((metric) => [item, metric]));
+  const pairs = cases.flatMap((item) =>
+    (parts[`metrics/${item.index}`] ?? []).map((metric) => [item, metric]),
+  );
   const absent = run.noBaseline.map(([why, members]) =>
-    h("p.note.warning", h("strong", `No baseline for ${plural(members.length, "case")}: `), why));
-  return pairs.length > 0 && card("Metrics", absent.slice(0, 5), metricsTable(pairs.sort((one, other) => rank(one) - rank(other))));
+    h("p.note.warning", h("strong", `No baseline for ${plural(members.length, "case")}: `), why),
+  );
+  return (
+    pairs.length > 0 &&
+    card(
+      "Metrics",
+      absent.slice(0, 5),
+      metricsTable(pairs.sort((one, other) => rank(one) - rank(other))),
+      !cases.every(detailsOf) && leftOut("the metrics of some cases"),
+    )
+  );
 }
 
 function remarksCard(title, remarks) {
   const list = h("ul.stack.plain");
-  const more = paged(list, remarks, ([message, members]) => h("li", h("p", message), h("div.row", whoIs(members))), 10);
-  return remarks.length > 0 && card(title, list, more);
+  const more = paged(
+    list,
+    remarks,
+    ([message, members]) => h("li", h("p", message), h("div.row", whoIs(members))),
+    10,
+  );
+  return (
+    remarks.length > 0 &&
+    card(title, list, more, remarks.length >= run.mostRemarks && leftOut("any further lines"))
+  );
 }
 
 function overview() {
