@@ -36,6 +36,11 @@ def test_a_flagged_pass_shows_in_every_report(every_report, item, word):
     assert all(word in text for text in every_report(run(item)).values())
 
 
+def test_an_expected_failure_still_says_what_was_found(every_report):
+    known = case(message="first divergence at conv3", expected_failure="driver bug")
+    assert all("first divergence at conv3" in text for text in every_report(run(known)).values())
+
+
 @pytest.mark.parametrize("padding", [0, 25, 185, 285, 985])
 def test_no_part_of_a_token_is_in_any_report_wherever_text_is_cut(
     every_report, monkeypatch, padding

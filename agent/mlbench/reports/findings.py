@@ -29,8 +29,8 @@ class Finding:
     def subject(self) -> str:
         """`infer[model=a] on pixel`, or `50 cases on pixel, kirin`."""
         who = self.first.id if len(self.cases) == 1 else f"{len(self.cases):,} cases"
-        devices = list(dict.fromkeys(case.device for case in self.cases if case.device))
-        return f"{who} on {some_of(devices, 3)}" if devices else who
+        devices = list(dict.fromkeys(case.device or "" for case in self.cases))
+        return f"{who} on {some_of(devices, 3)}" if all(devices) else who
 
 
 def subject(case: CaseResult) -> str:
@@ -126,7 +126,11 @@ def flags_of(case: CaseResult) -> list[str]:
     """What sets a pass apart from a plain one."""
     if case.status != "passed":
         return []
-    lines = [f"expected failure: {case.expected_failure}"] if case.expected_failure else []
+    lines = []
+    if case.expected_failure:
+        found = case.cause.message if case.cause else case.message
+        note = f"expected failure: {case.expected_failure}"
+        lines.append(f"{note.removesuffix('.')}. It failed with: {found}" if found else note)
     if case.flaky:
         first = next((each.message for each in case.attempts if each.status == "failed"), "")
         lines.append(f"{FLAKY}, after: {first}" if first else FLAKY)
