@@ -29,6 +29,8 @@ class CheckContext:
     stderr: Output
     exit_code: int = 0
     update_expected: bool = False
+    out: Path | None = None
+    """The run's output folder, where the files of needed stages lie."""
 
 
 class Check(Spec):
@@ -73,6 +75,7 @@ CHECKS: Registry[type[Check]] = Registry(
         "load-and-run": "mlbench.checks.load_and_run:LoadAndRunCheck",
         "converter-lite": "mlbench.checks.converter_lite:ConverterLiteCheck",
         "benchmark-train": "mlbench.checks.benchmark_train:BenchmarkTrainCheck",
+        "lite-release": "mlbench.checks.lite_release:LiteReleaseCheck",
         "valgrind": "mlbench.checks.valgrind:ValgrindCheck",
         "dump-layers": "mlbench.checks.dump_layers:DumpLayersCheck",
     },

@@ -6,6 +6,7 @@ from mlbench.base.errors import did_you_mean
 from mlbench.base.globs import WorkPath
 from mlbench.checks.check import Check, CheckContext, failed
 from mlbench.results.check import CheckResult
+from mlbench.results.folder import CASES, NEEDS
 from mlbench.tensors.options import CompareOptions
 
 
@@ -35,7 +36,7 @@ class TensorsCheck(CompareOptions, Check):
             options["graph"] = str(context.root / self.graph)
         settings = Settings.of(options)
         notes = []
-        if context.update_expected and not _is_a_result(expected):
+        if context.update_expected and not _is_a_result(expected, context):
             update = golden.update(expected, actual, settings)
             if update.changes:
                 return CheckResult(
@@ -63,9 +64,9 @@ class TensorsCheck(CompareOptions, Check):
         return ""
 
 
-def _is_a_result(expected: Path) -> bool:
+def _is_a_result(expected: Path, context: CheckContext) -> bool:
     """What another stage computed in this run is a reference, not a golden file to overwrite."""
-    return any(
-        folder.name == "files" and folder.parent.parent.name == "cases"
-        for folder in (expected, *expected.parents)
-    )
+    if context.out is None:
+        return False
+    path = expected.resolve()
+    return any(path.is_relative_to((context.out / name).resolve()) for name in (CASES, NEEDS))

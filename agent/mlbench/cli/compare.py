@@ -1,5 +1,6 @@
 """`mlbench compare`. A plain comparison that passes never waits for pydantic to load."""
 
+import gc
 import os
 import sys
 from collections.abc import Callable
@@ -92,9 +93,12 @@ def command(
     """
     options = _options(flags)
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads would spin on our cores
+    gc.disable()  # NumPy's modules hold no garbage, and searching them slows a short run
     from mlbench.tensors import engine
     from mlbench.tensors.rules import Settings
 
+    gc.freeze()
+    gc.enable()
     outcome = engine.run(expected, actual, Settings.of(options))
     click.echo(outcome.stored().model_dump_json(indent=1) if as_json else _text(outcome))
     if junit or html:

@@ -252,6 +252,7 @@ class Attempt:
             stdout=run.output.stdout,
             stderr=run.output.stderr,
             exit_code=run.exit.code,
+            out=self._options.out,
         )
         if self._options.update_expected and run.turn.variant != "base":
             context = replace(context, update_expected=first)

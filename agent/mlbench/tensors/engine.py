@@ -7,7 +7,7 @@ from itertools import groupby
 from math import isfinite
 from typing import Any
 
-from mlbench.tensors.graph import Flow
+from mlbench.tensors.graph import Flow, Graph
 from mlbench.tensors.judge import judge, rounded_up
 from mlbench.tensors.operands import open_pair
 from mlbench.tensors.outcome import Finding, Outcome
@@ -47,7 +47,7 @@ def run(
     for partner in () if blame_actual else (*pairing.partners.values(), *pairing.extra):
         if partner and partner.error:
             raise partner.error
-    flow = Flow(left.tensors, _model(settings))
+    flow = Flow(left.tensors, right.tensors, pairing.partners, _model(settings))
     ordered = [tensor for tensor in flow.ordered() if tensor in pairing.partners]
     pairs = [(tensor, partner) for tensor in ordered if (partner := pairing.partners[tensor])]
     judged = _judge_all(pairs, settings, blame_actual)
@@ -83,7 +83,7 @@ def _may_matter(broken: Tensor, settings: Settings) -> bool:
     return settings.selects(broken) or not one_named_by_its_file
 
 
-def _model(settings: Settings) -> Any:
+def _model(settings: Settings) -> Graph | None:
     if settings.graph is None:
         return None
     from mlbench.tensors.formats.onnx_graph import read_graph

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from mlbench.tensors.tensor import Tensor
@@ -11,22 +11,32 @@ from mlbench.tensors.tensor import Tensor
 class Node(NamedTuple):
     operator: str
     inputs: tuple[str, ...]
+    input_copy: bool = False
 
 
 Graph = dict[str, Node]
 
 
 class Flow:
-    """The graph that some tensors belong to: a model's, or else the one in their dumps."""
+    """The graph of the expected tensors: a model's, or else the one in either side's dumps."""
 
-    def __init__(self, tensors: Sequence[Tensor], model: Graph | None) -> None:
-        self.tensors = tensors
-        if model is None:
-            self.graph = {one.node: Node(one.operator, one.inputs) for one in tensors if one.node}
-            self.nodes = {one: one.node for one in tensors if one.node}
+    def __init__(
+        self,
+        expected: Sequence[Tensor],
+        actual: Sequence[Tensor],
+        partners: Mapping[Tensor, Tensor | None],
+        model: Graph | None,
+    ) -> None:
+        self.tensors = expected
+        if model is not None:
+            self.graph, self.nodes = model, _find_in_model(expected, model)
+        elif graph := _dumped_graph(expected):
+            self.graph, self.nodes = graph, {one: one.node for one in expected if one.node}
         else:
-            self.graph = model
-            self.nodes = _find_in_model(tensors, model)
+            self.graph = _dumped_graph(actual)
+            self.nodes = {
+                one: other.node for one, other in partners.items() if other and other.node
+            }
         self.order = list(_execution_order(self.graph))
 
     def ordered(self) -> list[Tensor]:
@@ -63,14 +73,18 @@ class Flow:
         return self.graph[node].inputs if node in self.graph else ()
 
 
+def _dumped_graph(tensors: Iterable[Tensor]) -> Graph:
+    return {one.node: Node(one.operator, one.inputs, one.input_copy) for one in tensors if one.node}
+
+
 def _execution_order(graph: Graph) -> Iterator[str]:
     """Each node after its inputs. A weight stands just before the first operator that uses it."""
     seen = set()
     # A copy of an input stands for that input, so it must not pull a weight forward.
-    computed = [name for name, node in graph.items() if node.inputs and "/copy " not in name]
+    computed = [name for name, node in graph.items() if node.inputs and not node.input_copy]
     copies: dict[str, list[str]] = {}
     for name, node in graph.items():
-        if "/copy " in name and node.inputs:
+        if node.input_copy:
             copies.setdefault(node.inputs[0], []).append(name)
     stack = [(name, False) for name in reversed([*computed, *graph])]
     while stack:

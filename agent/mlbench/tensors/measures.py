@@ -64,7 +64,7 @@ def integer_distance(one: Array, other: Array) -> Array:
 def _ulp_distance(dtype: DType, expected: Array, actual: Array) -> Array:
     rounded = [values.astype(dtype.numpy) for values in (expected, actual)]
     ranks = [_rank(values, dtype) for values in rounded]
-    distance = integer_distance(ranks[0], ranks[1]).astype(np.float64)
+    distance: Array = integer_distance(ranks[0], ranks[1]).astype(np.float64)
     distance[~(np.isfinite(rounded[0]) & np.isfinite(rounded[1]))] = inf  # past the type's range
     return distance
 
@@ -73,9 +73,10 @@ def _rank(values: Array, dtype: DType) -> Array:
     """Each float's place among all values of its type, counted from zero."""
     bits = values.view(f"u{values.itemsize}")
     if dtype.name == "float8_e8m0fnu":  # has no sign
-        return bits
+        return np.asarray(bits)
     magnitude = (bits & bits.dtype.type((1 << dtype.bits - 1) - 1)).astype(np.int64)
-    return np.where(bits != magnitude.astype(bits.dtype), -magnitude, magnitude)
+    ranks: Array = np.where(bits != magnitude.astype(bits.dtype), -magnitude, magnitude)
+    return ranks
 
 
 def _coarser(expected: Operand, actual: Operand) -> DType:

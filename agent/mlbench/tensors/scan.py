@@ -14,7 +14,7 @@ from mlbench.tensors.tensor import Array
 from mlbench.tensors.threads import in_threads
 from mlbench.tensors.values import Values
 
-CHUNK = 1 << 17
+CHUNK = 1 << 16
 """Elements in one read."""
 PIECE = 1 << 15
 """Elements in one exact step, which needs about ten arrays of float64."""
@@ -22,6 +22,8 @@ SEGMENT = 1 << 24
 """The most elements in one thread's turn."""
 
 _FLOAT32_SLACK = 1 + 1e-6  # covers the rounding of a subtraction and a division
+_FLOAT32_TINY = 1e-37
+_SMALL_ERROR = 1e-3  # up to here, the quick path finds the largest error to within 0.1%
 
 
 class Worst(NamedTuple):
@@ -68,7 +70,9 @@ class _Buffers(threading.local):
     """Fresh arrays of this size would cost page faults, and leave the cache cold."""
 
     def __init__(self) -> None:
-        self.expected, self.actual, self.distance, self.scale = np.empty((4, CHUNK * 8), np.uint8)
+        space = np.empty(2 * CHUNK * 8 + 64, np.uint8)
+        aligned = space[-space.ctypes.data % 64 :][: 2 * CHUNK * 8]  # to the cache's lines
+        self.expected, self.actual = aligned.reshape(2, -1)
 
 
 _buffers = _Buffers()
@@ -105,16 +109,17 @@ class Scan:
         tally = Tally([0] * len(self.measures))
         if self.rule.names_any(SUMMED_CRITERIA):
             tally.sums = Sums(with_bias=self.rule.max_mean_bias_percent is not None)
-        by_max_err = len(self.measures) == 1 and self.measures[0].key == "max_err"
+        quick = not tally.sums and [measure.key for measure in self.measures] == ["max_err"]
+        misses = 0
         for at in range(start, stop, CHUNK):
             count = min(CHUNK, stop - at)
-            expected = self.expected.read(at, count, _buffers.expected)
-            actual = self.actual.read(at, count, _buffers.actual)
-            if at == start:
-                tally.peak = float(np.abs(expected[:64].astype(np.float64)).max())
-            if not tally.sums and (
-                (by_max_err and _clearly_within(expected, actual, self.measures[0].limit, tally))
-                or _same_bytes(expected, actual, self.integral or self.rule.allow_nan)
+            # After a chunk that failed, the next will hardly pass.
+            if quick and tally.misses == misses and self._clearly_within(at, count, tally):
+                continue
+            misses = tally.misses
+            expected, actual = self._read(at, count, tally)
+            if not tally.sums and _same_bytes(
+                expected, actual, self.integral or self.rule.allow_nan
             ):
                 continue
             for low in range(0, count, PIECE):
@@ -124,6 +129,45 @@ class Scan:
                 ):
                     return tally
         return tally
+
+    def _read(self, start: int, count: int, tally: Tally) -> tuple[Array, Array]:
+        expected = self.expected.read(start, count, _buffers.expected)
+        if not tally.peak > 1:
+            tally.peak = max(tally.peak, abs(float(expected[0])), abs(float(expected[-1])))
+        return expected, self.actual.read(start, count, _buffers.actual)
+
+    def _clearly_within(self, start: int, count: int, tally: Tally) -> bool:
+        """Passes a chunk by `max_err`, in place and in float32 if it can. In doubt, it declines."""
+        expected, actual = self._read(start, count, tally)
+        if expected.dtype != np.float32 or actual.dtype != np.float32:
+            if _same_bytes(expected, actual, self.rule.allow_nan):
+                return True
+            narrow = all(one.itemsize <= 2 or one.dtype == np.float32 for one in (expected, actual))
+            dtype = np.float32 if narrow else np.float64
+            expected, actual = expected.astype(dtype, copy=False), actual.astype(dtype, copy=False)
+        errors = _buffers.actual[: actual.nbytes].view(actual.dtype)
+        np.subtract(expected, actual, errors)
+        np.abs(errors, errors)
+        limit, known = self.measures[0].limit, tally.max_errors[0]
+        # The divisor is at least 1, so many chunks show that they change nothing without it.
+        bound = float(errors[errors.argmax()])  # NaN wins
+        if bound <= known and bound * _FLOAT32_SLACK <= limit:
+            return True
+        # Dividing by max(|expected|, 1) alone overstates an error by no more than its square.
+        divisor = _buffers.expected[: actual.nbytes].view(actual.dtype)
+        np.abs(expected, divisor)
+        np.maximum(divisor, _ONES[:count], out=divisor)
+        np.divide(errors, divisor, errors)
+        at = int(errors.argmax())
+        bound = float(errors[at])
+        if not bound * _FLOAT32_SLACK + _FLOAT32_TINY <= limit or bound > max(known, _SMALL_ERROR):
+            return False
+        if bound > known:
+            left, right = (
+                float(one.read(start + at, 1)[0]) for one in (self.expected, self.actual)
+            )
+            tally.max_errors[0] = max(known, abs(left - right) / max(abs(left), abs(right), 1))
+        return True
 
     def finite(self, expected: Array, actual: Array) -> tuple[Array, Array, Array | None]:
         """The values as measures take them, with zeros for what is not finite; where that fails."""
@@ -171,33 +215,3 @@ def _same_bytes(expected: Array, actual: Array, nan_passes: bool) -> bool:
     if not (expected.view(bits) == actual.view(bits)).all():
         return False
     return nan_passes or not np.isnan(expected).any()
-
-
-def _clearly_within(expected: Array, actual: Array, limit: float, tally: Tally) -> bool:
-    """Passes a chunk by `max_err` in float32 where it can. In doubt, the exact path decides."""
-    sides = (expected, actual)
-    narrow = all(side.itemsize <= 2 or side.dtype == np.float32 for side in sides)
-    dtype = np.dtype(np.float32 if narrow else np.float64)
-    expected, actual = (side.astype(dtype, copy=False) for side in sides)
-    distance = _buffers.distance[: expected.nbytes].view(dtype)
-    np.subtract(expected, actual, out=distance)
-    np.abs(distance, out=distance)
-    largest = float(distance[distance.argmax()])  # NaN wins
-    # The divisor is at least 1, so most chunks need no division to show that they change nothing.
-    if largest <= tally.max_errors[0] and largest * _FLOAT32_SLACK <= limit:
-        return True
-    if not largest < np.inf:
-        return False
-    scale = _buffers.scale[: expected.nbytes].view(dtype)
-    np.abs(expected, out=scale)
-    np.maximum(scale, _ONES[: scale.size], out=scale)
-    if largest > 1e-3:  # below that, the two sides differ too little for it to matter which
-        np.maximum(scale, np.abs(actual), out=scale)
-    np.divide(distance, scale, out=distance)
-    at = distance.argmax()
-    if not limit or float(distance[at]) * _FLOAT32_SLACK + 1e-37 > limit:
-        return False
-    left, right = float(expected[at]), float(actual[at])
-    error = abs(left - right) / max(abs(left), abs(right), 1)
-    tally.max_errors[0] = max(tally.max_errors[0], error)
-    return True

@@ -15,7 +15,7 @@ from mlbench.tensors.rules import Settings
 from mlbench.tensors.tensor import BadTensor, NotATensor, Tensor
 
 _DOCUMENTS = re.compile(
-    r"(?:^|/)(?:readme|license)[^/]*$"
+    r"(?:^|/)(?:readme|license)(?:\.txt)?$"
     r"|\.(?:md|rst|log|json|ya?ml|toml|xml|html|py|sh|png|jpe?g|onnx|ort|mge|ms|tflite)$",
     re.IGNORECASE,
 )
@@ -77,7 +77,7 @@ def _walk(root: str) -> Iterator[tuple[str, BadTensor | None]]:
         except OSError as error:
             raise InputError(f"{error.filename}: {error.strerror}.", "Check its rights.") from None
         for entry in entries:
-            if entry.name.startswith("."):
+            if entry.name.startswith(".") and not _is_hidden_tensor(entry.name):
                 continue
             if entry.is_dir(follow_symlinks=False):
                 folders.append(f"{folder}{entry.name}/")
@@ -88,6 +88,11 @@ def _walk(root: str) -> Iterator[tuple[str, BadTensor | None]]:
                 yield folder + entry.name, NotATensor(entry.path, cause, "Put a copy there.")
             else:
                 yield folder + entry.name, None
+
+
+def _is_hidden_tensor(name: str) -> bool:
+    """`/conv/out` may be saved as `.conv.out.npy`. macOS leaves `._out.npy` beside `out.npy`."""
+    return stem(name) != name and not name.startswith("._")
 
 
 def _file(path: str, file: str, raw_if_unknown: bool) -> list[Tensor]:

@@ -87,13 +87,17 @@ def _headline(first: Finding, inputs_hold: bool) -> str:
         return one_line(first.message)
     operator = f" ({one_line(first.operator, _NAME_WIDTH)})" if first.operator else ""
     inputs = ", whose inputs match" if inputs_hold else ""
-    pattern = f": {first.pattern.description}" if first.pattern else ""
+    misfit = first.message if first.max_error is None else ""  # of shape or dtype
+    cause = first.pattern.description if first.pattern else misfit
+    pattern = f": {cause}" if cause else ""
     return f"first divergence at {one_line(first.name, _NAME_WIDTH)}{operator}{inputs}{pattern}"
 
 
 def _evidence(failed: Sequence[Finding]) -> list[str]:
     first, *rest = failed
-    lines = [first.message] if first.readable else []
+    lines = [first.message] if first.max_error is not None or first.pattern else []
+    if first.pattern and first.pattern.name == "transpose":
+        lines.append("If that is intended, give `expected_layout` and `actual_layout`.")
     if first.would_pass:
         lines.append(f"it would pass with {first.would_pass}")
     if first.readable and (first.actual_file or not _has_own_file(first)):

@@ -64,6 +64,8 @@ class Tensor:
     """Its id in the graph, where the dump carries one."""
     inputs: tuple[str, ...] = ()
     operator: str = ""
+    input_copy: bool = False
+    """It repeats another tensor, as an operator received it."""
 
 
 @dataclass(frozen=True, slots=True)

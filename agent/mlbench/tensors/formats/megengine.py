@@ -81,5 +81,6 @@ def _describe(tensor: Tensor, label: str) -> None:
     tensor.node = found[1]
     tensor.inputs = tuple(_ID.findall(inputs))
     if copy := _INPUT_COPY.match(variable):
+        tensor.input_copy = True
         tensor.name += f" (as input {copy[1]})"
         tensor.node, tensor.inputs = f"copy {tensor.path.rpartition('/')[2]}", (found[1],)
