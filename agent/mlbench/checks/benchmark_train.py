@@ -64,6 +64,7 @@ class BenchmarkTrainCheck(Check):
     """Passes when `benchmark_train` compared the outputs and printed its success line."""
 
     explains_exit: ClassVar[bool] = True
+    lists_files: ClassVar[bool] = False
 
     warning: str = ""
     """Text to show with the result."""

@@ -46,6 +46,7 @@ class LoadAndRunCheck(Check):
     """Reads the verdict from the log, since `load_and_run` exits 0 on most dynamic models."""
 
     explains_exit: ClassVar[bool] = True
+    lists_files: ClassVar[bool] = False
 
     expect: Literal["static", "dynamic", "finished"] = "finished"
     """`static` and `dynamic` judge a run with --record-comp-seq; `finished` judges any run."""

@@ -1,11 +1,15 @@
 """`mlbench static-check`: the recipe `megengine/static-check`, without a manifest."""
 
 import sys
+from datetime import datetime, timezone
 from pathlib import Path
 
 import click
 
+from mlbench.base.errors import InputError
 from mlbench.cli.lab_option import lab_option
+
+_WIDTH = 500
 
 
 @click.command()
@@ -88,4 +92,21 @@ def command(
         "with": parameters,
     }
     manifest = {"version": "1", "name": "static-check", "stages": {"static-check": stage}}
-    sys.exit(run_manifest(manifest, Path.cwd(), lab_path, out))
+    started = datetime.now(timezone.utc).isoformat(timespec="seconds")
+    exit_code = run_manifest(manifest, Path.cwd(), lab_path, out)
+    _say_verdicts(out, started, models[0])
+    sys.exit(exit_code)
+
+
+def _say_verdicts(out: Path, started: str, lone_model: str) -> None:
+    """A run shows only what is red, and this command is asked for a verdict either way."""
+    from mlbench.reports.terminal import inert
+    from mlbench.results.store import read_results
+
+    try:
+        result = read_results(out)
+    except InputError:
+        return  # the run has said where its results went instead
+    for case in result.cases if result.started >= started else ():
+        verdict = case.checks[0].message if case.status == "passed" else case.message
+        click.echo(inert(f"{case.matrix.get('model', lone_model)}: {verdict}", _WIDTH))

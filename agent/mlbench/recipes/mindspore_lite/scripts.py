@@ -40,7 +40,7 @@ for library in ${{{{ matrix.target.on_device }}}}; do
     break
   elif [ -f "$library" ]; then
     cp "$library" .
-  elif grep -qF libc++_shared.so runtime/*; then
+  else
     case $(runtime/benchmark_train --help 2>&1) in
     *libc++_shared.so*) echo "{LACKS_LIBRARY} $library"; exit {LAB_EXIT} ;;
     esac

@@ -261,6 +261,7 @@ def _unpack_step(targets: Sequence[dict[str, Any]]) -> Step:
         },
         "push": [{"from": "${{ matrix.target.archive }}", "to": "archive/"}],
         "run": scripts.UNPACK,
+        "checks": [{"lite-release": {}}],
         "pull": ["${{ matrix.target.parts }}"],
     }
 
