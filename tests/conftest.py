@@ -3,7 +3,7 @@ import os
 import pytest
 from hypothesis import settings
 
-pytest_plugins = ["tests.lab.fixtures", "tests.lab.containers"]
+pytest_plugins = ["tests.lab.fixtures", "tests.lab.containers", "tests.lab.rigs"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -11,12 +11,22 @@ settings.load_profile("seeded")
 
 def pytest_addoption(parser):
     parser.addoption("--heavy", action="store_true", help="also run the tests marked heavy")
+    parser.addoption("--part", default="1/1", metavar="I/N", help="run every N-th test only")
 
 
+@pytest.hookimpl(wrapper=True)
 def pytest_collection_modifyitems(config, items):
-    if not config.getoption("--heavy"):
-        config.hook.pytest_deselected(items=[item for item in items if "heavy" in item.keywords])
-        items[:] = [item for item in items if "heavy" not in item.keywords]
+    for item in items:
+        if "lab" in item.fixturenames:
+            item.add_marker("lab")
+    yield  # -m and -k choose first, so that the parts come out even
+    index, count = map(int, config.getoption("--part").split("/"))
+    wanted = [i for i in items if config.getoption("--heavy") or not i.get_closest_marker("heavy")]
+    unit = {i: i.path if i.get_closest_marker("together") else i for i in wanted}
+    ours = set(list(dict.fromkeys(unit.values()))[index - 1 :: count])
+    kept = [i for i in wanted if unit[i] in ours]
+    config.hook.pytest_deselected(items=list(set(items) - set(kept)))
+    items[:] = kept
 
 
 @pytest.fixture(autouse=True)
