@@ -45,10 +45,15 @@ def github_options(command: Callable[..., T]) -> Callable[..., T]:
 
     @wraps(command)
     def with_publishing(*args: Any, **options: Any) -> T:
-        chosen = {name: options.pop(name) for name in _OPTIONS}
-        return command(*args, github=Publishing(token=take_token(), **chosen), **options)
+        github = take_publishing(options)
+        return command(*args, github=github, **options)
 
     for name, (flags, settings) in reversed(_OPTIONS.items()):
         variable = f"MLBENCH_{name.upper()}"
         click.option(flags, name, envvar=variable, show_envvar=True, **settings)(with_publishing)
     return with_publishing
+
+
+def take_publishing(options: dict[str, Any]) -> Publishing:
+    """Takes these options out of all that a command was given."""
+    return Publishing(token=take_token(), **{name: options.pop(name) for name in _OPTIONS})

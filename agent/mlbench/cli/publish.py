@@ -39,14 +39,15 @@ def command(folder: Path, commit: str | None, pull_request: int | None, github: 
     from mlbench.github.outcome import outcome_of
     from mlbench.github.publisher import Publisher
     from mlbench.github.workflow import tell_runner
-    from mlbench.results.store import read_results
+    from mlbench.results.store import RESULTS, read_results
 
     event = _event(commit, pull_request)
     if not github.token:
         raise InputError("there is no token to publish with.", "Set GITHUB_TOKEN.")
-    if (folder / "results.json").is_symlink():
-        raise InputError(f"{folder / 'results.json'} is a link.", "Publish the file itself.")
-    result = read_results(folder)
+    file = folder / RESULTS if folder.is_dir() else folder
+    if file.is_symlink():  # it could lead to any file of this machine
+        raise InputError(f"{file} is a link.", "Publish the file itself.")
+    result = read_results(file)
     if result.shard and result.shard.count > 1:
         raise InputError(
             f"{folder} holds only shard {result.shard.index} of {result.shard.count}.",

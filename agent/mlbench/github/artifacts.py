@@ -43,6 +43,13 @@ def stored_results(client: Client, artifact_id: int) -> RunResult:
 
 
 def _download_results(http: httpx.Client, url: httpx.URL) -> bytes:
+    try:
+        return _read_archive(http, url)
+    except (httpx.HTTPStatusError, httpx.NetworkError, httpx.RemoteProtocolError):
+        return _read_archive(http, url)  # once more; a timeout has cost enough already
+
+
+def _read_archive(http: httpx.Client, url: httpx.URL) -> bytes:
     with tempfile.TemporaryFile() as whole:
         size = _fetch(http, url, 0, _PIECE_BYTES, whole)
         archive: IO[bytes] = whole

@@ -8,6 +8,7 @@ from itertools import islice
 from typing import Any
 from urllib.parse import quote
 
+from mlbench.base.errors import Cancelled
 from mlbench.base.secrets import masked
 from mlbench.github.artifacts import READ, stored_results
 from mlbench.github.client import Client, GitHubError
@@ -24,7 +25,7 @@ _BRANCH_EVENTS = ("push", "schedule", "workflow_dispatch")
 
 
 def fetch_baseline(name: str, publishing: Publishing) -> Baseline:
-    """Never raises: without a baseline, the result says why there is none."""
+    """Without a baseline, the result says why there is none."""
     event = current_event()
     if not (publishing.token and event.base_branch):
         return Baseline(None, "`baseline: auto` needs a GitHub workflow and its token.")
@@ -32,6 +33,8 @@ def fetch_baseline(name: str, publishing: Publishing) -> Baseline:
         client = Client(event, publishing.token, patience=_PATIENCE_SECONDS, rate_wait=10)
         with closing(client):
             return _search(client, event, Names.of(name, publishing))
+    except Cancelled:  # from the signal handler
+        raise
     except Exception as error:  # whatever GitHub or a proxy does, the run goes on
         return Baseline(None, masked(f"the baseline was not fetched: {error}"))
 

@@ -1,6 +1,6 @@
 """One check run: in progress at the start, and with its conclusion and annotations at the end."""
 
-import secrets
+import os
 from datetime import datetime, timezone
 from pathlib import PurePosixPath
 from typing import Any
@@ -24,17 +24,18 @@ class CheckRun:
     def __init__(self, name: str, event: Event) -> None:
         self._name = name
         self._event = event
-        self._key = secrets.token_hex(8)  # finds it again when the answer to its making is lost
+        self._key = f"mlbench-{event.run_id}-{os.environ.get('GITHUB_RUN_ATTEMPT', '1')}"
         self._started = _now()
-        self._asked = False
+        self.may_exist = False
+        """It was asked for, but its id is not known. Its key finds it again."""
         self._id: int | None = None
         self._annotated = 0
 
     def begin(self, client: Client) -> None:
         if self._id is not None:
             return
-        found = self._find(client) if self._asked else None
-        self._asked = True
+        found = self._find(client) if self.may_exist else None
+        self.may_exist = True
         body = {
             "name": self._name,
             "head_sha": self._event.commit,
@@ -75,7 +76,7 @@ class CheckRun:
         if refused:
             raise refused
         if left_out := len(outcome.annotations) - len(wanted):
-            raise GitHubError(f"{left_out:,} lie past the limit of {len(wanted):,}.")
+            raise GitHubError(f"{left_out:,} more than the limit of {len(wanted):,}.")
 
     @property
     def _path(self) -> str:
@@ -90,7 +91,8 @@ class CheckRun:
     def _find(self, client: Client) -> Any:
         path = f"commits/{self._event.commit}/check-runs"
         runs = client.pages(path, _WRITE, "check_runs", check_name=self._name, filter="all")
-        return next((run for run in runs if dig(run, "external_id") == self._key), None)
+        wanted = (self._key, "in_progress")
+        return next((run for run in runs if (run["external_id"], run["status"]) == wanted), None)
 
     def _has_grown(self, client: Client) -> bool:
         """An update appends its annotations, so one that arrived must not be sent again."""

@@ -56,6 +56,8 @@ class Client:
         self._patience = patience
         self._rate_wait = rate_wait
         self._trouble = ""
+        self.not_before = 0.0
+        """When a rate limit ends, on the monotonic clock."""
         self._headers = {
             "Authorization": f"Bearer {token}",
             "Accept": "application/vnd.github+json",
@@ -110,6 +112,7 @@ class Client:
         """None when another try may do better. Raises a refusal."""
         if self._patience < _FIRST_PAUSE_SECONDS:
             raise self._unreachable()
+        self._wait_out_limit()
         url = f"{self._event.api_url}/repos/{self._event.repository}/{path}"
         seconds, began = min(_TRY_SECONDS, self._patience), time.monotonic()
         try:
@@ -125,7 +128,8 @@ class Client:
             if response.status_code < 400:
                 return response
             if (pause := _asked_pause(response)) is not None:
-                self._wait_for_limit(pause)
+                self.not_before = time.monotonic() + pause
+                self._trouble = "it limits this token's rate"
                 return None
             if response.status_code < 500:
                 raise self._refusal(response, needs)
@@ -137,10 +141,13 @@ class Client:
             self._patience -= pause
         return None
 
-    def _wait_for_limit(self, pause: float) -> None:
-        self._trouble = f"it limits this token's rate, and asks to wait {format_duration(pause)}"
+    def _wait_out_limit(self) -> None:
+        """Calls made while a token is limited can get it banned."""
+        if (pause := self.not_before - time.monotonic()) <= 0:
+            return
         if pause > self._rate_wait:
-            self._patience = 0  # to go on calling while limited can get a token banned
+            self._patience = 0
+            self._trouble = f"it limits this token's rate for {format_duration(pause)} more"
             raise self._unreachable()
         self._rate_wait -= pause
         time.sleep(pause)

@@ -72,6 +72,9 @@ def add_summary(markdown: str) -> None:
 
 
 def _append(variable: str, text: str) -> None:
+    """Starts a new line, whatever a host stage left in the file. `act` refuses an empty one."""
     if path := os.environ.get(variable):
-        with open(path, "a", encoding="utf-8", errors="backslashreplace") as file:
-            file.write(("\n\n" if file.tell() else "") + text)
+        with open(path, "a+b") as file:
+            file.seek(max(file.tell() - 1, 0))
+            start = b"" if file.read(1) in (b"", b"\n") else b"\n"
+            file.write(start + text.encode("utf-8", "backslashreplace"))

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from mlbench.base.errors import MlbenchError
+from mlbench.base.errors import Cancelled, MlbenchError
 from mlbench.base.text import plural
 from mlbench.manifest.mistakes import ManifestError
 from mlbench.reports.annotations import Annotation, annotations
@@ -49,8 +49,6 @@ class Outcome:
 
 def outcome_of(result: RunResult) -> Outcome:
     status = run_status(result)
-    if result.cancelled and status in ("passed", "skipped"):
-        status = "error"
     stages = grouped(result.cases, lambda case: case.stage)
     return Outcome(
         status=status,
@@ -69,9 +67,10 @@ def _stage(cases: list[CaseResult], run: str, fault: str) -> tuple[str, str]:
         return _TERMS[status][1], tally(cases)
     if fault:
         return _TERMS[run][1], fault
-    if skipped := next((case for case in cases if case.status == "skipped"), None):
-        return _TERMS[run][1], f"{tally(cases)}: {skipped.message}"
-    return "success", tally(cases)
+    skipped = [case for case in cases if case.status == "skipped"]
+    if blocked := [case for case in skipped if case.blocked]:
+        return _TERMS[run][1], f"{tally(cases)}: {blocked[0].message}"
+    return "success", tally(cases) + (f": {skipped[0].message}" if skipped else "")
 
 
 def refusal(error: MlbenchError) -> Outcome:
@@ -85,7 +84,7 @@ def refusal(error: MlbenchError) -> Outcome:
             for mistake in error.mistakes
         ]
     else:
-        title = "Lab error: not run" if lab else "Not run: bad input"
+        title = "Lab error: no verdict" if lab else "Not run: bad input"
         found = [Annotation(None, "error", title, "\n".join(lines[:_MISTAKES_SHOWN]))]
     if rest := len(lines[_MISTAKES_SHOWN:]):
         lines[_MISTAKES_SHOWN:] = [f"… and {rest:,} more"]
@@ -95,4 +94,5 @@ def refusal(error: MlbenchError) -> Outcome:
         title=title,
         markdown=lambda room: text if len(text.encode()) <= room else "",
         annotations=found,
+        cancelled=isinstance(error, Cancelled),
     )

@@ -12,7 +12,8 @@ from mlbench.github.publishing import Names, Publishing
 from mlbench.github.statuses import set_stage_statuses, set_status
 
 # With the baseline's share, an unreachable server costs under 20 s in all.
-BEGIN_PATIENCE_SECONDS = 3
+_BEGIN_PATIENCE_SECONDS = 3
+_BEGIN_RATE_WAIT_SECONDS = 2
 _END_PATIENCE_SECONDS = 10
 _RATE_WAIT_SECONDS = 65  # one secondary rate limit
 _CANCELLED_PATIENCE_SECONDS = 3  # the runner kills a step 10 s after it asks it to stop
@@ -24,15 +25,22 @@ class Publisher:
         self._names = names
         self._publishing = publishing
         self._check = CheckRun(names.check, event)
+        self._last_client: Client | None = None
 
     def begin(self) -> None:
         """Keeps quiet about trouble: `end` tries again, and reports it."""
-        with suppress(Exception), closing(self._client(BEGIN_PATIENCE_SECONDS, 0)) as client:
-            if self._publishing.check:
-                with suppress(Exception):
-                    self._check.begin(client)
-            if self._publishing.statuses != "none":
-                set_status(client, self._event, self._names.check, "pending", "Running")
+        with suppress(Exception):
+            client = self._client(_BEGIN_PATIENCE_SECONDS, _BEGIN_RATE_WAIT_SECONDS)
+            with closing(client):
+                if self._publishing.check:
+                    with suppress(Exception):
+                        self._check.begin(client)
+                if self._publishing.statuses != "none":
+                    set_status(client, self._event, self._names.check, "pending", "Running")
+
+    def take_over(self) -> None:
+        """In place of `begin`, when another process of this job has begun and died."""
+        self._check.may_exist = True
 
     def end(self, outcome: Outcome) -> list[str]:
         """Returns a warning for each reason that something was not published."""
@@ -71,4 +79,8 @@ class Publisher:
         return [f"Not published ({', '.join(what)}): {why}" for why, what in missed.items()]
 
     def _client(self, patience: float, rate_wait: float) -> Client:
-        return Client(self._event, self._publishing.token, patience=patience, rate_wait=rate_wait)
+        client = Client(self._event, self._publishing.token, patience=patience, rate_wait=rate_wait)
+        if self._last_client:
+            client.not_before = self._last_client.not_before
+        self._last_client = client
+        return client

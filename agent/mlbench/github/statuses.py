@@ -28,4 +28,4 @@ def set_stage_statuses(client: Client, event: Event, context: str, outcome: Outc
     for name, (state, description) in red_first[: limits.GITHUB_STAGE_STATUSES]:
         set_status(client, event, f"{context} / {name}", state, description)
     if left_out := len(red_first[limits.GITHUB_STAGE_STATUSES :]):
-        raise GitHubError(f"{left_out:,} lie past the limit of {limits.GITHUB_STAGE_STATUSES}.")
+        raise GitHubError(f"{left_out:,} more than the limit of {limits.GITHUB_STAGE_STATUSES}.")

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from mlbench.base.cause import LabFault
 from mlbench.base.errors import MlbenchError
 from mlbench.base.text import format_duration, format_size
 from mlbench.github import commands
@@ -40,6 +41,8 @@ class Workflow:
         """Shows the check as in progress, while the run goes ahead."""
         self._shard = shard
         if self._publishes:
+            with _as_warning("The step's outputs were not set"):
+                commands.set_outputs({"begun": self._names.label})  # for `end_after_kill`
             self._beginning = threading.Thread(target=self._begin, name="github", daemon=True)
             self._beginning.start()
 
@@ -68,6 +71,15 @@ class Workflow:
         """Ends a run that has no results, such as one whose manifest is wrong."""
         with _as_warning("The error was not published"):
             self._tell(refusal(error), {})
+
+    def end_after_kill(self) -> None:
+        """Concludes the check of an earlier step, whose process died before it could."""
+        with _as_warning("The check run was not concluded"):
+            self._get_publisher().take_over()
+        message = "mlbench was killed before it had a verdict."
+        self.refuse(
+            LabFault("killed", message, "Check the runner's memory, and run the job again.")
+        )
 
     @property
     def _publishes(self) -> bool:
