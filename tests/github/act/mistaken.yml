@@ -1,0 +1,5 @@
+version: 1
+stages:
+  infer:
+    run: "true"
+    timout: 5m
