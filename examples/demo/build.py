@@ -10,7 +10,7 @@ from onnx.reference import ReferenceEvaluator
 
 SIDE = 64
 CLASSES = 10
-CHANNELS = (3, 8, 8, 12, 12, 16)
+CHANNELS = (3, 8, 8, 4, 12, 16)
 FAULTY_LAYER = "conv3"
 
 

@@ -1,4 +1,4 @@
-# What scripts/demo runs. Every stage is on the host; a `device:` line moves one to a phone or board.
+# What scripts/demo runs. Every stage is on the host, so it needs no hardware.
 version: 1
 name: demo
 stages:
@@ -36,6 +36,8 @@ stages:
       inputs: {image: "${{ needs.build.dir }}/image.npy"}
       expected: {model: "${{ needs.build.dir }}/model.onnx"}
       actual: {model: "${{ needs.build.dir }}/faulty.onnx"}
+      weights: false
+      compare: {ignore: padded}  # a node that only the faulty model has
     expect_failure:
       reason: the demo planted this fault, a wrong padding in conv3
       contains: "first divergence at conv3 (Conv), whose inputs match: only the borders are wrong"

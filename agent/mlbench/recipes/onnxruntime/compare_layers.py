@@ -101,20 +101,20 @@ class CompareLayers(Recipe):
             if given.file:
                 inputs[name] |= {"file": f"given/{number}", "source": os.path.basename(given.file)}
                 pushes.append({"from": given.file, "to": inputs[name]["file"]})
-        job = {"inputs": inputs, "shared_inputs": False}
+        job = {"inputs": inputs, "is_actual": False}
         step = self._step(self.expected, Selector(name=HOST), context.root, job)
         step["vars"]["files"] += pushes
-        return step | {"pull": [files.LAYERS, files.INPUTS, files.OUTPUT_NAMES]}
+        return step | {"pull": [files.LAYERS, files.INPUTS, files.OUTLINE]}
 
     def _actual_step(self, context: RecipeContext) -> Step:
         job = {
             "inputs": {"*": {"file": files.INPUTS, "source": files.INPUTS}},
-            "shared_inputs": True,
+            "is_actual": True,
             "only": self.compare.only,
             "excused": [*self.compare.ignore, *self.compare.pairs],
         }
         step = self._step(self.actual, context.device or Selector(name=HOST), context.root, job)
-        step["push"] += [_FROM_EXPECTED + files.INPUTS, _FROM_EXPECTED + files.OUTPUT_NAMES]
+        step["push"] += [_FROM_EXPECTED + files.INPUTS, _FROM_EXPECTED + files.OUTLINE]
         step["vars"]["graph"] = self._model_of(self.expected)
         defaults = {"graph": "${{ vars.graph }}", "only_common": self._two_models}
         sides = {"expected": _FROM_EXPECTED + files.LAYERS, "actual": files.LAYERS}

@@ -12,7 +12,7 @@ from typing import Any
 from . import archive, files
 from .inputs import make_feed
 from .model_file import Graph, read_graph, write_with_outputs
-from .quantized import Source, float_sources
+from .quantized import Source, activations, float_sources
 from .refusal import Refusal
 from .session import RUNTIME, open_session, placement
 
@@ -25,9 +25,11 @@ def dump(job: Mapping[str, Any]) -> list[str]:
     """Returns what was done, in lines."""
     graph = read_graph(files.MODEL)
     _find_external_files(graph)
-    sources = _chosen(graph, job)
-    if job["shared_inputs"]:
-        _find_expected_outputs(graph, sources, job)
+    outline: dict[str, Any] = {"outputs": graph.outputs, "activations": activations(graph)}
+    if job["is_actual"]:
+        outline = json.loads(Path(files.OUTLINE).read_text(encoding="utf-8"))
+    sources = _chosen(graph, outline["activations"], job)
+    _find_outputs([name for name in outline["outputs"] if name not in sources], graph, job)
     wanted = list(dict.fromkeys(name for source in sources.values() for name in source.reads()))
     session, fetched = _session_for(wanted, graph, job)
     feed = make_feed(session.get_inputs(), session.get_overridable_initializers(), job)
@@ -43,9 +45,9 @@ def dump(job: Mapping[str, Any]) -> list[str]:
         if all(part in values for part in source.reads())
     }
     count = archive.save(files.LAYERS, tensors)
-    if not job["shared_inputs"]:
+    if not job["is_actual"]:
         archive.save(files.INPUTS, feed)
-        Path(files.OUTPUT_NAMES).write_text(json.dumps(graph.outputs), encoding="utf-8")
+        Path(files.OUTLINE).write_text(json.dumps(outline), encoding="utf-8")
     lines = [f"{RUNTIME} ran the model on {where}, and {count:,} of its tensors were saved"]
     if len(tensors) < len(sources):
         left_out = [name for name in sources if name not in tensors]
@@ -66,15 +68,18 @@ def _find_external_files(graph: Graph) -> None:
             )
 
 
-def _chosen(graph: Graph, job: Mapping[str, Any]) -> dict[str, Source]:
+def _chosen(
+    graph: Graph, activated: Mapping[str, str], job: Mapping[str, Any]
+) -> dict[str, Source]:
     used = {name for node in graph.nodes for name in node.inputs}
     names = [*(name for name in graph.weights if name in used), *graph.computed(), *graph.outputs]
     sources: dict[str, Source | None] = {name: Source(name) for name in names}
-    weights = set(graph.weights)
+    constants = [node.outputs[0] for node in graph.nodes if node.operator == "Constant"]
+    weights = {*graph.weights, *constants}
     if job["dequantize"]:
-        sources.update(float_sources(graph))
-        weights.update(name for name in sources if f"{name}_quantized" in weights)
-    for pattern in job["layers"] if not job["shared_inputs"] else ():
+        sources.update(float_sources(graph, activated))
+        weights |= {name for name in sources if f"{name}_quantized" in weights}
+    for pattern in job["layers"] if not job["is_actual"] else ():
         if not any(_matches(name, [pattern]) for name in sources):
             raise Refusal(
                 f'no tensor of the model matches "{pattern}" of `layers`.',
@@ -91,13 +96,11 @@ def _chosen(graph: Graph, job: Mapping[str, Any]) -> dict[str, Source]:
     }
 
 
-def _find_expected_outputs(
-    graph: Graph, sources: Mapping[str, Source], job: Mapping[str, Any]
-) -> None:
+def _find_outputs(absent: Sequence[str], graph: Graph, job: Mapping[str, Any]) -> None:
     """Two models that share only their first layers must not pass on those alone."""
-    for name in json.loads(Path(files.OUTPUT_NAMES).read_text(encoding="utf-8")):
+    for name in absent:
         selected = not job["only"] or _matches(name, job["only"])
-        if name not in sources and selected and not _matches(name, job["excused"]):
+        if selected and not _matches(name, job["excused"]):
             raise Refusal(
                 f'this model lacks "{name}", an output of the expected model.',
                 f"Its outputs: {', '.join(graph.outputs)}. "

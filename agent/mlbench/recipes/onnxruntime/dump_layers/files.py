@@ -4,5 +4,5 @@ MODEL = "model/model.onnx"
 OPENED_MODEL = "model/model.with-all-outputs.onnx"  # beside it, to find the same external data
 LAYERS = "layers.npz"
 INPUTS = "inputs.npz"
-OUTPUT_NAMES = "outputs.json"
+OUTLINE = "outline.json"  # what the actual run must know of the expected model
 VERDICT = "verdict.txt"

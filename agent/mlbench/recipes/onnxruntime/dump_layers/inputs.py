@@ -31,7 +31,7 @@ def make_feed(
     known = {one.name: one for one in (*needed, *optional)}
     names = ", ".join(one.name for one in needed) or "none"
     for name in (*given, *packed):
-        if name not in known and not job["shared_inputs"]:
+        if name not in known and not job["is_actual"]:
             raise Refusal(f'the model has no input "{name}".', f"Its inputs: {names}.")
     feed = {}
     for name, wanted in known.items():
@@ -40,7 +40,7 @@ def make_feed(
         elif "file" in given.get(name, {}):
             feed[name] = _converted(_read(given[name], wanted, job["dims"]), wanted)
         elif name in given or any(name == one.name for one in needed):
-            if job["shared_inputs"]:
+            if job["is_actual"]:
                 raise Refusal(
                     f'this model has the input "{name}", which the expected model lacks.',
                     "Give the inputs of both models the same names.",
