@@ -1,4 +1,5 @@
 import os
+import tempfile
 
 import pytest
 from hypothesis import settings
@@ -27,6 +28,15 @@ def pytest_collection_modifyitems(config, items):
     kept = [i for i in wanted if unit[i] in ours]
     config.hook.pytest_deselected(items=list(set(items) - set(kept)))
     items[:] = kept
+
+
+@pytest.fixture(autouse=True, scope="session")
+def own_temporary_folder():
+    """Test runs in other process namespaces must not sweep our work folders on the host."""
+    with tempfile.TemporaryDirectory() as folder, pytest.MonkeyPatch.context() as patch:
+        os.chmod(folder, 0o1777)  # some tests run as another user
+        patch.setenv("TMPDIR", folder)
+        yield
 
 
 @pytest.fixture(autouse=True)

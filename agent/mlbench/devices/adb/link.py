@@ -42,9 +42,8 @@ class AdbLink(Link):
     kind = "adb"
     remedy = "Check the phone's cable and power, and `adb devices`."
 
-    def __init__(self, serial: str, *, shell_v2: bool = True) -> None:
+    def __init__(self, serial: str) -> None:
         self.address = serial
-        self._shell_v2 = shell_v2
 
     def connect(self) -> None:
         states = self._states()
@@ -67,7 +66,7 @@ class AdbLink(Link):
             if "unknown host service" not in str(refusal):  # as servers before shell v2 say
                 raise self._refused(refusal) from None
             features = []
-        self.merges_stderr = not (self._shell_v2 and "shell_v2" in features)
+        self.merges_stderr = "shell_v2" not in features
 
     @staticmethod
     def _states() -> dict[str, str]:

@@ -23,7 +23,7 @@ from mlbench.devices import facts
 from mlbench.devices.commands import folder_name
 from mlbench.devices.local.command import Command
 from mlbench.devices.local.processes import end_marked
-from mlbench.devices.local.workspace import HostWorkspace, remove_tree
+from mlbench.devices.local.workspace import HostWorkspace, discard_tree
 from mlbench.devices.process import ProcessStream
 from mlbench.devices.protocol import Channel, Push, Reply, Workspace
 from mlbench.devices.pulls import writing_on_host
@@ -111,7 +111,7 @@ class HostDevice:
                 stack.callback(os.close, descriptor)
                 fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
                 end_marked(f"{folder.name}.")
-                remove_tree(folder)
+                discard_tree(folder)
 
     def interrupt(self) -> None:
         self._cancel.set()
@@ -119,7 +119,7 @@ class HostDevice:
     def close(self) -> None:
         if self._run:
             (folder, lock), self._run = self._run, None
-            remove_tree(folder)
+            discard_tree(folder)
             os.close(lock)
 
 

@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import shutil
 import stat
 import threading
 from collections.abc import Iterator, Mapping, Sequence
@@ -12,6 +11,7 @@ from typing import BinaryIO
 from mlbench.base import limits
 from mlbench.base.cause import CaseFault
 from mlbench.base.errors import Cancelled
+from mlbench.base.files import remove_tree
 from mlbench.base.secrets import without_tokens
 from mlbench.base.shell import quote
 from mlbench.devices import pulls
@@ -136,7 +136,7 @@ class HostWorkspace:
 
     def reset(self) -> None:
         self._check_cancel()
-        remove_tree(self._folder)
+        discard_tree(self._folder)
         with pulls.writing_on_host(self._folder):
             self._folder.mkdir()
         for pushes in self._pushed:
@@ -144,8 +144,9 @@ class HostWorkspace:
 
     def remove(self) -> None:
         if self._folder != self._kept:
-            remove_tree(self._folder)
-        remove_tree(self._script)
+            discard_tree(self._folder)
+        with contextlib.suppress(OSError):
+            self._script.unlink()
 
     def keep(self) -> str:
         with pulls.writing_on_host(self._kept):
@@ -163,15 +164,7 @@ def _opened_up(path: str, bits: int) -> str:
     return path
 
 
-def remove_tree(path: Path) -> None:
-    """Removes what it can, read-only folders too."""
+def discard_tree(folder: Path) -> None:
+    """What cannot be removed, such as a file that `sudo` wrote, must not fail a case."""
     with contextlib.suppress(OSError):
-        if path.is_symlink() or not path.is_dir():
-            path.unlink()
-            return
-        shutil.rmtree(path, ignore_errors=True)
-        for parent, folders, _ in os.walk(_opened_up(str(path), 0o700)):
-            for folder in (f"{parent}/{name}" for name in folders):
-                if not os.path.islink(folder):
-                    _opened_up(folder, 0o700)
-        shutil.rmtree(path, ignore_errors=True)
+        remove_tree(folder)

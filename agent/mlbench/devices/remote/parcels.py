@@ -45,7 +45,10 @@ class SingleFile:
     def unpacking(self, blob: str, *, spare: bool) -> str:
         """A script that puts it in the current folder. A `spare` blob may be used up."""
         to = quote(f"./{self.item.to}")
-        return f"{'mv' if spare else 'cp'} -f {quote(blob)} {to}; chmod {self.item.mode:o} {to}"
+        # Not `cp`: toybox's reports success when the disk fills up under it.
+        place = f"mv -f {quote(blob)} {to}" if spare else f"cat {quote(blob)} >{to}"
+        whole = f'[ "$(stat -c %s {to})" = {self.size} ]'
+        return f"{place}; {whole}; chmod {self.item.mode:o} {to}"
 
 
 @dataclass(frozen=True)

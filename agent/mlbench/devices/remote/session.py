@@ -68,6 +68,7 @@ class Session:
             '{ [ -w . ] || ! echo "Permission denied" >&2; } && echo $$',
             ANSWER_S,
         )
+        self.shell.post(f"cd {place} 2>/dev/null")  # a request may have run in a subshell
         if entered.code:
             raise self._unusable(entered.stderr.decode(errors="replace"))
         self.folder = f"{self.workdir}/run-{self.name}.{int(entered.stdout)}"

@@ -94,12 +94,12 @@ class Shell:
         """Runs a script in the shell itself, and gives its exit code."""
         done = self.marking("done $_status")
         if self.link.merges_stderr:
-            ending = f'{self.marking("stderr")}; _print "$_errors"; {done}'
-            text = f"{{ _errors=$({{ {script}\n}} 2>&1 >&4 4>&- </dev/null); }} 4>&1; _status=$?"
+            captured = f'{{ {script}\n}} 2>&1 >&4 4>&- </dev/null; echo "/$?"'
+            replay = f'{self.marking("stderr")}; _print "${{_errors%/*}}"'
+            text = f"{{ _errors=$({captured}); }} 4>&1; _status=${{_errors##*/}}; {replay}"
         else:
-            ending = f"{done} >&2; {done}"
-            text = f"{{ {script}\n}} </dev/null; _status=$?"
-        self.post(f"{text}; {ending}")
+            text = f"{{ {script}\n}} </dev/null; _status=$?; {done} >&2"
+        self.post(f"{text}; {done}")
         with self.guarded():
             return self._follow(listener)
 
@@ -119,7 +119,7 @@ class Shell:
                 elif piece[0] == "stderr":
                     sink = listener.stderr
                 elif piece[0] == "done":
-                    code = int(piece[1])
+                    code = int(piece[1]) if len(piece) > 1 else 1
                 else:
                     listener.mark(piece)
             for piece in self._stderr.split(stderr):

@@ -7,9 +7,10 @@ from mlbench.devices import facts
 from mlbench.devices.remote.link import Link
 from mlbench.results.device import Facts
 
-_TOOLS = "cat chmod cp find grep mkdir mv readlink rm stat tar tee touch"
+_TOOLS = "cat chmod find grep mkdir mv readlink rm stat tar tee touch"
 _GETPROP = "/system/bin/getprop"
 _PARTS = {
+    "greeting": "true",  # what a login prints comes before all else
     "missing": f'for _tool in {_TOOLS}; do command -v $_tool >/dev/null || echo "$_tool"; done',
     "setsid": "command -v setsid",
     "pipefail": "(set -o pipefail) && echo yes",
