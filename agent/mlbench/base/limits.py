@@ -1,38 +1,50 @@
-"""Stated limits on input. docs/limits.md lists each one, and a test keeps the two in step."""
+"""Stated limits on input. scripts/generate writes docs/limits.md from the lines of this file."""
 
 KIB = 1 << 10
 MIB = 1 << 20
 GIB = 1 << 30
 
-YAML_BYTES = 8 * MIB
-YAML_DEPTH = 64
-YAML_NODES = 1_000_000  # after aliases are expanded
-CASES = 100_000
-LIST_FILE_BYTES = 8 * MIB
-JSON_BYTES = 64 * MIB
-RESULTS_BYTES = 1 * GIB
-LOG_BYTES = 4 * GIB
-LOG_LINE_BYTES = 1 * MIB
-PULL_BYTES = 16 * GIB
-DEVICE_REPLY_BYTES = 128 * MIB  # such as the listing of a work folder
-REGEX_SECONDS = 5
-TENSOR_AXES = 32
-TENSOR_HEADER_BYTES = 8 * MIB  # of a safetensors file, or the list of members of an .npz
-TENSOR_UNPACKED_BYTES = 512 * MIB  # of an .npz that is past TENSOR_UNPACK_RATIO too
-TENSOR_UNPACK_RATIO = 100
-TOP_K = 10_000
-METRIC_PAIRS = 1_000
-METRIC_RESULTS = 10_000  # that a runtime prints in one run
-METRIC_MATCHES = 1_000_000  # of one metric in one run
-METRIC_MATCH_BYTES = 64 * KIB  # of a match over several lines, or one result in JSON
-GITHUB_ANNOTATIONS = 5_000
-GITHUB_STAGE_STATUSES = 100
-SUITE_XML_BYTES = 64 * MIB  # one report of the junit check
-SUITE_XML_DEPTH = 64
-SUITE_TESTS = 100_000  # in one junit check
-PROFILE_BYTES = 4 * GIB  # one trace, table or text file of a MindSpore profile
-PROFILE_OPERATORS = 1_000_000  # distinct names in one of them
-RELEASE_BYTES = 16 * GIB  # a MindSpore Lite release, unpacked
-RELEASE_ENTRIES = 100_000
-TRAIN_LIST_ENTRIES = 1_000  # in a models_ms_train.cfg
-TENSOR_PROTO_FIELDS = 100_000  # in one ONNX TensorProto; packed values count as one
+# Manifests and lab files
+YAML_BYTES = 8 * MIB  # The file's size, and that of one value with its expressions filled in
+YAML_DEPTH = 64  # Levels of nesting
+YAML_NODES = 500_000  # Values, with aliases expanded
+CASES = 100_000  # Cases in a plan, and cells in a matrix
+LIST_FILE_BYTES = 8 * MIB  # A list file, such as a list of models
+RESULTS_BYTES = 1 * GIB  # A results.json that is read, such as a baseline
+
+# What a case prints and writes
+LOG_BYTES = 4 * GIB  # The log of one case
+LOG_LINE_BYTES = 1 * MIB  # One line of a log; a longer one is searched in pieces
+PULL_BYTES = 16 * GIB  # The files of one run that are pulled, or that its checks read
+DEVICE_REPLY_BYTES = 128 * MIB  # The listing of a work folder
+JSON_BYTES = 64 * MIB  # A JSON file that a check or a metric reads
+REGEX_SECONDS = 5  # One regular expression on one piece of a log
+
+# Tensors (their size has no limit)
+TENSOR_AXES = 32  # Axes
+TENSOR_HEADER_BYTES = 8 * MIB  # The header of a safetensors file, or the member list of an .npz
+TENSOR_UNPACKED_BYTES = 512 * MIB  # An unpacked .npz, if it is also past the next limit
+TENSOR_UNPACK_RATIO = 100  # How many times its packed size such an .npz holds
+TENSOR_PROTO_FIELDS = 100_000  # Fields in an ONNX TensorProto; packed values count as one
+TOP_K = 10_000  # The k of top-k agreement
+
+# Metrics
+METRIC_PAIRS = 1_000  # Pairs in a paired stage
+METRIC_RESULTS = 10_000  # Results that a runtime prints in one run
+METRIC_MATCHES = 1_000_000  # Matches of one metric in one run
+METRIC_MATCH_BYTES = 64 * KIB  # A match over several lines, or one result in JSON
+
+# Test suites, profiles and releases
+SUITE_XML_BYTES = 64 * MIB  # One report that the junit check reads
+SUITE_XML_DEPTH = 64  # Its levels of nesting
+SUITE_TESTS = 100_000  # Tests in one junit check
+PROFILE_BYTES = 4 * GIB  # One trace, table or text file of a MindSpore profile
+PROFILE_OPERATORS = 1_000_000  # Distinct names in it
+PIPELINE_OPERATORS = 10_000  # Operators in a MindData profile
+RELEASE_BYTES = 16 * GIB  # A MindSpore Lite release, unpacked
+RELEASE_ENTRIES = 100_000  # Files in it
+TRAIN_LIST_ENTRIES = 1_000  # Entries in a models_ms_train.cfg
+
+# GitHub (what is past these is left out)
+GITHUB_ANNOTATIONS = 5_000  # Annotations on one check run
+GITHUB_STAGE_STATUSES = 100  # Commit statuses for stages
