@@ -7,10 +7,10 @@ import fcntl
 import hashlib
 import importlib.util
 import os
+import platform
 import shutil
 import subprocess
 import sys
-import sysconfig
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -58,7 +58,9 @@ def install(cache: Path) -> Path:
 
 def fingerprint() -> str:
     """Changes with the interpreter, the locked packages and the agent's own files."""
-    interpreter = (os.path.realpath(sys.executable), sys.version_info, sysconfig.get_platform())
+    # Job containers of different images share one tool cache, hence the C library.
+    system = (platform.machine(), platform.libc_ver())
+    interpreter = (os.path.realpath(sys.executable), sys.version, system)
     digest = hashlib.sha256(repr(interpreter).encode())
     for path in [REQUIREMENTS, *sorted(AGENT.rglob("*"))]:
         if path.is_file() and "__pycache__" not in path.parts:

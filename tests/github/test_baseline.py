@@ -70,6 +70,13 @@ def test_all_shards_make_one_baseline_and_a_second_attempt_wins(github):
     assert ids(fetch()) == ["a", "b", "build"]
 
 
+def test_a_merged_artifact_spares_the_shards(github):
+    run = github.add_run()
+    github.add_artifact(run, Names("phones").artifact((1, 2)), stored("a"))
+    github.add_artifact(run, NAME, stored("a", "b"))
+    assert (ids(fetch()), len(github.downloads)) == (["a", "b"], 1)
+
+
 def test_each_job_of_a_matrix_gets_its_own(github):
     run, labels = github.add_run(), ["t (n=1)", "t (n=1.)", "t (n=10)", "t (n=一)", "t (n=二)", "t"]
     for label in labels:

@@ -51,10 +51,7 @@ def test_actionlint_is_clean(repository):
 def test_zizmor_is_clean(repository):
     zizmor = shutil.which("zizmor", path=Path(sys.executable).parent)
     require(zizmor, "zizmor")
-    # The docs name our own moving tag. Every other action must be pinned by commit.
-    policies = {"org/mlbench-action": "ref-pin", "*": "hash-pin"}
-    config = {"rules": {"unpinned-uses": {"config": {"policies": policies}}}}
-    write(repository / ".github/zizmor.yml", yaml.safe_dump(config))
+    shutil.copy(PROJECT / ".github/zizmor.yml", repository / ".github")
     assert not complaints([zizmor, "--offline", "--strict-collection", "."], repository)
 
 

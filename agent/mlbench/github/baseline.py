@@ -55,6 +55,8 @@ def _search(client: Client, event: Event, names: Names) -> Baseline:
                 f"{names.artifact()}."
             )
             continue
+        if merged := ours.get(names.artifact()):  # one download in place of one for each shard
+            ours = {merged["name"]: merged}
         try:
             if not any(artifact["expired"] for artifact in ours.values()):
                 parts = [stored_results(client, artifact["id"]) for artifact in ours.values()]
