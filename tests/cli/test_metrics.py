@@ -118,6 +118,7 @@ FORMS = {
     "utf-16": lambda text: text.encode("utf-16"),
     "byte order mark": lambda text: text.encode("utf-8-sig"),
     "windows-1252": lambda text: text.encode("cp1252"),
+    "web page": lambda text: text.replace(" ", "\xa0").encode(),
     "colours": prefixed("\x1b[32m", "\x1b[0m\n"),
     "logcat threadtime": prefixed("03-14 09:26:53.589  4321  4330 I bench   : ", "\r\n"),
     "logcat time": prefixed("03-14 09:26:53.589 I/bench   ( 4321): "),

@@ -97,8 +97,8 @@ def test_the_user_chooses_whether_inconclusive_blocks(choice, status):
 
 
 def test_the_pairs_said_to_be_needed_are_about_those_that_it_takes():
-    said = [compare(1.03, seed=seed, paired={"max_pairs": 10}).change for seed in range(60)]
-    taken = [len(compare(1.03, seed=seed, paired={"max_pairs": 300}).samples) for seed in range(60)]
+    said = [compare(1.04, seed=seed, paired={"max_pairs": 10}).change for seed in range(60)]
+    taken = [len(compare(1.04, seed=seed, paired={"max_pairs": 80}).samples) for seed in range(60)]
     needed = statistics.median(each.runs_needed for each in said if each.runs_needed)
     assert 0.5 < needed / statistics.median(taken) < 2
 

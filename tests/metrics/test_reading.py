@@ -91,7 +91,7 @@ def test_a_number_is_read_as_it_was_meant(take, spec, text, value):
         (AVG | {"max_regression": "3%", "min": 0}, "avg 0 ms", "above zero"),
         ({"query": "ms"}, "{}", "finds nothing"),
         ({"query": "ms"}, "loading\n{}", "not JSON"),
-        ({"query": "sum(ms)"}, '{"ms": "x"}', "fails"),
+        ({"query": "sum(ms)"}, '{"ms": "x"}', "does not fit"),
         *(({"query": "ms"}, f'{{"ms": {x}}}', "not a finite") for x in ("NaN", "true", "{}")),
         ({"query": "ms", "file": "out.json"}, "", "left no file"),
         ({"runtime": "litert"}, NCNN, "no timing from litert"),
@@ -138,7 +138,7 @@ def test_a_result_that_a_later_run_lacks_fails_the_case(tmp_path):
 def test_an_optional_metric_may_be_absent_but_not_unreadable(take):
     optional = AVG | {"optional": True}
     assert take(optional, "done") == []
-    assert take(optional, "avg 2 ms")[0].value == 2
+    assert take(optional | {"unit": "ms"}, "avg 0 ms")[0].value == 0
     with pytest.raises(CaseFault, match="not a finite number"):
         take(optional, "avg nan ms")
 

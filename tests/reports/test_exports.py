@@ -3,6 +3,7 @@ import io
 import json
 
 import pytest
+from mlbench.base.cause import Cause
 from mlbench.reports.exports import EXPORTS
 from mlbench.results.device import Facts
 from mlbench.results.metric import Change, MetricResult
@@ -61,5 +62,5 @@ def test_bencher_gets_measures_that_name_their_unit_and_keep_to_its_length():
 
 def test_a_tracker_gets_a_regression_but_not_the_times_of_a_broken_case():
     assert json.loads(export("bencher", LATENCY, status="failed")) == {}
-    regressed = LATENCY.model_copy(update={"status": "failed"})
-    assert json.loads(export("bencher", regressed, status="failed"))
+    regressed = Cause(code="metric", blame="model", message="slower")
+    assert json.loads(export("bencher", LATENCY, status="failed", cause=regressed))

@@ -42,10 +42,7 @@ class Baseline:
 
 def ran_well(case: CaseResult) -> bool:
     """A case that only missed a gate has sound samples. One that broke may have been quick."""
-    if case.status == "passed":
-        return not case.expected_failure
-    broke = any(check.status == "failed" and check.kind != "metric" for check in case.checks)
-    return not broke and any(metric.status == "failed" for metric in case.metrics)
+    return case.cause.code == "metric" if case.cause else case.status == "passed"
 
 
 def _model(facts: Facts) -> str:

@@ -79,16 +79,24 @@ class Log:
 
     def lines(self, *cues: str) -> Iterator[str]:
         """The lines that hold one of the cues."""
-        for block in self.output.blocks():
-            if present := [cue for cue in cues if cue in block]:
-                for line in plain(block).split("\n"):
-                    if any(cue in line for cue in present):
-                        yield _PREFIX.sub("", line, count=1)
+        has_cue = re.compile("|".join(map(re.escape, cues))).search
+        for block in self._blocks():
+            if any(cue in block for cue in cues):
+                for line in filter(has_cue, plain(block).split("\n")):
+                    yield _PREFIX.sub("", line, count=1)
+
+    def has(self, *cues: str) -> bool:
+        """Far quicker than `lines` on a large log that is another tool's."""
+        return any(cue in block for block in self._blocks() for cue in cues)
+
+    def _blocks(self) -> Iterator[str]:
+        # A log copied from a web page has no-break spaces.
+        return (block.replace("\xa0", " ") for block in self.output.blocks())
 
     def objects(self, key: str) -> Iterator[dict[str, Any]]:
         """The innermost JSON objects that have the key, wherever they stand in the log."""
         cue, rest = f'"{key}"', ""
-        for block in self.output.blocks():
+        for block in self._blocks():
             text = rest + block
             if cue in text:
                 text = _PREFIX.sub("", plain(text))

@@ -16,6 +16,7 @@ from mlbench.base.cause import CaseFault
 from mlbench.base.errors import InputError, did_you_mean
 from mlbench.base.output import Output
 from mlbench.base.patterns import find_all
+from mlbench.base.queries import answer
 from mlbench.base.text import format_size, one_line, read_json
 from mlbench.metrics.log import Log, as_utf8, plain
 from mlbench.metrics.numbers import finite, read_number, show, unreadable
@@ -176,13 +177,10 @@ def _whole_number(match: "regex.Match[str]") -> str:
 
 
 def _queried(query: str, spec: MetricSpec, run: Run) -> list[float]:
-    import jmespath
-
-    document = _document(spec, run)
     try:
-        found = jmespath.search(query, document)
-    except (ValueError, TypeError, ArithmeticError, RecursionError) as error:
-        raise unreadable(f"the query {query} fails: {one_line(str(error), 160)}.") from None
+        found = answer(query, _document(spec, run))
+    except InputError as error:
+        raise unreadable(error.message.replace(f"{run.folder}/", ""), error.remedy) from None
     if found is None or found == []:
         raise missing(
             f"the query {query} finds nothing in {spec.file or 'stdout'}.",
@@ -193,11 +191,7 @@ def _queried(query: str, spec: MetricSpec, run: Run) -> list[float]:
 
 def _document(spec: MetricSpec, run: Run) -> Any:
     if spec.file:
-        path = _file(spec.file, run.folder)
-        try:
-            return read_json(path)
-        except InputError as error:
-            raise unreadable(error.message.replace(f"{run.folder}/", ""), error.remedy) from None
+        return read_json(_file(spec.file, run.folder))
     remedy = 'Print nothing else on stdout, or write the JSON to a file and name that in "file".'
     if run.stdout.size > limits.JSON_BYTES:
         limit = format_size(limits.JSON_BYTES)

@@ -197,7 +197,7 @@ class Series:
 
 def _refuse_unsound(reading: Reading, spec: MetricSpec, gate: bool) -> None:
     """Tools print 0 or -1 for a run that did not happen, and either would pass any `max`."""
-    if reading.value > 0:
+    if reading.value > 0 or (spec.optional and reading.value == 0):
         return
     found = f"{reading.name} is {show(reading.value, reading.unit)}"
     if gate:

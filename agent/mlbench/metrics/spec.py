@@ -10,6 +10,7 @@ from mlbench.base import limits
 from mlbench.base.errors import did_you_mean
 from mlbench.base.globs import WorkPath
 from mlbench.base.patterns import Pattern, compile_pattern
+from mlbench.base.queries import Query
 from mlbench.base.spec import Duration, Share, Spec
 from mlbench.metrics.numbers import DecimalMark
 from mlbench.metrics.runtime import RUNTIMES, Figure
@@ -41,17 +42,6 @@ def _captures_a_number(pattern: str) -> str:
     return pattern
 
 
-def _valid_query(query: str) -> str:
-    import jmespath
-
-    try:
-        jmespath.compile(query)
-    except (jmespath.exceptions.JMESPathError, RecursionError) as error:
-        reason = str(error).splitlines()[0].rstrip(":. ")
-        raise ValueError(f"not a valid JMESPath query: {reason}.") from None
-    return query
-
-
 def _known_runtime(name: str) -> str:
     if name != "auto" and name not in RUNTIMES:
         hint = did_you_mean(name, [*RUNTIMES.names(), "auto"])
@@ -71,7 +61,7 @@ class MetricSpec(Spec):
 
     pattern: Annotated[Pattern, AfterValidator(_captures_a_number)] | None = None
     """A regular expression whose group holds the number."""
-    query: Annotated[str, AfterValidator(_valid_query)] | None = None
+    query: Query | None = None
     """A JMESPath query over the JSON in `file`, or else on stdout."""
     runtime: Annotated[str, AfterValidator(_known_runtime)] | None = None
     """The benchmark tool that printed the log, such as `litert`, or `auto`."""

@@ -15,6 +15,8 @@ _TOTALS = (
 
 
 def parse(log: Log) -> Iterator[Measurement]:
+    if not log.has("executed successfully", "inference took"):
+        return
     figures: dict[str, float] = {}
     samples: list[float] = []
     for line in log.lines(*_CUES):

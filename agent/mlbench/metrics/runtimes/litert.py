@@ -24,6 +24,8 @@ _MEMORY = (
 
 
 def parse(log: Log) -> Iterator[Measurement]:
+    if not log.has("timings in us:"):
+        return
     name = ""
     loops: list[str] = []  # the warm-up's line and the measured one, which look alike
     result: Measurement | None = None

@@ -21,7 +21,7 @@ def parse(log: Log) -> Iterator[Measurement]:
 
 
 def _table(log: Log) -> Iterator[Measurement]:
-    if not any(log.lines(" t/s |")):
+    if not log.has(" t/s |"):
         return
     columns: list[str] = []
     for line in log.lines("|"):

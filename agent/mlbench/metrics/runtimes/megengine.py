@@ -20,6 +20,8 @@ _OLD_RANGE = re.compile(r"minmax=(?P<min_ms>\d+[.,]\d+),(?P<max_ms>\d+[.,]\d+)")
 
 
 def parse(log: Log) -> Iterator[Measurement]:
+    if not log.has("=== finished test"):
+        return
     loaded: dict[str, float] = {}
     warmups: list[float] = []
     samples: list[float] = []

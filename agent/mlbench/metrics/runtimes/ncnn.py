@@ -8,7 +8,7 @@ from mlbench.metrics.runtime import Measurement
 _LOOPS = row(r"\bloop_count = <count>")
 _THREADS = row(r"\bnum_threads = <threads>")
 _GPU = row(r"\bgpu_device = <gpu_device>")
-_RESULT = row(r"\smin = <min_ms> max = <max_ms> avg = <latency_ms> $")
+_RESULT = row(r"\smin = <min_ms> max = <max_ms> avg = <latency_ms>")
 
 
 def parse(log: Log) -> Iterator[Measurement]:

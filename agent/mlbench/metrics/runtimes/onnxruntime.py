@@ -21,6 +21,8 @@ _ROWS = (
 
 
 def parse(log: Log) -> Iterator[Measurement]:
+    if not log.has("Average inference time cost"):
+        return
     figures: dict[str, float] = {}
     for line in log.lines(*_CUES):
         for pattern, scale in _ROWS:
