@@ -3,4 +3,64 @@
 The names in `__all__` are the public Python API; every module below is private.
 """
 
+from importlib import import_module
+from typing import TYPE_CHECKING
+
 __version__ = "1.0.0"
+
+if TYPE_CHECKING:
+    from mlbench.base.cause import LabFault
+    from mlbench.base.errors import InputError, MlbenchError
+    from mlbench.checks.check import Check, CheckContext
+    from mlbench.devices.protocol import Device
+    from mlbench.devices.spec import DeviceSpec
+    from mlbench.metrics.runtime import Measurement
+    from mlbench.recipes.recipe import Recipe, RecipeContext
+    from mlbench.results.check import CheckResult
+    from mlbench.results.run import CaseResult, RunResult
+    from mlbench.results.store import read_results
+    from mlbench.tensors.compare import compare
+    from mlbench.tensors.result import Comparison, TensorResult
+
+__all__ = [
+    "CaseResult",
+    "Check",
+    "CheckContext",
+    "CheckResult",
+    "Comparison",
+    "Device",
+    "DeviceSpec",
+    "InputError",
+    "LabFault",
+    "Measurement",
+    "MlbenchError",
+    "Recipe",
+    "RecipeContext",
+    "RunResult",
+    "TensorResult",
+    "compare",
+    "read_results",
+]
+
+# Imported on first use, because every command imports this file.
+_HOMES = {
+    "base.cause": ("LabFault",),
+    "base.errors": ("InputError", "MlbenchError"),
+    "checks.check": ("Check", "CheckContext"),
+    "devices.protocol": ("Device",),
+    "devices.spec": ("DeviceSpec",),
+    "metrics.runtime": ("Measurement",),
+    "recipes.recipe": ("Recipe", "RecipeContext"),
+    "results.check": ("CheckResult",),
+    "results.run": ("CaseResult", "RunResult"),
+    "results.store": ("read_results",),
+    "tensors.compare": ("compare",),
+    "tensors.result": ("Comparison", "TensorResult"),
+}
+
+
+def __getattr__(name: str) -> object:
+    for module, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(f"mlbench.{module}"), name)
+    raise AttributeError(f"module 'mlbench' has no attribute {name!r}")

@@ -1,0 +1,1 @@
+"""Writes a first manifest and workflow for a repository."""

@@ -1,0 +1,71 @@
+import os
+import subprocess
+import sys
+
+import mlbench as public
+import pytest
+from click.testing import CliRunner
+from mlbench.cli.main import COMMANDS, cli
+
+from tests.running import write_manifest
+from tests.support import PROJECT, mlbench
+
+HEAVY = {"numpy", "adbutils", "paramiko", "httpx", "rich", "ml_dtypes"}
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_every_command_has_help_with_an_example_and_a_place_in_the_docs(name):
+    shown = CliRunner().invoke(cli, [name, "--help"]).output
+    assert f"mlbench {name}" in shown.partition("Example")[2]
+    assert f"mlbench {name}" in (PROJECT / "docs/commands.md").read_text("utf-8")
+
+
+@pytest.mark.parametrize("arguments", [["--help"], ["validate", "--lab", "lab.yml"], ["plan"]])
+def test_help_and_validate_import_no_heavy_library(tmp_path, arguments):
+    for name in ("mlbench.yml", "lab.yml"):
+        (tmp_path / name).write_bytes((PROJECT / "tests/fixtures/v1" / name).read_bytes())
+    done = mlbench(*arguments, cwd=tmp_path, env={"PYTHONVERBOSE": "1"})
+    imported = {line.split("'")[1] for line in done.stderr.splitlines() if line[:8] == "import '"}
+    assert "click" in imported
+    assert not imported & HEAVY
+
+
+def test_the_shell_completes_commands_and_flags():
+    script = f"""
+        mlbench() {{ "{sys.executable}" -m mlbench "$@"; }}
+        for line in "val" "run --rer"; do
+          COMP_WORDS="mlbench $line" COMP_CWORD=$(wc -w <<<"$line") \\
+            _MLBENCH_COMPLETE=bash_complete mlbench
+        done
+        source <(mlbench completion bash) && complete -p mlbench
+    """
+    shown = subprocess.run(["bash", "-c", script], capture_output=True, text=True).stdout.split(
+        "\n"
+    )
+    assert shown[:2] == ["plain,validate", "plain,--rerun-failed"]
+    assert shown[2].startswith("complete ")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "said"),
+    [
+        (["rum"], 'Did you mean "run"'),
+        (["run", "absent.yml"], "No such file"),
+        (["run", "--shard", "0/2"], "I from 1 to N"),
+        (["run", "--lab", "absent.yml"], "No such file"),
+        (["run", "--out", "mlbench.yml"], "mlbench.yml"),
+        (["run", "-k", "nothing"], "matches no case"),
+        (["run", "--rerun-failed"], "mlbench-results"),
+    ],
+)
+def test_bad_arguments_exit_2_and_write_nothing(tmp_path, arguments, said):
+    write_manifest(tmp_path, "a: {run: 'true'}")
+    done = mlbench(*arguments, cwd=tmp_path)
+    assert (done.returncode, said in done.stderr) == (2, True), done.stderr
+    assert os.listdir(tmp_path) == ["mlbench.yml"]
+
+
+@pytest.mark.parametrize("name", public.__all__)
+def test_every_public_name_exists_and_is_documented(name):
+    assert getattr(public, name).__name__ == name
+    assert f"`{name}" in (PROJECT / "docs/python.md").read_text("utf-8")
