@@ -11,8 +11,7 @@ ROWS = 16
 
 class Sum(nn.Cell):
     def construct(self, left, right):
-        total = ops.add(left, right)
-        return ops.reshape(total, ops.shape(total))
+        return ops.add(left, right)
 
 
 def pair(width):

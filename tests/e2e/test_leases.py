@@ -77,7 +77,11 @@ def passes(process):
     return output
 
 
-@pytest.mark.parametrize("machines", ["aaaa", "aabc"], ids=["one machine", "three machines"])
+@pytest.mark.parametrize(
+    "machines",
+    [pytest.param("aaaa", marks=pytest.mark.heavy), "aabc"],
+    ids=["one machine", "three machines"],
+)
 def test_four_processes_share_two_devices_for_200_cases_without_overlap(lab, start, machines):
     runs = [
         start(f"run{n}", 50, machine, prefix=AS_ANOTHER_USER if n == 1 else ())

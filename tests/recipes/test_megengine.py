@@ -32,7 +32,11 @@ RECORDINGS = {
     "forced": (0, f"{REFUSED} due to force_dynamic_alloc", "undecided: the recorder refused"),
     "parent": (0, f"{REFUSED} because it has parent graph.", "undecided: the recorder refused"),
     "unsupported": (0, f"{REFUSED} on unsupported comp node", "undecided: the recorder refused"),
-    "missing": (134, "failed to open net.mge", "does not load: the file could not be opened"),
+    "missing": (
+        134,
+        "failed to open net.mge: No such file or directory",
+        "does not load: the file could not be opened",
+    ),
     "short": (134, "assertion `nr == size' failed", "does not load: the file is cut short"),
     "garbage": (134, "invalid model format", "does not load: invalid model format"),
     "unread": (134, "read model failed", "does not load: the file could not be read"),

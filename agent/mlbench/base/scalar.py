@@ -18,16 +18,16 @@ class Scalar(str):
         scalar.plain, scalar.line, scalar.column = plain, line, column
         return scalar
 
-    @property
-    def is_null(self) -> bool:
-        return self.plain and self in ("", "~", "null", "Null", "NULL")
-
     def typed(self) -> str | int | float | bool | None:
         """Its value for a field that takes any JSON."""
-        if self.is_null:
+        if is_null(self):
             return None
         if self.plain and self.lower() in ("true", "false"):
             return self.lower() == "true"
         if self.plain and _NUMBER.fullmatch(self):
             return int(self) if self.lstrip("+-").isdecimal() else float(self)
         return str(self)
+
+
+def is_null(node: object) -> bool:
+    return isinstance(node, Scalar) and node.plain and node in ("", "~", "null", "Null", "NULL")

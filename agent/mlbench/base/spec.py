@@ -18,7 +18,7 @@ from pydantic import (
     model_validator,
 )
 
-from mlbench.base.scalar import Scalar
+from mlbench.base.scalar import is_null
 
 T = TypeVar("T")
 
@@ -56,7 +56,7 @@ class Spec(BaseModel):
         for key, value in data.items():
             if key not in valid:
                 prepared[key] = UnknownKey(tuple(valid))
-            elif not (isinstance(value, Scalar) and value.is_null) or key in cls.null_is_value:
+            elif not is_null(value) or key in cls.null_is_value:
                 prepared[key] = value
         return prepared
 

@@ -2,6 +2,7 @@
 
 import codecs
 import json
+import os
 import re
 from pathlib import Path
 from typing import Any
@@ -37,12 +38,13 @@ def guess_encoding(head: bytes) -> str:
 def read_bytes(path: Path, limit: int) -> bytes:
     try:
         with path.open("rb") as file:
-            data = bytearray()
-            while len(data) <= limit and (block := file.read(limits.MIB)):
+            data, size = bytearray(), os.fstat(file.fileno()).st_size
+            while size <= limit and (block := file.read(limits.MIB)):
                 data += block
+                size = max(size, len(data))  # a pipe does not tell its size
     except OSError as error:
         raise InputError(f"{path}: {error.strerror or error}.", "Check the path.") from None
-    if len(data) > limit:
+    if size > limit:
         raise InputError(
             f"{path} is larger than the limit of {format_size(limit)}.",
             "Check that it is the right file, or split it.",

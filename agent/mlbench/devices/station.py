@@ -159,11 +159,10 @@ class Station:
 
     def holder(self) -> str | None:
         """Who has the device now. Other machines' runs show once it is connected."""
-        if queue := queue_on_machine(self._identity):
-            return queue[0]
-        if self.facts and not self.on_this_machine:
-            return holder_on_device(self.device, self._slot_key)
-        return None
+        ask_device = self.facts and not self.on_this_machine
+        # The first in this machine's queue may itself be waiting for another machine.
+        on_device = holder_on_device(self.device, self._slot_key) if ask_device else None
+        return on_device or next(iter(queue_on_machine(self._identity)), None)
 
     def health(self, cancel: threading.Event, notice: Notice) -> Health:
         """Waits for a device that is booting, hot or drained."""

@@ -28,9 +28,9 @@ class Survey(Record):
 def survey(station: Station) -> Survey:
     health = holder = problem = None
     try:
-        holder = station.holder()
+        holder = station.holder()  # worth showing even if the device does not answer
         station.connect_once()
-        holder = holder or station.holder()
+        holder = station.holder()
         readings = station.readings()
         health = readings.health
         if unfit := complaint(readings, station.spec):

@@ -9,6 +9,7 @@ from typing import Any
 
 from mlbench.base import limits
 from mlbench.base.errors import did_you_mean
+from mlbench.base.scalar import is_null
 from mlbench.base.text import format_size
 
 _QUOTED = r"'(?:[^']|'')*'"
@@ -154,7 +155,9 @@ def fill(text: str, scope: Mapping[str, Any]) -> Any:
     """The text with its expressions filled in. A lone expression keeps its value's shape."""
     literals, expressions = split(text)
     if literals == ("", ""):
-        return expressions[0].value(scope)
+        value = expressions[0].value(scope)
+        # As plain text, an empty `--set limit=` is refused where it would have dropped a key.
+        return str(value) if is_null(value) else value
     pieces = [literals[0]]
     for expression, literal in zip(expressions, literals[1:], strict=True):
         pieces += [expression.text(expression.value(scope)), literal]

@@ -65,7 +65,9 @@ def _one_check(value: Any) -> dict[str, Check]:
 
 @cache
 def _check_reader(kind: str) -> TypeAdapter[dict[str, Check]]:
-    return TypeAdapter(GenericAlias(dict, (str, CHECKS[kind])))
+    """Reads the kind too, so that it is part of the place of each mistake."""
+    one_check: Any = GenericAlias(dict, (str, CHECKS[kind]))
+    return TypeAdapter(one_check)
 
 
 Environment = dict[Annotated[str, AfterValidator(_variable_name)], str]

@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 import yaml
 
 from mlbench.base import limits
-from mlbench.base.scalar import Scalar
+from mlbench.base.scalar import Scalar, is_null
 from mlbench.base.text import read_text
 from mlbench.manifest.document import Document, Items, Mapping, shown_path
 from mlbench.manifest.mistakes import ManifestError, Mistake
@@ -79,7 +79,7 @@ class _Composer:
         for event in self.events:
             if isinstance(event, yaml.DocumentStartEvent):
                 node = self._node(next(self.events), depth=1)
-                if isinstance(node, Scalar) and node.is_null:
+                if is_null(node):
                     continue
                 if self.document.data is not None:
                     self._refuse(event, "a second YAML document starts here. Keep only one.")

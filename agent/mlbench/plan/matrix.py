@@ -10,7 +10,6 @@ from typing import Any
 
 from mlbench.base import globs, limits
 from mlbench.base.errors import InputError, did_you_mean
-from mlbench.base.scalar import Scalar
 from mlbench.base.text import read_text
 from mlbench.manifest.document import Document
 from mlbench.manifest.expressions import Named, holds_unresolved
@@ -41,7 +40,7 @@ def frozen(value: Any) -> Hashable:
 
 def expand(matrix: Any, root: Path, document: Document, anchor: Any) -> list[Cell] | None:
     """The cells, or None after a mistake."""
-    if not matrix or (isinstance(matrix, Scalar) and matrix.is_null):
+    if not matrix:
         return [Cell({}, ())]
     if holds_unresolved(matrix):
         return None

@@ -11,6 +11,7 @@ from pydantic import ValidationError
 
 from mlbench.base import limits
 from mlbench.base.errors import did_you_mean
+from mlbench.base.scalar import is_null
 from mlbench.base.text import one_line
 from mlbench.manifest.document import Document, trail
 from mlbench.manifest.expressions import AlreadyReported, Lookup, Unresolved
@@ -32,6 +33,8 @@ _FILLED_APART = ("env", "matrix", "needs", "run", "vars")
 def make_plan(document: Document, root: Path, out: Path, assignments: Sequence[str] = ()) -> Plan:
     """Mistakes are left in the document; a plan of a document that has any must not be run."""
     data = document.data or {}
+    if isinstance(data, dict):  # `x-` keys are a place for anchors
+        data = {key: value for key, value in data.items() if not key.startswith("x-")}
     manifest = validated(Manifest, data, document, "the manifest", data)
     if not isinstance(data, dict) or not isinstance(data.get("stages"), dict):
         return Plan("", root, ())
@@ -39,9 +42,16 @@ def make_plan(document: Document, root: Path, out: Path, assignments: Sequence[s
     scope, env = scope.with_vars(data.get("vars")).with_env(data.get("env"))
     planner = _Planner(document, root, out, scope, env if isinstance(env, dict) else {})
     for name in in_order(data["stages"], document):
-        planner.add_stage(Source(document, *trail(data["stages"], [name])[1::-1]))
+        written, key, _ = trail(data["stages"], [name])
+        planner.add_stage(Source(document, key, _without_nulls(written)))
     title = scope.fill(data["name"]) if manifest and manifest.name else "mlbench"
     return Plan(label(title), root, tuple(planner.cases.values()))
+
+
+def _without_nulls(stage: Any) -> Any:
+    if not isinstance(stage, dict):
+        return stage
+    return {key: value for key, value in stage.items() if not is_null(value)}
 
 
 class _Unknown(Lookup):

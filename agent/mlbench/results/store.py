@@ -51,8 +51,9 @@ def write_results(result: RunResult, folder: Path) -> None:
         file.writelines(_pieces(result))
 
 
-def read_results(path: Path) -> RunResult:
+def read_results(source: str | os.PathLike[str]) -> RunResult:
     """From the file, or from an output folder, also that of a run which was killed."""
+    path = Path(source)
     folder = path if path.is_dir() else path.parent
     file = folder / RESULTS if path.is_dir() else path
     if file.name == RESULTS and not file.exists() and (folder / JOURNAL).exists():

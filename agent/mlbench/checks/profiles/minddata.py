@@ -6,6 +6,7 @@ from typing import Annotated
 
 from pydantic import Field
 
+from mlbench.base import limits
 from mlbench.base.spec import Record
 from mlbench.checks.profiles.reading import ProfileFile
 
@@ -46,7 +47,7 @@ class Operator(Record):
 
 class Pipeline(Record):
     sampling_interval: Count
-    op_info: list[Operator] = Field(min_length=1)
+    op_info: list[Operator] = Field(min_length=1, max_length=limits.PIPELINE_OPERATORS)
 
     @property
     def roots(self) -> list[Operator]:

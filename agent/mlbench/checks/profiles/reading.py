@@ -17,6 +17,7 @@ from mlbench.base.errors import InputError
 from mlbench.base.text import format_size, guess_encoding, one_line, read_json
 
 M = TypeVar("M", bound=BaseModel)
+_LONGEST_TIME = 1e30  # so that no sum of times overflows
 _SPACE = re.compile(r"\s*")
 
 
@@ -77,7 +78,7 @@ class ProfileFile:
             number = float(value)
         except (TypeError, ValueError, OverflowError):
             number = math.nan
-        if not 0 <= number < math.inf:
+        if not 0 <= number < _LONGEST_TIME:
             raise self.fault(f'{what} is "{one_line(str(value), 40)}", not a time', line)
         return number
 

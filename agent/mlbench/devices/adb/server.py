@@ -22,7 +22,9 @@ _STATES = (
     "|detached|unknown|no permissions"
 )
 # A serial may hold spaces, so it ends where a state begins.
-_LINE = re.compile(rf"(?P<serial>.+?)\s+(?P<state>{_STATES})(?P<rest>(?: \S+:| \(| \d+-\d|;| *$).*)")
+_LINE = re.compile(
+    rf"(?P<serial>.+?)\s+(?P<state>{_STATES})(?P<rest>(?: \S+:| \(| \d+-\d|;| *$).*)"
+)
 _starting = threading.Lock()
 
 

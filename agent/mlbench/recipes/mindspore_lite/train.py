@@ -27,7 +27,8 @@ _METRICS = {
     for name, pattern, more in (
         ("mean_bias_percent", "Mean bias of all nodes/tensors: {}%", {"unit": "%"}),
         ("epoch_ms", "AvgRunTime = {} ms", {"optional": True}),
-        ("prepare_ms", "PrepareTime = {} ms", {"min": 0}),
+        # Rounded down by the tool, so here 0 is sound, which it is not for a plain time.
+        ("prepare_ms", "PrepareTime = {} ms", {"optional": True, "unit": "whole ms"}),
     )
 }
 

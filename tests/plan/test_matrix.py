@@ -1,0 +1,96 @@
+from tests.planning import mistakes_of, plan_of
+
+
+def test_exclude_and_include_work_as_in_a_workflow(tmp_path):
+    cases = plan_of(
+        tmp_path,
+        """
+        a:
+          matrix:
+            model: [x, y]
+            abi: [32, 64]
+            exclude: [{model: y, abi: 32}]
+            include:
+              - {tol: loose}
+              - {abi: 64, tol: tight}
+              - {model: z, abi: 64, tol: new}
+          run: ./t ${{ matrix.tol }}
+        """,
+    )
+    assert {key: case.spec.run for key, case in cases.items()} == {
+        "a[model=x,abi=32]": "./t loose",
+        "a[model=x,abi=64]": "./t tight",
+        "a[model=y,abi=64]": "./t tight",
+        "a[model=z,abi=64,tol=new]": "./t new",
+    }
+
+
+def test_a_mapping_goes_by_its_name(tmp_path):
+    cases = plan_of(
+        tmp_path,
+        """
+        a:
+          matrix:
+            model: [{name: x, path: m/x.onnx}, {name: y, path: m/y.onnx}, {path: z, bits: 8}]
+            exclude: [{model: y}]
+          run: ./t ${{ matrix.model.path }}
+        """,
+    )
+    assert {key: case.spec.run for key, case in cases.items()} == {
+        "a[model=x]": "./t m/x.onnx",
+        "a[model=z+8]": "./t z",
+    }
+
+
+def test_a_glob_gives_a_case_for_each_file(tmp_path):
+    (tmp_path / "m").mkdir()
+    for name in ("b.mge", "a.mge", "c.txt"):
+        (tmp_path / "m" / name).touch()
+    stage = "a: {matrix: {f: {glob: m/*.mge}}, run: './t ${{ matrix.f }} ${{ matrix.f.stem }}'}"
+    assert {key: case.spec.run for key, case in plan_of(tmp_path, stage).items()} == {
+        "a[f=a.mge]": "./t m/a.mge a",
+        "a[f=b.mge]": "./t m/b.mge b",
+    }
+
+
+def test_folders_differ_on_any_file_system_and_suit_an_artifact(tmp_path):
+    values = '[A, a, "a/..", "a:b", "a*b", 模, 型, ' + "x" * 300 + ", " + "x" * 301 + "]"
+    cases = plan_of(tmp_path, f"s: {{matrix: {{v: {values}}}, run: x}}")
+    folders = [case.folder for case in cases.values()]
+    assert len({name.lower() for name in folders}) == 9
+    assert all(len(name) < 128 and not set(name) & set('/":<>|*?') for name in folders)
+
+
+def needs_of(case):
+    return [needed.id for group in case.needs for needed in group.cases]
+
+
+def test_a_case_waits_only_for_cases_that_agree_on_shared_keys(tmp_path):
+    cases = plan_of(
+        tmp_path,
+        """
+        infer:
+          needs: [convert, build]
+          matrix: {model: [x, y], threads: [1]}
+          run: ./t ${{ needs.convert.dir }}
+        convert: {matrix: {model: [x, y]}, run: x}
+        build: {matrix: {abi: [32, 64]}, run: x}
+        """,
+    )
+    case = cases["infer[model=y,threads=1]"]
+    assert needs_of(case) == ["convert[model=y]", "build[abi=32]", "build[abi=64]"]
+    assert f"{tmp_path}/out/cases/convert-y/files" in case.spec.run
+    assert list(cases).index("build[abi=64]") < list(cases).index(case.id)
+
+
+def test_dir_is_refused_where_several_cases_or_none_match(tmp_path):
+    found = mistakes_of(
+        tmp_path,
+        """
+        build: {matrix: {abi: [32, 64]}, run: x}
+        several: {needs: build, run: "x ${{ needs.build.dir }}"}
+        none: {needs: build, matrix: {abi: [16]}, run: "x ${{ needs.build.dir }}"}
+        """,
+    )
+    assert "use needs.build.dirs" in found[0]
+    assert 'no case of "build" agrees with abi=16' in found[1]

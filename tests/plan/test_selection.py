@@ -1,0 +1,81 @@
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+from mlbench.base.errors import InputError
+from mlbench.plan.changes import untouched
+from mlbench.plan.selection import select
+from mlbench.plan.shards import leaves, shard_of
+
+from tests.planning import plan_of
+
+STAGES = """
+build: {run: x, paths: [src]}
+convert: {matrix: {model: [a, b, c]}, run: x, paths: ["models/**/*.py"]}
+infer: {needs: [build, convert], matrix: {model: [a, b, c]}, tags: [level0], run: x, paths: t}
+lint: {tags: [quick], run: x}
+docs: {run: x, paths: [../docs]}
+"""
+
+
+@pytest.fixture
+def cases(tmp_path):
+    return list(plan_of(tmp_path, STAGES).values())
+
+
+def ids(cases):
+    return [case.id for case in cases]
+
+
+def test_k_is_literal_and_brings_in_what_is_needed(cases):
+    assert ids(select(cases, ["infer[model=b"])) == ["build", "convert[model=b]", "infer[model=b]"]
+
+
+def test_tags_mean_any_and_narrow_k(cases):
+    assert ids(select(cases, tags=["quick", "other"])) == ["lint"]
+    assert ids(select(cases, ["lint", "docs"], tags=["quick"])) == ["lint"]
+
+
+@pytest.mark.parametrize(
+    ("choice", "said"),
+    [
+        ({"texts": ["lint", "infre"]}, 'Did you mean "infer"'),
+        ({"texts": ["*"]}, "matches no case"),
+        ({"ids": ["infer"]}, "no case is"),
+        ({"tags": ["levl0"]}, 'Did you mean "level0"'),
+    ],
+)
+def test_a_selection_of_nothing_is_an_error(cases, choice, said):
+    with pytest.raises(InputError, match=said):
+        select(cases, **choice)
+
+
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=50)
+@given(count=st.integers(1, 7), seconds=st.lists(st.floats(0, 100), max_size=8))
+def test_shards_hold_each_leaf_once_with_all_it_needs(cases, count, seconds):
+    durations = dict(zip(ids(reversed(cases)), seconds, strict=False))
+    shards = [shard_of(cases, index + 1, count, durations) for index in range(count)]
+    split = leaves(cases)
+    assert sorted(c.id for shard in shards for c in shard if c in split) == sorted(ids(split))
+    for shard in shards:
+        assert {n for case in shard for group in case.needs for n in group.cases} <= set(shard)
+    assert sum(map(bool, shards)) == min(count, len(split))
+
+
+def test_durations_balance_the_shards(cases):
+    durations = dict.fromkeys(ids(cases), 1) | {"infer[model=c]": 50}
+    assert ids(shard_of(cases, 1, 2, durations)) == ["build", "convert[model=c]", "infer[model=c]"]
+
+
+@pytest.mark.parametrize(
+    ("changed", "skipped"),
+    [
+        ("README.md", {"build", "convert", "infer", "docs"}),
+        ("../docs/a.md", {"build", "convert", "infer"}),
+        ("src/deep/a.c", {"docs"}),  # infer needs the new build, and convert is needed by infer
+        ("models/a.py", {"docs"}),
+        ("src2/a.c", {"build", "convert", "infer", "docs"}),
+    ],
+)
+def test_a_change_runs_what_it_touches_and_what_follows(tmp_path, cases, changed, skipped):
+    left_out = untouched(cases, tmp_path, [(tmp_path / changed).resolve()])
+    assert {case.stage for case in left_out} == skipped
