@@ -87,7 +87,7 @@ def test_every_key_has_a_description_for_the_editor(name):
         f"{title}.{key}"
         for title, model in models.items()
         for key, field in model.get("properties", {}).items()
-        if not field.get("description")
+        if not field.get("description") and "$ref" not in field
     ]
 
 
@@ -96,7 +96,8 @@ def test_every_key_has_a_description_for_the_editor(name):
     [("manifest.json", "mlbench.yml"), ("lab.json", "lab.yml"), ("results.json", "results.json")],
 )
 def test_the_schemas_accept_version_1(schema, name):
-    assert schema_errors(schema, yaml.safe_load((V1 / name).read_text("utf-8"))) == []
+    load = json.loads if name.endswith(".json") else yaml.safe_load
+    assert schema_errors(schema, load((V1 / name).read_text("utf-8"))) == []
 
 
 @pytest.mark.parametrize(
@@ -124,7 +125,7 @@ def written_files():
                 yield pytest.param(block, page.parent, id=f"{page.relative_to(PROJECT)}#{number}")
 
 
-@pytest.mark.parametrize(("text", "folder"), written_files())
+@pytest.mark.parametrize(("text", "folder"), list(written_files()))
 def test_every_manifest_and_lab_file_in_the_docs_and_examples_is_valid(tmp_path, text, folder):
     data = yaml.safe_load(text)
     assert schema_errors("manifest.json" if "stages" in data else "lab.json", data) == []

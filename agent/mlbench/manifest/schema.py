@@ -16,7 +16,12 @@ Schema = dict[str, Any]
 _DRAFT = {"$schema": "http://json-schema.org/draft-07/schema#"}
 _SCALAR = ["string", "number", "boolean"]
 _EXPRESSION = {"type": "string", "pattern": r"\$\{\{"}
-_WRITTEN_AS_TEXT = ("ExpectedFailure", "PushSpec", "Selector")
+_SHORT_FORMS = {
+    "ExpectedFailure": "string",
+    "Export": "boolean",
+    "PushSpec": "string",
+    "Selector": "string",
+}
 _CELLS = {"type": ["array", "string"], "items": {"type": "object"}}
 _MATRIX = {
     "properties": {
@@ -86,8 +91,8 @@ def manifest_schema() -> Schema:
         }
         for name in recipes
     ]
-    for name in _WRITTEN_AS_TEXT:
-        found[name]["type"] = ["object", "string"]
+    for name, short in _SHORT_FORMS.items():
+        found[name]["type"] = ["object", short]
     top["properties"]["stages"]["additionalProperties"] = stage_ref
     top["patternProperties"] = {"^x-": {"description": "Passed over: a place for YAML anchors."}}
     return {**_DRAFT, **top, "title": "mlbench manifest", "definitions": found}
@@ -139,7 +144,8 @@ def _key_as_written(schema: Schema, expression: Schema | None) -> Schema:
     kind = schema.get("type")
     if kind == "number":  # YAML 1.1 takes 1e-3 for text
         choices.append({"type": "string", "pattern": r"^[-+.\d]+[eE][-+]?\d+$"})
-    if expression and ("enum" in schema or kind in ("integer", "number", "boolean", "array")):
+    typed = kind in ("integer", "number", "boolean", "array", "object")
+    if expression and (typed or "enum" in schema or "$ref" in schema):
         choices.append(expression)
     return about | (choices[0] if len(choices) == 1 else {"anyOf": choices})
 

@@ -17,6 +17,7 @@ from mlbench.results.check import Place
 
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _JSON_SURROGATE_PAIR = re.compile(r"(?<!\\)\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}", re.I)
+_TOO_DEEP = f"nested past the limit of {limits.YAML_DEPTH} levels. Flatten it."
 _SYNTAX_HINTS = (
     (r"^\s*\t", "Indent with spaces, not tabs."),
     ("^\\s*[\u00a0\u3000]", "Indent with plain spaces; this line starts with another kind."),
@@ -64,6 +65,8 @@ def _syntax_mistake(error: yaml.MarkedYAMLError, document: Document) -> Mistake:
     if error.context and error.context_mark and error.context_mark.line != row:
         context = f" {error.context} from line {error.context_mark.line + 1}"
     place = Place(file=document.name, line=row + 1, column=column + 1)
+    if "nesting depth" in str(error.problem):  # libyaml looks ahead, and meets its own limit first
+        return Mistake(place, _TOO_DEEP)
     return Mistake(place, f"not valid YAML: {error.problem}{context}. {hint}")
 
 
@@ -143,7 +146,7 @@ class _Composer:
         self.nodes += nodes
         self.deepest = max(self.deepest, depth)
         if depth > limits.YAML_DEPTH:
-            self._refuse(event, f"nested past the limit of {limits.YAML_DEPTH} levels. Flatten it.")
+            self._refuse(event, _TOO_DEEP)
         if self.nodes > limits.YAML_NODES:
             self._refuse(
                 event,
