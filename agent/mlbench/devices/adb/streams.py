@@ -17,6 +17,7 @@ _STDIN, _STDOUT, _STDERR, _EXIT, _CLOSE_STDIN = range(5)
 _STDIN_BYTES = 4 * limits.KIB - _PACKET.size  # the whole buffer of the oldest daemons
 _SYNC = struct.Struct("<4sI")
 _SYNC_BYTES = 64 * limits.KIB
+_QUICK_ACK: int | None = getattr(socket, "TCP_QUICKACK", None)  # macOS has none
 
 
 class ExecStream:
@@ -64,12 +65,20 @@ class ExecStream:
             if not self._ready(select.POLLIN, timeout):
                 return b""
             if data := self._socket.recv(_RECEIVE):
+                self._acknowledge()
                 return data
         except BlockingIOError:
             return b""
         except (OSError, ValueError):
             pass
         raise EOFError
+
+    def _acknowledge(self) -> None:
+        """The server holds a short write back until its last one is acknowledged, which the
+        kernel would put off for 40 ms or more. That would also shift a command's measured time."""
+        if _QUICK_ACK:
+            with contextlib.suppress(OSError):
+                self._socket.setsockopt(socket.IPPROTO_TCP, _QUICK_ACK, 1)
 
     def receive(self, timeout: float) -> tuple[bytes, bytes]:
         return self._read(timeout), b""
@@ -91,10 +100,19 @@ class ShellStream(ExecStream):
         piece = data[:_STDIN_BYTES]
         return _PACKET.pack(_STDIN, len(piece)) + piece, len(piece)
 
-    def end_input(self) -> None:
+    def _send_empty(self, kind: int) -> None:
         with contextlib.suppress(OSError):
             if not self._unsent:
-                self._socket.send(_PACKET.pack(_CLOSE_STDIN, 0))
+                self._socket.send(_PACKET.pack(kind, 0))
+
+    def end_input(self) -> None:
+        self._send_empty(_CLOSE_STDIN)
+
+    def _acknowledge(self) -> None:
+        if _QUICK_ACK:
+            super()._acknowledge()
+        else:  # any packet carries the acknowledgement
+            self._send_empty(_STDIN)
 
     def receive(self, timeout: float) -> tuple[bytes, bytes]:
         received = self._received
