@@ -150,7 +150,9 @@ class HealthWatch:
         self._device.make_room(self._limits.min_free - free)
         return self.read()
 
-    def wait(self, cancel: threading.Event, notice: Notice) -> Health:
+    def wait(
+        self, cancel: threading.Event, notice: Notice, wanted: Callable[[], bool]
+    ) -> Health | None:
         started = time.monotonic()
         fresh = self._last if started - self._read_at < _FRESH_S else None
         if fresh and not complaint(fresh, self._limits):
@@ -165,5 +167,7 @@ class HealthWatch:
                 notice(f"the device {problem.state}; waiting up to {limit}")
             left = self._limits.health_timeout - waited
             pause(cancel, min(0.25 + waited / 4, _SLOWEST_POLL_S, left))
+            if not wanted():
+                return None
             waited = time.monotonic() - started
         return readings.health.model_copy(update={"waited_s": round(waited, 2)})

@@ -9,9 +9,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, Protocol
 
+from mlbench.base.cause import LabFault
 from mlbench.results.device import Facts
 
 Sink = Callable[[bytes], None]
+
+
+class WentDown(LabFault):
+    """The device was lost, or froze, under a command that had started and may be the reason."""
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,6 @@
 
 import hashlib
 import secrets
-import sys
 import threading
 import time
 from collections.abc import Callable
@@ -164,9 +163,11 @@ class Station:
         on_device = holder_on_device(self.device, self._slot_key) if ask_device else None
         return on_device or next(iter(queue_on_machine(self._identity)), None)
 
-    def health(self, cancel: threading.Event, notice: Notice) -> Health:
-        """Waits for a device that is booting, hot or drained."""
-        return self._watch.wait(cancel, notice)
+    def health(
+        self, cancel: threading.Event, notice: Notice, wanted: Callable[[], bool] = lambda: True
+    ) -> Health | None:
+        """Waits for a device that is booting, hot or drained. None once `wanted()` is false."""
+        return self._watch.wait(cancel, notice, wanted)
 
     def readings(self) -> Readings:
         return self._watch.read()
@@ -194,7 +195,4 @@ class Station:
     def explain(self, exit: Exit, log_tail: str) -> Cause:
         """Why the script last prepared ended badly. Ask before its folder is removed."""
         self._watch.forget()
-        cause = causes.explain(self.device, exit, log_tail, self._script, local=self.kind == "host")
-        if cause.code == "disk-full":
-            self.device.make_room(sys.maxsize)  # how much the next try needs is not known
-        return cause
+        return causes.explain(self.device, exit, log_tail, self._script, local=self.kind == "host")

@@ -60,8 +60,6 @@ class Attempt:
         self.job, self.case, self.station = job, job.case, station
         self.fault: LabFault | None = None
         """What the device did wrong."""
-        self.went_down = False
-        """The fault came while the command ran."""
         self.cancelled = False
         self._options, self._stop, self._show, self._prepare = options, stop, show, prepare
         self._started = time.monotonic()
@@ -180,11 +178,7 @@ class Attempt:
         self._show(name or "running")
         log.begin_run(name)
         script, env = self.station.prepare(spec.run), self.station.env | spec.env
-        try:
-            exit = workspace.run(script, env, spec.timeout, log.stdout, log.stderr)
-        except LabFault as fault:
-            self.went_down = fault.passing and not isinstance(fault, HostFault)
-            raise
+        exit = workspace.run(script, env, spec.timeout, log.stdout, log.stderr)
         output = log.end_run()
         self._fields["exit_code"] = None if exit.timed_out else exit.code
         bad_exit = self._why_bad(spec, exit, output.log)
@@ -231,7 +225,8 @@ class Attempt:
             return None
         cause = self.station.explain(exit, log.tail(_EXPLAINED_BYTES))
         if cause.blame == "lab":
-            raise LabFault(cause.code, cause.message, cause.remedy, passing=False)
+            passing = cause.code == "disk-full"  # our cache may hold the space
+            raise LabFault(cause.code, cause.message, cause.remedy, passing=passing)
         return cause
 
     def _judge(self, run: _Run) -> None:

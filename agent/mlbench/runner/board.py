@@ -154,9 +154,8 @@ def _may_fit(selector: Selector, station: Station) -> bool:
 
 
 def _suits(job: Job, station: Station, stations: Sequence[Station]) -> bool:
-    """After a device went down under a job, a twin tells the model's fault from the device's."""
     if station.name in job.barred:
         return False
-    return station.name not in job.downed or all(
-        other.name in job.downed or other.name in job.barred for other in stations
+    return station.name not in job.shunned or all(
+        other.name in job.shunned or other.name in job.barred for other in stations
     )

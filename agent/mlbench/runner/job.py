@@ -47,6 +47,8 @@ class Job:
     """Devices on which another try is of no use."""
     downed: tuple[str, ...] = ()
     """Devices that went down while they ran its command."""
+    shunned: frozenset[str] = frozenset()
+    """Devices that get another try only when no other is left."""
 
 
 def outcome(case: Case, status: Status, message: str, **fields: Any) -> CaseResult:

@@ -1,6 +1,7 @@
 """Decides whether a case is tried again, and what its attempts come to."""
 
 from mlbench.base.cause import Cause, LabFault
+from mlbench.devices.protocol import WentDown
 from mlbench.results.run import Attempt, CaseResult
 from mlbench.runner.job import Job, red_fields
 
@@ -8,13 +9,11 @@ _MOST_LAB_FAULTS = 4
 _MOST_DOWNED = 2
 
 
-def after_attempt(
-    job: Job, result: CaseResult, fault: LabFault | None, went_down: bool
-) -> CaseResult | None:
+def after_attempt(job: Job, result: CaseResult, fault: LabFault | None) -> CaseResult | None:
     """Notes the attempt in the job. Gives the final result, or None for another try."""
     note_attempt(job, result)
     if fault:
-        return _after_lab_fault(job, result, fault, went_down)
+        return _after_lab_fault(job, result, fault)
     failures = sum(attempt.status == "failed" for attempt in job.attempts)
     expected = job.case.spec.expect_failure
     if expected and expected.reason:
@@ -40,25 +39,38 @@ def note_attempt(job: Job, result: CaseResult) -> None:
     )
 
 
-def _after_lab_fault(
-    job: Job, result: CaseResult, fault: LabFault, went_down: bool
-) -> CaseResult | None:
-    device = result.device or ""
-    if not fault.passing:
+def _after_lab_fault(job: Job, result: CaseResult, fault: LabFault) -> CaseResult | None:
+    device = job.attempts[-1].device
+    faults = [attempt for attempt in job.attempts if attempt.status == "error"]
+    times_full = sum((each.device, each.code) == (device, "disk-full") for each in faults)
+    if not fault.passing or times_full > 1:  # the first time, the cache gave up its space
         job.barred |= {device}
-    if went_down:
+    if isinstance(fault, WentDown):
         job.downed += (device,)
+        job.shunned |= {device}  # a twin tells the model's fault from the device's
+    if len(faults) > 1:  # so that two bad devices cannot use up the tries that a good one needs
+        job.shunned |= {each.device for each in faults}
     if len(set(job.downed)) >= _MOST_DOWNED:
-        cause = Cause(
-            code="takes-down-devices",
-            blame="model",
-            message=f"it takes down each device it runs on: {' and '.join(job.downed)}.",
-            remedy="Look for a driver crash or a run on memory. It was not given a third device.",
-            details=[f"{each.device}: {each.message}" for each in job.attempts],
-        )
-        return result.model_copy(update=red_fields(cause) | {"place": job.case.source.place("run")})
-    faults = sum(attempt.status == "error" for attempt in job.attempts)
-    return job.last if len(job.downed) >= _MOST_DOWNED or faults >= _MOST_LAB_FAULTS else None
+        return _takes_down_devices(job, result)
+    if len(job.downed) >= _MOST_DOWNED and job.last is result:
+        return _without_a_twin(result, fault)
+    return job.last if len(job.downed) >= _MOST_DOWNED or len(faults) >= _MOST_LAB_FAULTS else None
+
+
+def _takes_down_devices(job: Job, result: CaseResult) -> CaseResult:
+    cause = Cause(
+        code="takes-down-devices",
+        blame="model",
+        message=f"it takes down each device it runs on: {' and '.join(job.downed)}.",
+        remedy="Look for a driver crash or a run on memory. It was not given a third device.",
+        details=[f"{each.device}: {each.message}" for each in job.attempts],
+    )
+    return result.model_copy(update=red_fields(cause) | {"place": job.case.source.place("run")})
+
+
+def _without_a_twin(result: CaseResult, fault: LabFault) -> CaseResult:
+    doubt = "It went down twice under this case. A second device would show if the case does that."
+    return result.model_copy(update=red_fields(fault.cause.model_copy(update={"details": [doubt]})))
 
 
 def _against_expectation(job: Job, result: CaseResult, reason: str, contains: str) -> CaseResult:

@@ -94,13 +94,17 @@ class Scheduler:
                 return
             if attempt.cancelled or (attempt.fault and self._stop.is_set()):
                 note_attempt(job, result.model_copy(update=red_fields(CANCELLED)))
-            elif final := after_attempt(job, result, attempt.fault, attempt.went_down):
+            elif final := after_attempt(job, result, attempt.fault):
                 self._settle([(job, final)])
             else:
                 self._watcher.notice(
                     attempt.station.title, f"{job.case.id} will be tried again: {result.message}"
                 )
                 self._offer([job])
+
+    def abandoned(self, job: Job, station: Station, cause: Cause) -> None:
+        with self._lock:
+            self._settle([(job, outcome(job.case, **red_fields(cause), device=station.name))])
 
     def reviewed(self, station: Station, lost: Cause | None = None) -> None:
         with self._lock:

@@ -1,5 +1,6 @@
 """The thread that keeps one station busy."""
 
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
@@ -11,7 +12,7 @@ from mlbench.base.cause import Cause, LabFault
 from mlbench.base.errors import Cancelled, MlbenchError
 from mlbench.devices.station import Lease, Station
 from mlbench.devices.waiting import Notice
-from mlbench.results.device import Facts
+from mlbench.results.device import Facts, Health
 from mlbench.results.run import CaseResult
 from mlbench.runner.attempt import Attempt
 from mlbench.runner.board import Board
@@ -19,11 +20,13 @@ from mlbench.runner.faults import unforeseen
 from mlbench.runner.job import Job, RunOptions, Watcher
 from mlbench.runner.quiet import HostGate
 
-_MOST_FAULTS_IN_A_ROW = 3
+_MOST_SETBACKS = 3
 
 
 class Supervisor(Protocol):
     def attempted(self, attempt: Attempt, result: CaseResult) -> None: ...
+
+    def abandoned(self, job: Job, station: Station, cause: Cause) -> None: ...
 
     def reviewed(self, station: Station, lost: Cause | None = None) -> None: ...
 
@@ -52,7 +55,9 @@ class Worker(threading.Thread):
         self._shift = shift
         self._notice = partial(shift.watcher.notice, station.title)
         self._show = partial(shift.watcher.activity, station.title)
-        self._faults_in_a_row = 0
+        self._in_hand: Job | None = None
+        self._setbacks: set[Job | LabFault] = set()
+        """Faults in a row. Those of one job count once, since the job may be what is wrong."""
         self._checker: threading.Thread | None = None
 
     def run(self) -> None:
@@ -87,23 +92,37 @@ class Worker(threading.Thread):
 
     def _work_under_lease(self) -> None:
         station, shift = self.station, self._shift
+        self._in_hand = None
         wanted = partial(shift.board.has_work, station)
         lease = station.lease(shift.stop, self._notice, wanted) if wanted() else None
         if lease is None:
             return
         try:
-            while wanted() and self._do_next_job(lease) and not lease.contended():
+            while wanted() and self._do_next_job(lease, wanted) and not lease.contended():
                 pass
         finally:
             lease.release()
 
-    def _do_next_job(self, lease: Lease) -> bool:
-        station, shift = self.station, self._shift
+    def _do_next_job(self, lease: Lease, wanted: Callable[[], bool]) -> bool:
+        self._in_hand = None
         # Before a job is taken, so that a twin can have it while this phone cools.
-        health = station.health(shift.stop, self._notice)
-        job = shift.board.take(station)
-        if job is None:
+        health = self.station.health(self._shift.stop, self._notice, wanted)
+        if health is None or (job := self._shift.board.take(self.station)) is None:
             return False
+        self._in_hand, fault = job, None
+        with self._answering_for(job):
+            fault = self._attempt(job, lease, health)
+        if fault is None:
+            self._setbacks.clear()
+            return True
+        if fault.code == "disk-full":
+            self.station.device.make_room(sys.maxsize)  # how much the next try needs is not known
+        if fault.passing or self._is_last_straw(fault):
+            raise fault
+        return True  # such as `text-file-busy`, which need not touch the next case
+
+    def _attempt(self, job: Job, lease: Lease, health: Health) -> LabFault | None:
+        station, shift = self.station, self._shift
         attempt = Attempt(
             job,
             station,
@@ -120,13 +139,15 @@ class Worker(threading.Thread):
         else:
             attempt.use_device(lease, self._checking)
             self._conclude_aside(attempt)
-        if not attempt.fault:
-            self._faults_in_a_row = 0
-        elif attempt.fault.passing or self._faults_in_a_row + 1 >= _MOST_FAULTS_IN_A_ROW:
-            raise attempt.fault
-        else:  # such as a disk too small for this case, which may do for the next
-            self._faults_in_a_row += 1
-        return True
+        return attempt.fault
+
+    @contextmanager
+    def _answering_for(self, job: Job) -> Iterator[None]:
+        """The run would wait for ever for a job that was taken and never given back."""
+        try:
+            yield
+        except Exception as error:
+            self._shift.supervisor.abandoned(job, self.station, unforeseen(error))
 
     @contextmanager
     def _checking(self) -> Iterator[None]:
@@ -140,7 +161,7 @@ class Worker(threading.Thread):
         """The device starts its next case meanwhile, but gets no further ahead than that."""
 
         def check() -> None:
-            with self._checking():
+            with self._answering_for(attempt.job), self._checking():
                 self._conclude(attempt)
 
         if attempt.fault or not attempt.has_checks_left:
@@ -151,10 +172,13 @@ class Worker(threading.Thread):
         self._checker = threading.Thread(target=check, name=f"{self.name} checks", daemon=True)
         self._checker.start()
 
+    def _is_last_straw(self, fault: LabFault) -> bool:
+        self._setbacks.add(self._in_hand or fault)
+        return len(self._setbacks) >= _MOST_SETBACKS
+
     def _recover_from(self, fault: LabFault) -> None:
         """Raises when the station is to be set aside."""
-        self._faults_in_a_row += 1
-        if not fault.passing or self._faults_in_a_row >= _MOST_FAULTS_IN_A_ROW:
+        if not fault.passing or self._is_last_straw(fault):
             raise fault
         self._notice(f"{fault.message} Reconnecting.")
         self._reach(self.station.recover, "reconnecting")

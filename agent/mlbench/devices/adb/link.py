@@ -25,6 +25,7 @@ _NO_PERMISSIONS = (
     f"Add a udev rule for it, put the runner's user in the group plugdev, {_CHECK}",
 )
 _LASTING_STATES = {"unauthorized": _UNAUTHORIZED, "no permissions": _NO_PERMISSIONS}
+_WITNESS_S = 3.0
 _NETWORK_SERIAL = re.compile(r"\S+:\d+")
 
 
@@ -44,8 +45,11 @@ class AdbLink(Link):
 
     def __init__(self, serial: str) -> None:
         self.address = serial
+        self._witness: socket.socket | None = None
+        """An idle connection, which only the server that we started with can answer."""
 
     def connect(self) -> None:
+        self.close()
         states = self._states()
         if self.address not in states and _NETWORK_SERIAL.fullmatch(self.address):
             with contextlib.suppress(server.Refusal):
@@ -67,6 +71,7 @@ class AdbLink(Link):
                 raise self._refused(refusal) from None
             features = []
         self.merges_stderr = "shell_v2" not in features
+        self._witness = server.open_service()
 
     @staticmethod
     def _states() -> dict[str, str]:
@@ -105,8 +110,25 @@ class AdbLink(Link):
         """The daemon grants this itself, so no process starts beside a timed command."""
         self._service("sync:").close()
 
+    def outage(self) -> LabFault | None:
+        # Asked, not just looked at: a server that is told to quit drops its phones first.
+        with contextlib.suppress(OSError):
+            if self._witness:
+                self._witness.settimeout(_WITNESS_S)
+                self._witness.sendall(b"000chost:version")
+                if self._witness.recv(1):
+                    return None
+        return LabFault(
+            "adb-server",
+            "the adb server was restarted, or has stopped answering.",
+            "Look for a second version of adb on the runner, or a job that runs `adb kill-server`.",
+        )
+
     def shell_command(self, folder: str) -> str:
         return join(["adb", "-s", self.address, "shell", "-t", f"cd {quote(folder)} && exec sh"])
 
     def close(self) -> None:
         """Each stream is a connection of its own, and the server stays for others."""
+        witness, self._witness = self._witness, None
+        if witness:
+            witness.close()

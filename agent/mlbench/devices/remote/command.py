@@ -3,9 +3,10 @@
 import time
 from collections.abc import Mapping
 
+from mlbench.base.cause import LabFault
 from mlbench.base.shell import quote
 from mlbench.devices.commands import KILLED, MARKER, check_command
-from mlbench.devices.protocol import Exit, Sink
+from mlbench.devices.protocol import Exit, Sink, WentDown
 from mlbench.devices.remote.errand import POLL_S, Errand
 from mlbench.devices.remote.line import ANSWER_S, frozen
 from mlbench.devices.remote.session import CHORE_S, Session, functions
@@ -28,8 +29,13 @@ def run_command(
     check_command(script, env)
     marker = f"{session.name}_{folder}_"
     watcher = _Watcher(session, marker, timeout, stdout, stderr)
-    session.shell.request(_request(session, folder, marker, script, env), watcher)
-    return watcher.outcome()
+    try:
+        session.shell.request(_request(session, folder, marker, script, env), watcher)
+        return watcher.outcome()
+    except LabFault as fault:
+        if not watcher.launched or fault.code not in ("lost", "frozen"):
+            raise
+        raise session.link.outage() or WentDown(fault.code, fault.message, fault.remedy) from None
 
 
 def _request(
@@ -70,9 +76,13 @@ class _Watcher(Listener):
         self._ending: Errand[None] | None = None
         self._answer_s = 0.0
 
+    @property
+    def launched(self) -> bool:
+        return "launched" in self._times
+
     def _guard(self, sink: Sink) -> Sink:
         def guarded(data: bytes) -> None:
-            if "launched" not in self._times:
+            if not self.launched:
                 self._early_errors = data
             try:
                 if self._sink_error is None:
@@ -89,7 +99,7 @@ class _Watcher(Listener):
             self.deadline = time.monotonic() + CHORE_S
 
     def patience(self) -> float:
-        if "exited" in self._times or "launched" not in self._times:
+        if "exited" in self._times or not self.launched:
             return super().patience()
         now = time.monotonic()
         if self._ending is None:

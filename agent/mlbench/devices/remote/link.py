@@ -6,6 +6,8 @@
 from abc import ABC, abstractmethod
 from typing import Protocol
 
+from mlbench.base.cause import LabFault
+
 STORED = b"stored\n"
 
 
@@ -51,6 +53,10 @@ class Link(ABC):
 
     @abstractmethod
     def close(self) -> None: ...
+
+    def outage(self) -> LabFault | None:
+        """Why the connection broke, if something on the way to the device is to blame."""
+        return None
 
     def open_file(self, path: str) -> Stream | None:
         """A faster way than `cat` to write a file, if the link has one.
