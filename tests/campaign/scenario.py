@@ -1,0 +1,100 @@
+"""What a seed decides: the devices, the cases, and which faults come when."""
+
+import random
+from dataclasses import dataclass
+
+from tests.campaign.workload import BROKEN, SOUND
+
+DAEMON_KILLED = "daemon killed"
+DAEMON_FROZEN = "daemon frozen"
+ADB_RESTARTED = "adb server restarted"
+LINK_CUT = "link cut"
+DISK_FULL = "disk full"
+AGENT_CANCELLED = "agent cancelled"
+AGENT_KILLED = "agent killed"
+
+OUTAGES = (DAEMON_KILLED, DAEMON_FROZEN, LINK_CUT)
+LAB_FAULTS = (*OUTAGES, ADB_RESTARTED, DISK_FULL)
+AGENT_FAULTS = (AGENT_CANCELLED, AGENT_KILLED)
+FAULTS = (*LAB_FAULTS, *AGENT_FAULTS)
+
+_PHONES = ("phone1", "phone2")
+_BOARDS = ("openssh", "dropbear")
+_SOUND_CASES = 9
+
+
+@dataclass(frozen=True)
+class Fault:
+    kind: str
+    after_cases: int
+    delay_s: float
+    """It comes this long after so many cases have a result."""
+    lasts_s: float | None
+    """None for one that outlasts the run."""
+    harsh: bool
+    """A power cut rather than a dead daemon, not a byte free, SIGTERM rather than SIGINT."""
+
+    def __str__(self):
+        timed = self.kind not in (ADB_RESTARTED, *AGENT_FAULTS)
+        length = " for good" if self.lasts_s is None else f" for {self.lasts_s:.1f} s"
+        return f"{self.kind}{length * timed} ({self.after_cases} cases + {self.delay_s:.2f} s)"
+
+
+@dataclass(frozen=True)
+class Scenario:
+    seed: int
+    devices: tuple[str, ...]
+    victims: tuple[str, ...]
+    """Those that the faults hit. A restart of the adb server hits every phone."""
+    stages: tuple[str, ...]
+    """A kind of case from the workload for each stage, in order."""
+    faults: tuple[Fault, ...]
+
+    @property
+    def has_healthy_twin(self):
+        return len(self.victims) < len(self.devices)
+
+    def __str__(self):
+        where = f"{' and '.join(self.victims)} of {' and '.join(self.devices)}"
+        return f"seed {self.seed}, on {where}: {', '.join(map(str, self.faults))}"
+
+
+def scenario_of(seed):
+    """Of 14 seeds in a row, one has each fault on a phone, and one each that fits on a board.
+
+    In every second such round, the last lab fault stays: a silent one then costs 20 s or more.
+    """
+    chance = random.Random(seed)
+    main = FAULTS[seed % len(FAULTS)]
+    on_phone = seed % 2 == 0 or main == ADB_RESTARTED
+    victim = chance.choice(_PHONES if on_phone else _BOARDS)
+    twin = chance.choice([name for name in (*_PHONES, *_BOARDS) if name != victim])
+    devices, victims = chance.choices(
+        [((victim, twin), (victim,)), ((victim, twin), (victim, twin)), ((victim,), (victim,))],
+        weights=[6, 1, 1],
+    )[0]
+    stages = [*SOUND, *chance.choices(list(SOUND), k=_SOUND_CASES - len(SOUND))]
+    stages += chance.sample(list(BROKEN), k=chance.choice([0, 4, 4]))
+    chance.shuffle(stages)
+    kinds = _kinds(chance, main, devices, victims)
+    moments = sorted(chance.randrange(len(stages) - 3) for _ in kinds)
+    faults = []
+    for index, (kind, moment) in enumerate(zip(kinds, moments, strict=True)):
+        is_last = not set(kinds[index + 1 :]) & set(LAB_FAULTS)
+        lasts = is_last and seed // (2 * len(FAULTS)) % 2 == 1
+        # A disk that is freed between a failed write and the command's end leaves no trace.
+        seconds = chance.uniform(2, 3) if kind == DISK_FULL else chance.uniform(0, 2)
+        delay = chance.uniform(0, 0.3)
+        faults.append(Fault(kind, moment, delay, None if lasts else seconds, chance.random() < 0.5))
+    return Scenario(seed, devices, victims, tuple(stages), tuple(faults))
+
+
+def _kinds(chance, main, devices, victims):
+    """Up to two lab faults, and then the main one."""
+    possible = [k for k in LAB_FAULTS if k != ADB_RESTARTED or set(devices) & set(_PHONES)]
+    kinds = [main, *chance.choices(possible, k=chance.choice([0, 1, 1, 2]))]
+    if len(victims) > 1:
+        # Two devices that go down in turn under one case are, by definition, that case's doing.
+        outages = [index for index, kind in enumerate(kinds) if kind in OUTAGES]
+        kinds = [kind for index, kind in enumerate(kinds) if index not in outages[1:]]
+    return kinds[::-1]
