@@ -1,9 +1,9 @@
-"""Pushes, pulls and short cases, against adb, ssh and rsync on the same daemons.
+"""Transfers and whole runs, against adb, ssh and rsync on the same daemons. About 6 minutes.
 
-    scripts/lab python benchmarks/transfer.py [--rounds N] [--only TEXT]
+    scripts/lab -n 16 python benchmarks/transfer.py [--rounds N] [--only TEXT]
 
-Transfers are timed on a connected device, from the call until the files are ready in a new work
-folder, with an empty cache and no digest known. The short cases time all of `mlbench run`.
+The first two rows are timed on a connected device, from the call until the files are in place,
+with an empty cache and no digest known. The others time all of `mlbench run`, start-up included.
 The peers share one SSH connection. Every copy is compared with its source.
 """
 
@@ -30,7 +30,7 @@ from tests.lab.control import Lab
 
 # On the host's disk. The lab's default storage is memory, which no real device has.
 OURS, THEIRS = "/tmp/mlbench", "/tmp/peer"
-CASES = 100
+SHORT_CASES, MODELS, LONG_CASES, PHONES = 100, 20, 400, 16
 
 
 @contextmanager
@@ -56,6 +56,33 @@ def assert_same(source, copy):
     assert all(filecmp.cmp(*pair, shallow=False) for pair in pairs), f"{copy} differs"
 
 
+def mlbench_run(folder, lab_file, **stages):
+    """The seconds that a whole run takes, and its cases."""
+    manifest, out, times = folder / "mlbench.yml", folder / "results", []
+    manifest.write_text(json.dumps({"version": 1, "stages": stages}))
+    shutil.rmtree(out, ignore_errors=True)
+    with stopwatch(times):
+        shell(f"{sys.executable} -m mlbench run {manifest} --lab {lab_file} --out {out}")
+    return times[0], json.loads((out / "results.json").read_text())["cases"]
+
+
+def pulled(folder, case):
+    return folder / "results" / case["dir"] / "files/out"
+
+
+def loopback_bytes():
+    """All that has crossed the lab's network, as the kernel counts it."""
+    return int(Path("/proc/net/dev").read_text().partition(" lo:")[2].split()[0])
+
+
+def print_row(work, against, theirs, ours, target, form="{:.2f} s"):
+    ratio = ours / theirs
+    verdict = "met" if ratio <= target else "missed"
+    cells = [work, against, form.format(theirs), form.format(ours)]
+    cells.append(f"{ratio:.3f}" if ratio >= 0.001 else f"{ratio:.5f}")
+    print(f"| {' | '.join(cells)} | ≤ {target:.3g}: {verdict} |", flush=True)
+
+
 class Bench:
     """One device, with mlbench's way to it and its peer's."""
 
@@ -73,7 +100,7 @@ class Bench:
         else:
             self.peer = "ssh and rsync"
             ssh = f"ssh -F {lab.ssh_config} -S {folder}/master"
-            shell(f"{ssh} -M -N -f {name} >/dev/null 2>&1")
+            shell(f"{ssh} -O check {name} || {ssh} -M -N -f {name} >/dev/null 2>&1")
             rsync = f"rsync -a -e {shlex.quote(ssh)}"
             self.run = f"{ssh} {name}"
             self.put, self.get = f"{rsync} {{}} {name}:{{}}", f"{rsync} {name}:{{}} {{}}"
@@ -125,19 +152,17 @@ class Bench:
         inputs, back = self.folder / "inputs", self.folder / "back"
         stage = {
             "device": "device",
-            "matrix": {"n": list(range(CASES))},
+            "matrix": {"n": list(range(SHORT_CASES))},
             "push": [{"from": "inputs/${{ matrix.n }}", "to": "in"}],
             "run": "cat in > out",
             "pull": ["out"],
         }
-        manifest = self.folder / "mlbench.yml"
-        manifest.write_text(json.dumps({"version": 1, "stages": {"copy": stage}}))
         lab_file = self.lab.write_file(self.folder / "lab.yml", device=self.entry)
         self.clear()
-        with stopwatch(ours):
-            shell(f"{sys.executable} -m mlbench run {manifest} --lab {lab_file} --out {back}")
-        for number, case in enumerate(json.loads((back / "results.json").read_text())["cases"]):
-            assert_same(inputs / str(number), back / case["dir"] / "files/out")
+        seconds, cases = mlbench_run(self.folder, lab_file, copy=stage)
+        ours.append(seconds)
+        for number, case in enumerate(cases):
+            assert_same(inputs / str(number), pulled(self.folder, case))
         self.clear()
         steps = [
             self.put.format(f"{inputs}/$n", f"{THEIRS}/in"),
@@ -146,21 +171,92 @@ class Bench:
             f"{self.run} 'rm {THEIRS}/*'",
         ]
         with stopwatch(theirs):
-            shell(f"for n in $(seq 0 {CASES - 1}); do {'; '.join(steps)}; done")
+            shell(f"for n in $(seq 0 {SHORT_CASES - 1}); do {'; '.join(steps)}; done")
         assert_same(inputs, back)
 
 
-# The work, its method, and the most that ours may take of the peer's time over adb and over SSH.
-ROWS = [
-    ("first push of 256 MiB", Bench.big_file, 1.25, 1.25),
-    ("push and pull of 1,000 × 10 KiB", Bench.small_files, 1 / 3, 1),
-    (f"{CASES} short cases", Bench.short_cases, 1 / 2, 1 / 10),
-]
+def against_both_peers(measure, *targets):
+    """`targets` are the most that ours may take of the peer's time, over adb and over SSH."""
+
+    def rows(work, lab, folder, rounds):
+        for name, target in zip(("phone1", "openssh"), targets, strict=True):
+            bench, ours, theirs = Bench(lab, name, folder), [], []
+            for _ in range(rounds):
+                measure(bench, ours, theirs)
+            print_row(work, bench.peer, *map(statistics.median, (theirs, ours)), target)
+
+    return rows
+
+
+def model_zoo(work, lab, folder, rounds):
+    """The script pushes the runtime once to each phone, and runs the host's part in place."""
+    phones = [Bench(lab, name, folder) for name in ("phone1", "phone2")]
+    infer = "test -s runtime && head -c 1024 {} > out && sleep 0.5"
+    stage = {
+        "matrix": {"model": list(range(MODELS)), "on": ["host", "phone1", "phone2"]},
+        "device": "${{ matrix.on }}",
+        "push": ["runtime", {"from": "models/${{ matrix.model }}", "to": "model"}],
+        "run": infer.format("model"),
+        "pull": ["out"],
+    }
+    each_model = f"for n in $(seq 0 {MODELS - 1}); do {{}}; done".format
+    script = [f"cd {folder}", each_model(infer.format("models/$n") + "; mv out back/host-$n")]
+    for phone in phones:
+        phone.clear()
+        steps = [
+            phone.put.format("models/$n", f"{THEIRS}/model"),
+            f"{phone.run} 'cd {THEIRS} && {infer.format('model')}'",
+            phone.get.format(f"{THEIRS}/out", f"back/{phone.name}-$n"),
+        ]
+        script += [phone.put.format("runtime", THEIRS), each_model("; ".join(steps))]
+    lab_file = lab.write_file(folder / "lab.yml", **{phone.name: phone.entry for phone in phones})
+    mlbench_run(folder, lab_file, infer=stage)
+    ours, theirs = [], []
+    for _ in range(rounds):
+        before = loopback_bytes()
+        seconds, cases = mlbench_run(folder, lab_file, infer=stage)
+        ours.append(seconds)
+        between = loopback_bytes()
+        with stopwatch(theirs):
+            shell("\n".join(script))
+        sizes = (loopback_bytes() - between) / 1e6, (between - before) / 1e6
+    for number, case in enumerate(cases):
+        model = number // 3
+        expected = folder / f"back/{case['device']}-{model}"
+        assert expected.read_bytes() == (folder / f"models/{model}").read_bytes()[:1024]
+        assert_same(expected, pulled(folder, case))
+    print_row(work, "a script", *map(statistics.median, (theirs, ours)), 1 / 3)
+    print_row("the same, in bytes on the network", "a script", *sizes, 0.01, "{:,.2f} MB")
+
+
+def many_phones(work, lab, folder, rounds):
+    stage = {"device": {"kind": "adb"}, "matrix": {"n": list(range(LONG_CASES))}, "run": "sleep 1"}
+    entries = {name: lab.entry(name, workdir=OURS) for name in lab.phones[:PHONES]}
+    if len(entries) < PHONES:
+        sys.exit(f"this row needs {PHONES} phones: scripts/lab -n {PHONES} ...")
+    lab_file = lab.write_file(folder / "lab.yml", **entries)
+    times = [mlbench_run(folder, lab_file, wait=stage)[0] for _ in range(rounds)]
+    against = f"{LONG_CASES} s ÷ {PHONES}"
+    print_row(work, against, LONG_CASES / PHONES, statistics.median(times), 1.15)
+
+
+ROWS = {
+    "first push of 256 MiB": against_both_peers(Bench.big_file, 1.25, 1.25),
+    "push and pull of 1,000 × 10 KiB": against_both_peers(Bench.small_files, 1 / 3, 1),
+    f"{SHORT_CASES} short cases": against_both_peers(Bench.short_cases, 1 / 2, 1 / 10),
+    f"{MODELS} models, 200 MiB runtime, 2 phones and the host, second run": model_zoo,
+    f"{LONG_CASES} cases of 1 s on {PHONES} phones": many_phones,
+}
 
 
 def make_inputs(folder):
-    (folder / "big").write_bytes(os.urandom(256 << 20))
-    for name, count, size in (("small", 1000, 10 << 10), ("inputs", CASES, 1 << 10)):
+    for name, size in (("big", 256 << 20), ("runtime", 200 << 20)):
+        (folder / name).write_bytes(os.urandom(size))
+    for name, count, size in (
+        ("small", 1000, 10 << 10),
+        ("inputs", SHORT_CASES, 1 << 10),
+        ("models", MODELS, 10 << 20),
+    ):
         (folder / name).mkdir()
         for number in range(count):
             (folder / name / str(number)).write_bytes(os.urandom(size))
@@ -172,26 +268,21 @@ def main():
     parser.add_argument("--only", default="", help="only the rows whose name holds this text")
     options = parser.parse_args()
     if "LAB_RUN" not in os.environ:
-        parser.error("run it inside the test lab: scripts/lab python benchmarks/transfer.py")
+        parser.error(f"run it inside the test lab: scripts/lab -n {PHONES} python {sys.argv[0]}")
     lab = Lab()
     print("| work | against | peer | mlbench | ratio | target |\n|---|---|--:|--:|--:|---|")
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         os.environ["XDG_CACHE_HOME"] = f"{scratch}/cache"
+        # An installed package starts from byte code, which a first run leaves here.
+        os.environ["PYTHONPYCACHEPREFIX"] = f"{scratch}/bytecode"
+        os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+        warm_up = {name: {"device": name, "run": "true"} for name in ("host", "phone1", "openssh")}
+        mlbench_run(folder, lab.folder / "lab.yml", **warm_up)
         make_inputs(folder)
-        benches = [Bench(lab, name, folder) for name in ("phone1", "openssh")]
-        for work, measure, *targets in filter(lambda row: options.only in row[0], ROWS):
-            for bench, target in zip(benches, targets, strict=True):
-                ours, theirs = [], []
-                for _ in range(options.rounds):
-                    measure(bench, ours, theirs)
-                our_time, their_time = statistics.median(ours), statistics.median(theirs)
-                ratio = our_time / their_time
-                print(
-                    f"| {work} | {bench.peer} | {their_time:.2f} s | {our_time:.2f} s | {ratio:.2f}"
-                    f" | ≤ {target:.2f}: {'met' if ratio <= target else 'missed'} |",
-                    flush=True,
-                )
+        for work, rows in ROWS.items():
+            if options.only in work:
+                rows(work, lab, folder, options.rounds)
 
 
 if __name__ == "__main__":
