@@ -217,3 +217,14 @@ def hostile(text=HOSTILE):
         return value
 
     return poisoned(everything())
+
+
+def one_exit_code():
+    """Two reasons behind the same exit code, each in words that vary from case to case."""
+
+    def exited(stage, value, log):
+        fields = {"matrix": {"n": value}, "log_head": f"start\n{log}\n"}
+        return case(f"{stage}[n={value}]", "failed", "exit code 1", **fields)
+
+    ops = [exited("ops", op, f"{op}: libfoo.so not found") for op in ("add", "mul", "pow")]
+    return run(*ops, *(exited("train", n, f"out of memory at step {n}00") for n in "12"))

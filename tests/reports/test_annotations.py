@@ -25,6 +25,11 @@ def test_a_shared_cause_is_said_once_for_each_line():
     ]
 
 
+def test_cases_of_one_line_that_end_differently_say_so():
+    [note] = annotations(samples.one_exit_code())
+    assert "\nbut train[n=1] and 1 more: out of memory at step 100\n" in note.message
+
+
 def test_the_gravest_come_first():
     kinds = [note.title.split(":")[0] for note in annotations(samples.everything())]
     assert kinds == [

@@ -3,6 +3,7 @@ import re
 import pytest
 from lxml import html
 from mlbench.reports.markdown import summary
+from mlbench.results.check import CheckResult
 
 from tests.reports import samples
 from tests.reports.samples import MARKDOWN, case, run
@@ -42,6 +43,22 @@ def test_a_cause_that_fifty_cases_share_is_said_once():
 def test_a_bare_exit_code_is_explained_by_the_end_of_the_log():
     crashed = case("infer", "failed", "exit code 1", log_head="start\nno such operator: Foo\n")
     assert "no such operator: Foo" in summary(run(crashed))
+
+
+def test_one_exit_code_hides_no_other_reason_and_repeats_none():
+    text = summary(samples.one_exit_code())
+    assert (text.count("exit code 1"), text.count("libfoo.so")) == (1, 1)
+    assert "- `train[n=1]`, `train[n=2]`: `out of memory at step 100`" in text
+
+
+def test_the_figures_of_each_model_with_the_same_divergence_are_given():
+    def diverged(model, figures):
+        check = CheckResult(kind="tensors", status="failed", message="conv3", details=[figures])
+        return case(f"infer[model={model}]", "failed", "conv3", checks=[check])
+
+    text = summary(run(*(diverged(n, f"{max(n, 1)} values differ") for n in range(12))))
+    assert text.count("1 values differ") == 1
+    assert "- `infer[model=9]`: `9 values differ`\n- … and 2 more cases" in text
 
 
 def test_changes_come_with_intervals_and_a_missing_baseline_is_no_change_of_zero():

@@ -13,7 +13,9 @@ from tests.reports.samples import case, flaky, run
         (run(case(status="failed"), case(status="error")), "Failed: 1 of 2 cases (1 lab error)"),
         (run(message="shard 3 of 3 is empty."), "Skipped: shard 3 of 3 is empty"),
         (run(case(status="failed"), status="passed"), "Failed: 1 case"),
-        (run(case(), cancelled=True), "Lab error (cancelled): the run was cancelled (1 passed)"),
+        (run(case(), cancelled=True), "Cancelled: the run was cancelled (1 passed)"),
+        (run(case(), case(status="error"), cancelled=True), "Cancelled: 1 of 2 cases (1 passed)"),
+        (run(case(status="failed"), cancelled=True), "Failed (cancelled): 1 case"),
     ],
 )
 def test_the_headline_is_never_greener_than_the_run(result, expected):

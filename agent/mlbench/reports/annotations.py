@@ -7,7 +7,7 @@ from typing import Literal
 from mlbench.reports import findings
 from mlbench.reports.findings import Finding
 from mlbench.reports.verdict import WORDS, run_fault, run_status
-from mlbench.reports.wording import safe_line, some_of, tokens_read_once
+from mlbench.reports.wording import safe_line, tokens_read_once
 from mlbench.results.check import Place
 from mlbench.results.run import CaseResult, RunResult
 
@@ -15,6 +15,7 @@ Level = Literal["error", "warning", "notice"]
 _TITLE_WIDTH = 200
 _MESSAGE_WIDTH = 4000  # the runner cuts a message at 4,096 characters
 _EVIDENCE_LINES = 8
+_VARIANTS = 4
 
 
 @dataclass(frozen=True)
@@ -72,7 +73,9 @@ def _cause_lines(cause: Finding) -> list[str]:
     details = findings.evidence(case)[:_EVIDENCE_LINES] or findings.last_words(case, 5)
     lines = [cause.message, *(safe_line(line, 250) for line in details), findings.remedy(case)]
     if len(cause.cases) > 1:
-        lines.append("in: " + some_of([each.id for each in cause.cases], 5))
+        lines.append("in: " + cause.named(5))
+    for each in findings.variants(cause)[:_VARIANTS]:
+        lines.append(safe_line(f"but {each.named(1)}: {each.message}", 300))
     return [*lines, case.again and f"again: {case.again}"]
 
 

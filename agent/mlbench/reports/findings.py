@@ -1,5 +1,6 @@
 """What a run has to tell, with whatever many cases share gathered so that it is said once."""
 
+import re
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
 from typing import TypeVar
@@ -12,6 +13,7 @@ from mlbench.results.run import CaseResult, RunResult
 
 Key = TypeVar("Key", bound=Hashable)
 FLAKY = "flaky: passed only on a retry"
+_WORD = re.compile(r"\w+")
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,10 @@ class Finding:
         who = self.first.id if len(self.cases) == 1 else f"{len(self.cases):,} cases"
         devices = list(dict.fromkeys(case.device or "" for case in self.cases))
         return f"{who} on {some_of(devices, 3)}" if all(devices) else who
+
+    def named(self, shown: int) -> str:
+        """`infer[model=a], infer[model=b] and 48 more`."""
+        return some_of([case.id for case in self.cases], shown)
 
 
 def subject(case: CaseResult) -> str:
@@ -63,6 +69,28 @@ def causes(result: RunResult) -> list[Finding]:
     return sorted(found, key=lambda cause: (cause.first.status != "failed", -len(cause.cases)))
 
 
+def variants(cause: Finding) -> list[Finding]:
+    """Where cases of a cause differ from its first: in their figures, or in their last words."""
+    if len(cause.cases) == 1:
+        return []
+    _, *others = grouped(cause.cases, _likeness).values()
+    found = (Finding(_gist(cases[0]), cases) for cases in others)
+    return sorted((each for each in found if each.message), key=lambda each: -len(each.cases))
+
+
+def _gist(case: CaseResult) -> str:
+    return "".join(evidence(case)[:1] or last_words(case, 1))
+
+
+def _likeness(case: CaseResult) -> str:
+    """A check's figures count. In a log, numbers and the case's own values make no difference."""
+    if any(check.status == "failed" for check in case.checks):
+        return _gist(case)
+    own = set(_WORD.findall(" ".join(case.matrix.values())))
+    words = _WORD.findall(_gist(case))
+    return " ".join(word for word in words if word not in own and not re.search(r"\d", word))
+
+
 def evidence(case: CaseResult) -> list[str]:
     """The lines that back the case's cause, and whatever else failed in it."""
     lines = list(case.cause.details) if case.cause else []
@@ -91,7 +119,8 @@ def last_words(case: CaseResult, count: int) -> list[str]:
     if any(metric.status == "failed" for metric in case.metrics):
         return []
     text = case.log_tail if case.log_omitted_bytes else case.log_head + case.log_tail
-    return [line for line in printable(text).split("\n") if line.strip()][-count:]
+    end = "\n".join(text.rstrip().rsplit("\n", 4 * count)[-4 * count :])
+    return [line for line in printable(end).split("\n") if line.strip()][-count:]
 
 
 def log_excerpt(case: CaseResult) -> str:

@@ -20,9 +20,7 @@ from mlbench.reports.wording import (
 from mlbench.results.metric import MetricResult
 from mlbench.results.run import CaseResult, RunResult
 
-__all__ = ["STEP_SUMMARY_BYTES", "escape", "summary"]
-
-STEP_SUMMARY_BYTES = 1_000_000  # GitHub drops a step summary of over 1 MiB whole
+_SUMMARY_BYTES = 1_000_000  # GitHub drops a step summary of over 1 MiB whole
 SIGNS = {
     "failed": "❌",
     "error": "🔌",
@@ -35,13 +33,14 @@ _GRID_ROWS = 60
 _GRID_COLUMNS = 8
 _CAUSES = 100
 _EVIDENCE_LINES = 12
+_VARIANTS = 8
 _METRIC_ROWS = 50
 _LIST_ITEMS = 20
 _CUT = "*Cut to fit. `report.html` in the run's output has everything.*"
 
 
 @tokens_read_once()
-def summary(result: RunResult, max_bytes: int = STEP_SUMMARY_BYTES) -> str:
+def summary(result: RunResult, max_bytes: int = _SUMMARY_BYTES) -> str:
     """At most `max_bytes` of UTF-8. What does not fit is left out in whole blocks."""
     status = verdict.run_status(result)
     title = f"## {SIGNS[status]} {escape(verdict.headline(result))}"
@@ -150,6 +149,12 @@ def _who(finding: Finding) -> str:
     return code(case.id) + (f" on {escape(case.device, 60)}" if case.device else "")
 
 
+def _some_cases(finding: Finding, shown: int) -> str:
+    names = ", ".join(code(case.id) for case in finding.cases[:shown])
+    rest = len(finding.cases) - shown
+    return f"{names} and {rest:,} more" if rest > 0 else names
+
+
 def _cause(cause: Finding) -> str:
     case = cause.first
     parts = [
@@ -159,15 +164,18 @@ def _cause(cause: Finding) -> str:
     if case.status == "error":
         parts.append("*This is no verdict on the model: the case could not be run to its end.*")
     if len(cause.cases) > 1:
-        names = [code(each.id) for each in cause.cases[:8]]
-        rest = len(cause.cases) - len(names)
-        parts.append(f"In {', '.join(names)}" + (f" and {rest:,} more." if rest else "."))
+        parts.append(f"In {_some_cases(cause, 8)}.")
     if lines := findings.evidence(case) or findings.last_words(case, 8):
         if len(cause.cases) > 1:
             parts[-1] += " From the first:"
         rest = len(lines) - _EVIDENCE_LINES
         more = [f"… and {plural(rest, 'more line')}"] if rest > 0 else []
         parts.append(code_block([*lines[:_EVIDENCE_LINES], *more]))
+    if variants := findings.variants(cause):
+        items = [f"- {_some_cases(v, 2)}: {code(v.message, 300)}" for v in variants[:_VARIANTS]]
+        rest = sum(len(each.cases) for each in variants[_VARIANTS:])
+        more = [f"- … and {plural(rest, 'more case')}, in `report.html`"] if rest else []
+        parts += ["Others differ:", "\n".join([*items, *more])]
     if remedy := findings.remedy(case):
         parts.append(f"**What to do:** {_with_code(remedy)}")
     if case.again:

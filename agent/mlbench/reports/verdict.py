@@ -68,7 +68,9 @@ def tally(cases: Iterable[CaseResult]) -> str:
 def headline(result: RunResult) -> str:
     """One line of plain text, such as `Failed: 1 of 12 cases (2 lab errors, 9 passed)`."""
     status = run_status(result)
-    word = WORDS[status] + (" (cancelled)" if result.cancelled else "")
+    word = WORDS[status]
+    if result.cancelled:  # which is no fault of the lab
+        word = "Cancelled" if status == "error" else f"{word} (cancelled)"
     if reason := run_fault(result) or (result.message if status == "skipped" else ""):
         counts = f" ({tally(result.cases)})" if result.cases else ""
         return f"{word}: {safe_line(reason, 200).removesuffix('.')}{counts}"
