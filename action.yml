@@ -61,19 +61,19 @@ inputs:
 outputs:
   status:
     description: passed, failed, error (the lab), skipped, or invalid (bad manifest or input).
-    value: ${{ steps.agent.outputs.status || 'error' }}
+    value: ${{ steps.finish.outputs.status || steps.agent.outputs.status || 'error' }}
   results:
     description: The path of results.json.
-    value: ${{ steps.agent.outputs.results }}
+    value: ${{ steps.finish.outputs.results || steps.agent.outputs.results }}
   junit:
     description: The path of junit.xml.
-    value: ${{ steps.agent.outputs.junit }}
+    value: ${{ steps.finish.outputs.junit || steps.agent.outputs.junit }}
   report:
     description: The path of report.html.
-    value: ${{ steps.agent.outputs.report }}
+    value: ${{ steps.finish.outputs.report || steps.agent.outputs.report }}
   artifact:
     description: The name of the artifact.
-    value: ${{ steps.agent.outputs.artifact }}
+    value: ${{ steps.finish.outputs.artifact || steps.agent.outputs.artifact }}
   artifact-path:
     description: A folder with the artifact's files, for uploading them by other means.
     value: ${{ steps.pack.outputs.path }}
@@ -98,24 +98,28 @@ runs:
         MLBENCH_GITHUB_TOKEN: ${{ inputs.github-token }}
       run: exec "$MLBENCH_ACTION_PYTHON" -I -m mlbench.cli.action
 
-    - name: Conclude the check of a killed run
-      if: always() && steps.agent.outputs.begun != '' && steps.agent.outputs.status == ''
+    - name: Finish for a run that was cut off
+      id: finish
+      if: always() && steps.agent.outputs.begun && !steps.agent.outputs.ended
       shell: sh
       env:
         MLBENCH_ACTION_PYTHON: ${{ steps.install.outputs.python }}
         MLBENCH_ACTION_INPUTS: ${{ toJSON(inputs) }}
-        MLBENCH_ACTION_KILLED: ${{ steps.agent.outputs.begun }}
+        MLBENCH_ACTION_BEGUN: ${{ steps.agent.outputs.begun }}
+        MLBENCH_ACTION_JOB_STATUS: ${{ job.status }}
         MLBENCH_GITHUB_TOKEN: ${{ inputs.github-token }}
       run: exec "$MLBENCH_ACTION_PYTHON" -I -m mlbench.cli.action
 
     - name: Gather the artifact's files
       id: pack
-      if: always() && inputs.upload == 'true' && steps.agent.outputs.results != ''
+      if: >-
+        always() && inputs.upload == 'true' &&
+        (steps.finish.outputs.results || steps.agent.outputs.results)
       continue-on-error: true
       shell: sh
       env:
         MLBENCH_ACTION_PYTHON: ${{ steps.install.outputs.python }}
-        RESULTS: ${{ steps.agent.outputs.results }}
+        RESULTS: ${{ steps.finish.outputs.results || steps.agent.outputs.results }}
       run: exec "$MLBENCH_ACTION_PYTHON" -I -m mlbench.github.pack "$RESULTS"
 
     - name: Upload the artifact
@@ -123,7 +127,7 @@ runs:
       continue-on-error: true # trouble at GitHub does not change the verdict
       uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
       with:
-        name: ${{ steps.agent.outputs.artifact }}
+        name: ${{ steps.finish.outputs.artifact || steps.agent.outputs.artifact }}
         path: ${{ steps.pack.outputs.path }}
         retention-days: ${{ inputs.retention-days }}
         include-hidden-files: true

@@ -42,7 +42,7 @@ def run_action(folder: Path) -> Path:
         "MLBENCH_ACTION_PYTHON": os.path.realpath(sys.executable),
         "MLBENCH_ACTION_INPUTS": json.dumps({}),
     }
-    for script in (step["run"] for step in steps if "id" in step):
+    for script in (step["run"] for step in steps if step.get("id") in ("install", "agent", "pack")):
         quietly(["sh", "-ec", script], folder, env)
         said = dict(line.split("=", 1) for line in outputs.read_text().splitlines())
         env |= {"MLBENCH_ACTION_PYTHON": said["python"], "RESULTS": said.get("results", "")}

@@ -12,7 +12,7 @@ import zipfile
 from dataclasses import dataclass, field
 from functools import cache
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from urllib.parse import parse_qsl, urlsplit
+from urllib.parse import parse_qsl, urlencode, urlsplit
 
 import pytest
 
@@ -21,6 +21,7 @@ from tests.support import shared_data
 REPOSITORY = "acme/models"
 TOKEN = "ghs_StandInToken0123456789abcdefghijklmn"
 PREFIX = f"/api/v3/repos/{REPOSITORY}/"
+PREFIX_BY_ID = "/api/v3/repositories/42/"
 PERMISSIONS = {
     "checks": "check-runs",
     "statuses": "^statuses/",
@@ -37,6 +38,7 @@ class Request:
     query: dict
     headers: dict
     body: object
+    by_old_name: bool
 
 
 @dataclass
@@ -97,6 +99,7 @@ class GitHub:
         self.runs, self.artifacts = [], []
         self.downloads, self.downloaded_bytes, self.knows_ranges = [], 0, True
         self.validated = 0
+        self.moved_to = ""  # where a repository that was renamed sends its callers
         self._lock, self._closing = threading.Lock(), threading.Event()
         self._described = openapi() is not None
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
@@ -169,6 +172,9 @@ class GitHub:
             return self._download(request)
         if request.headers.get("authorization") != f"Bearer {TOKEN}":
             return 401, {"message": "Bad credentials"}, {}
+        if self.moved_to and request.by_old_name:
+            location = f"{self.moved_to}{request.path}?{urlencode(request.query)}"
+            return 301 if request.method == "GET" else 307, {}, {"Location": location}
         if any(re.search(PERMISSIONS[name], request.path) for name in self.denied):
             return 403, {"message": "Resource not accessible by integration"}, {}
         try:
@@ -308,8 +314,9 @@ class _Handler(BaseHTTPRequestHandler):
         url = urlsplit(self.path)  # whole, when this server is asked as a proxy
         data = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         headers = {name.lower(): value for name, value in self.headers.items()}
-        path, query = url.path.removeprefix(PREFIX), dict(parse_qsl(url.query))
-        request = Request(self.command, path, query, headers, json.loads(data) if data else None)
+        path = url.path.removeprefix(PREFIX).removeprefix(PREFIX_BY_ID)
+        query, body = dict(parse_qsl(url.query)), json.loads(data) if data else None
+        request = Request(self.command, path, query, headers, body, url.path.startswith(PREFIX))
         if (answer := self.server.github.answer(request)) is None:
             self.close_connection = True
             return

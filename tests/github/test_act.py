@@ -170,8 +170,11 @@ def test_a_mistake_in_the_manifest_is_marked_and_no_older_result_is_uploaded(run
     assert (step.outputs["results"], list(runner.artifacts.glob("*mistaken*"))) == ("", [])
 
 
-def test_the_check_of_a_killed_agent_is_concluded(runner, steps):
-    assert (steps["killed"].outcome, steps["killed"].outputs["status"]) == ("failure", "error")
+def test_a_killed_agent_still_has_its_check_concluded_and_its_cases_uploaded(runner, steps):
+    step = steps["killed"]
+    assert (step.outcome, step.outputs["status"]) == ("failure", "error")
+    assert step.summary.startswith("## 🔌 Lab error: 1 of 2 cases (1 passed)")
+    assert {"results.json", "report.html"} <= {path.name for path in step.artifact.iterdir()}
     assert runner.check("killed")["conclusion"] == "action_required"
     assert runner.github.latest_statuses()["mlbench: killed"]["state"] == "error"
 

@@ -24,6 +24,10 @@ def test_no_text_in_a_group_is_a_command_even_without_the_fence(title, text):
         assert [command.name for command in obeyed(log)] == ["group", "endgroup"]
 
 
+def test_all_groups_share_one_fence():
+    assert commands.group("a", "x").split("\n")[1] == commands.group("b", "y").split("\n")[1]
+
+
 @given(texts, texts)
 def test_an_annotation_arrives_as_it_was_written(title, message):
     (command,) = obeyed(commands.command("error", message, title=title, line=3))

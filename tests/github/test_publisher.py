@@ -18,7 +18,7 @@ from mlbench.results.run import Shard
 
 from tests.github.job import HEAD, case, pull_request, result
 from tests.github.runner import obeyed
-from tests.github.standin import PREFIX, TOKEN, GitHub
+from tests.github.standin import PREFIX, PREFIX_BY_ID, TOKEN, GitHub
 from tests.lab.control import wait_until
 from tests.support import shared_data
 
@@ -205,6 +205,32 @@ def test_a_comment_made_with_a_members_own_token_is_edited_too(publish, github):
     ours = github.add_comment(MARKER, association="MEMBER")
     publish(comment=True)
     assert (github.comments, "conv3" in ours["body"]) == ([ours], True)
+
+
+def test_a_slow_run_of_an_earlier_push_leaves_the_newer_comment(publish, github, monkeypatch):
+    for run, outcome in ((1000, FAILED), (999, result(case()))):
+        monkeypatch.setenv("GITHUB_RUN_ID", str(run))
+        assert publish(outcome, comment=True)[1] == []
+    assert ["conv3" in comment["body"] for comment in github.comments] == [True]
+
+
+def test_each_page_names_the_head_commit_and_the_api_ones_link_to_the_run(publish, github, job):
+    publish(result(case(), commit=job.env["GITHUB_SHA"]), comment=True)
+    pages = (github.check_runs[0]["output"]["summary"], github.comments[0]["body"])
+    assert all(f"commit `{HEAD[:10]}`" in page for page in (*pages, job.summary))
+    assert all(page.endswith("/actions/runs/4711)\n") for page in pages)
+
+
+def test_a_renamed_repository_is_followed(publish, github):
+    github.moved_to = github.origin + PREFIX_BY_ID
+    assert publish(comment=True) == publish(comment=True) == (1, [])
+    assert (github.statuses[-1]["state"], len(github.comments)) == ("failure", 1)
+
+
+def test_a_redirect_out_of_the_api_is_neither_followed_nor_taken_for_success(publish, github):
+    github.moved_to = f"{github.origin}/storage/"
+    _, (warning,) = publish(check=False)
+    assert ("307" in warning, github.downloads) == (True, [])
 
 
 def test_a_push_gets_a_check_on_its_own_commit_and_no_comment(publish, github, job):

@@ -5,15 +5,17 @@ import os
 import signal
 import subprocess
 import sys
+from dataclasses import replace
 
 import pytest
 from lxml import html
 from markdown_it import MarkdownIt
+from mlbench.github.first_step import FirstStep
 from mlbench.results.check import Place
 from mlbench.results.run import Shard
 
 from tests.github.job import HEAD, case, result
-from tests.github.runner import obeyed
+from tests.github.runner import obeyed, outputs_in
 from tests.github.standin import TOKEN
 from tests.lab.control import wait_until
 from tests.support import MLBENCH, cases_of, mlbench, write
@@ -127,13 +129,46 @@ def test_baseline_auto_catches_a_slowdown_against_the_base_branchs_artifact(job,
     assert (code, metric["change"]["verdict"]) == (1, "slower")
 
 
-def test_a_bad_input_of_the_action_is_an_annotation(job, github):
-    inputs = {"MLBENCH_ACTION_INPUTS": json.dumps({"shard": "4/3"})}
+def action_step(inputs=None, **variables):
+    variables["INPUTS"] = json.dumps(inputs or {})
+    env = os.environ | {f"MLBENCH_ACTION_{name}": value for name, value in variables.items()}
     command = [sys.executable, "-m", "mlbench.cli.action"]
-    done = subprocess.run(command, env=os.environ | inputs, capture_output=True, text=True)
-    (error,) = obeyed(done.stdout)
-    assert (done.returncode, job.outputs, github.requests) == (2, {"status": "invalid"}, [])
-    assert "4/3" in error.data
+    return subprocess.Popen(command, env=env, stdout=subprocess.PIPE, text=True)
+
+
+@pytest.mark.parametrize(("name", "value"), [("shard", "4/3"), ("args", "--help")])
+def test_a_bad_input_of_the_action_is_an_annotation(job, github, name, value):
+    step = action_step({name: value})
+    (error,) = obeyed(step.communicate()[0])
+    assert (step.returncode, job.outputs["status"], github.requests) == (2, "invalid", [])
+    assert value in error.data
+
+
+def test_a_cancelled_step_that_no_signal_reached_is_stopped_by_the_next(job, github, monkeypatch):
+    """As in a job's container, where the runner's signal ends only `docker exec`."""
+    slow = {"needs": "quick", "run": f"touch '{job.temp}/running'; sleep 100"}
+    manifest(job, quick={"run": "true"}, slow=slow)
+    for name in ("GITHUB_OUTPUT", "GITHUB_STEP_SUMMARY"):
+        monkeypatch.setenv(name, str(job.temp / f"first-{name}"))
+    with action_step() as first:
+        wait_until(lambda: github.statuses and (job.temp / "running").exists(), "it runs", 60)
+        first.stdout.close()
+        begun = outputs_in((job.temp / "first-GITHUB_OUTPUT").read_text())["begun"]
+        for name in ("GITHUB_OUTPUT", "GITHUB_STEP_SUMMARY"):
+            monkeypatch.setenv(name, job.env[name])
+        action_step(BEGUN=begun, JOB_STATUS="cancelled").communicate()
+        assert first.wait(10) == 3
+    assert [check["conclusion"] for check in github.check_runs] == ["cancelled"]
+    assert "Cancelled: 1 of 2 cases (1 passed)" in job.summary
+    assert os.path.isfile(job.outputs["report"])
+
+
+def test_a_step_killed_at_its_start_does_not_pass_on_an_earlier_runs_results(job, github):
+    out = store(job, result(case()))
+    begun = replace(FirstStep.begin("phones", out), lock=str(write(out / "free", ""))).to_json()
+    action_step({"out": str(out)}, BEGUN=begun, JOB_STATUS="failure").communicate()
+    assert (job.outputs["status"], "results" in job.outputs) == ("error", False)
+    assert github.check_runs[0]["conclusion"] == "action_required"
 
 
 def store(job, run):

@@ -3,19 +3,26 @@
 import json
 import os
 import sys
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import click
 
-from mlbench.base.errors import InputError, MlbenchError
+from mlbench.base.cause import LabFault
+from mlbench.base.errors import Cancelled, InputError, MlbenchError
 from mlbench.cli.github_options import take_publishing
 from mlbench.cli.main import cli
 from mlbench.cli.main import main as run_command
+from mlbench.cli.reporting import deliver
+from mlbench.github.commands import set_outputs
+from mlbench.github.first_step import FirstStep
 from mlbench.github.inputs import command_line, label_of
 from mlbench.github.publishing import Publishing
 from mlbench.github.token import hide_tokens
 from mlbench.github.workflow import Workflow
+from mlbench.results.store import write_results
 
 
 def main() -> None:
@@ -23,8 +30,8 @@ def main() -> None:
     _take("PYTHON")
     given = json.loads(_take("INPUTS"))
     inputs = {name.lower(): text for name, value in given.items() if (text := _text(value))}
-    killed_label = _take("KILLED")
-    label = killed_label or label_of(inputs)
+    first = FirstStep.from_json(begun) if (begun := _take("BEGUN")) else None
+    label = first.label if first else label_of(inputs)
     try:
         sys.argv[1:] = command_line(inputs, label)
         options = _parsed(sys.argv[1], sys.argv[2:])
@@ -32,10 +39,33 @@ def main() -> None:
         # The inputs that say what to publish may be the wrong ones, so nothing goes to the API.
         Workflow("", Path(), Publishing(label=label)).refuse(error)
         sys.exit(error.exit_code)
-    if killed_label:
-        Workflow("", Path(), take_publishing(options)).end_after_kill()
+    if first:
+        _finish_for(first, options, cancelled=_take("JOB_STATUS") == "cancelled")
+        return
+    if "out" in options:  # `publish` starts no check that could be left open
+        with suppress(OSError):
+            set_outputs({"begun": FirstStep.begin(label, options["out"]).to_json()})
+    run_command()
+
+
+def _finish_for(first: FirstStep, options: dict[str, Any], cancelled: bool) -> None:
+    """Reports on the cases that did finish, and concludes the check."""
+    publishing, out = take_publishing(options), options["out"]
+    if first.stop():  # it has told GitHub itself, but the runner no longer listened
+        publishing = replace(publishing, token="")
+    workflow = Workflow("", out, publishing)
+    workflow.take_over(options.get("shard"))
+    if result := first.results(out):
+        if cancelled and result.exit_code:
+            result = result.model_copy(update={"cancelled": True})
+        with suppress(OSError):
+            write_results(result, out)
+        deliver(result, out, options["strict_junit"], [], workflow)
+    elif cancelled:
+        workflow.refuse(Cancelled())
     else:
-        run_command()
+        remedy = "Check the runner's memory, and run the job again."
+        workflow.refuse(LabFault("killed", "mlbench was killed before it had a verdict.", remedy))
 
 
 def _take(name: str) -> str:
@@ -55,6 +85,8 @@ def _parsed(name: str, arguments: list[str]) -> dict[str, Any]:
         return command.make_context(name, list(arguments)).params
     except click.UsageError as error:
         raise InputError(error.format_message(), "Check the action's inputs.") from None
+    except click.exceptions.Exit:
+        raise InputError("nothing runs with --help.", "Take it out of the input args.") from None
 
 
 if __name__ == "__main__":

@@ -53,7 +53,7 @@ def command(folder: Path, commit: str | None, pull_request: int | None, github: 
             f"{folder} holds only shard {result.shard.index} of {result.shard.count}.",
             "Join the shards with `mlbench merge`, and publish that.",
         )
-    outcome = outcome_of(result.model_copy(update={"commit": event.commit}))
+    outcome = outcome_of(result, event.commit)
     names = Names.of(result.name, github)
     if os.environ.get("GITHUB_ACTIONS") == "true":
         tell_runner(outcome, {})

@@ -83,9 +83,10 @@ class CheckRun:
         return f"check-runs/{self._id}"
 
     def _output(self, outcome: Outcome) -> dict[str, Any]:
+        # GitHub ignores `details_url` from a workflow's token, so the link is in the text.
         return {
             "title": one_line(outcome.title, _TITLE_WIDTH),
-            "summary": outcome.markdown(_SUMMARY_BYTES),
+            "summary": outcome.page(_SUMMARY_BYTES, footer=self._event.run_link),
         }
 
     def _find(self, client: Client) -> Any:

@@ -25,6 +25,7 @@ _TRIES = 4
 _FIRST_PAUSE_SECONDS = 0.25
 _SECONDARY_LIMIT_SECONDS = 60.0  # what GitHub asks for when it names no time
 _PAGES = 50
+_MOVED = (301, 307, 308)  # as a renamed repository answers; 302 is for downloads
 _CA_VARIABLES = ("NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE")
 
 
@@ -116,16 +117,11 @@ class Client:
         url = f"{self._event.api_url}/repos/{self._event.repository}/{path}"
         seconds, began = min(_TRY_SECONDS, self._patience), time.monotonic()
         try:
-            response = within(
-                seconds,
-                lambda: self.http.request(
-                    method, url, headers=self._headers, timeout=seconds + 1, **content
-                ),
-            )
+            response = within(seconds, lambda: self._send(method, url, seconds + 1, **content))
         except (httpx.HTTPError, httpx.InvalidURL, TimeoutError) as error:
             self._trouble = str(error) or type(error).__name__
         else:
-            if response.status_code < 400:
+            if response.is_success or (response.status_code, method) == (302, "GET"):
                 return response
             if (pause := _asked_pause(response)) is not None:
                 self.not_before = time.monotonic() + pause
@@ -140,6 +136,18 @@ class Client:
             time.sleep(pause)
             self._patience -= pause
         return None
+
+    def _send(
+        self, method: str, url: str, timeout: float, params: Any = None, json: Any = None
+    ) -> httpx.Response:
+        """Follows one move, and only within the API. httpx would turn a POST into a GET."""
+        options = {"headers": self._headers, "json": json, "timeout": timeout}
+        response = self.http.request(method, url, params=params, **options)
+        if response.status_code in _MOVED:
+            target = response.url.join(response.headers.get("location", ""))
+            if str(target).startswith(f"{self._event.api_url}/"):
+                return self.http.request(method, target, **options)
+        return response
 
     def _wait_out_limit(self) -> None:
         """Calls made while a token is limited can get it banned."""
@@ -161,7 +169,9 @@ class Client:
         with suppress(GitHubError):
             answer = _json(response)
             reason = f"{dig(answer, 'message') or reason} {dig(answer, 'errors') or ''}".strip()
-        if status == 401:
+        if status < 400:
+            remedy = "Check GITHUB_API_URL and the proxy."
+        elif status == 401:
             remedy = "Check that the token is right and has not expired."
         elif status == 403 and self._event.from_fork and needs.endswith("write"):
             remedy = (

@@ -12,6 +12,8 @@ from mlbench.base.text import one_line, printable
 
 _MESSAGE_WIDTH = 4096
 _SUMMARY_BYTES = 1 << 20  # the runner drops a larger summary whole
+# One for all groups: the runner takes each fence for a secret, and searches every line for it.
+_FENCE = secrets.token_hex(16)
 _DATA = str.maketrans({"%": "%25", "\r": "%0D", "\n": "%0A"})
 _PROPERTY = _DATA | str.maketrans({":": "%3A", ",": "%2C"})
 
@@ -32,9 +34,8 @@ def group(title: str, text: str) -> str:
 
     The margin keeps lines from problem matchers, which a fence does not stop.
     """
-    fence = secrets.token_hex(16)
     lines = "".join(f"| {line}\n" for line in inert(text).splitlines())
-    body = f"::stop-commands::{fence}\n{lines}::{fence}::\n" if lines else ""
+    body = f"::stop-commands::{_FENCE}\n{lines}::{_FENCE}::\n" if lines else ""
     return command("group", one_line(masked(title))) + body + command("endgroup")
 
 

@@ -1,5 +1,6 @@
 """The one comment that a job keeps on a pull request."""
 
+import re
 from typing import Any
 
 from mlbench.github.client import Client, GitHubError
@@ -18,14 +19,15 @@ def put_comment(client: Client, event: Event, names: Names, outcome: Outcome) ->
     if number is None:
         return
     marker = names.comment_marker
-    link = f" · [run and artifacts]({event.run_url})" if event.run_url else ""
-    footer = f"\n---\n{code(names.check)} at {event.commit}{link}\n"
-    room = _BODY_BYTES - len(f"{marker}\n{footer}".encode())
-    body = {"body": f"{marker}\n{outcome.markdown(room)}{footer}"}
+    header = f"{marker}\n<!-- run {event.run_id} -->\n"
+    footer = " · ".join(filter(None, [f"{code(names.check)} at {event.commit}", event.run_link]))
+    body = {"body": outcome.page(_BODY_BYTES, header=header, footer=footer)}
     path = f"issues/{number}/comments"
 
     def edit_ours() -> Any:
         ours = next((c for c in client.pages(path, _WRITE) if _is_ours(c, marker)), None)
+        if ours and _is_of_a_later_run(ours, event):
+            return ours
         try:
             return ours and client.write("PATCH", f"issues/comments/{ours['id']}", _WRITE, body)
         except GitHubError as error:
@@ -41,6 +43,12 @@ def _is_ours(comment: Any, marker: str) -> bool:
     """Anyone can write the marker, and could later change the verdict in their own comment."""
     trusted = dig(comment, "user.type") == "Bot" or dig(comment, "author_association") in _INSIDERS
     return trusted and str(dig(comment, "body")).startswith(marker)
+
+
+def _is_of_a_later_run(comment: Any, event: Event) -> bool:
+    """A slow run of an earlier push must not put its verdict over that of the latest."""
+    run = re.match(r".*\s+<!-- run (\d{1,20}) -->", comment["body"])
+    return run is not None and event.run_id.isdecimal() and int(run[1]) > int(event.run_id)
 
 
 def _pull_request_at_commit(client: Client, event: Event) -> int | None:

@@ -26,6 +26,10 @@ class Event:
     """The run that tested: under `workflow_run`, the one that set this one off."""
     run_url: str = ""
 
+    @property
+    def run_link(self) -> str:
+        return self.run_url and f"[Log, report and pulled files]({self.run_url})"
+
 
 def current_event() -> Event:
     variable = os.environ.get

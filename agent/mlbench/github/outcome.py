@@ -46,8 +46,15 @@ class Outcome:
     def state(self) -> str:
         return _TERMS[self.status][1]
 
+    def page(self, room: int, *, header: str = "", footer: str = "") -> str:
+        """The Markdown between a header and a footer, in `room` bytes for all three."""
+        footer = footer and f"\n---\n{footer}\n"
+        return header + self.markdown(room - len((header + footer).encode())) + footer
 
-def outcome_of(result: RunResult) -> Outcome:
+
+def outcome_of(result: RunResult, commit: str) -> Outcome:
+    """`commit` is the one that a reviewer knows: a pull request's run tests a merge commit."""
+    result = result.model_copy(update={"commit": commit})
     status = run_status(result)
     stages = grouped(result.cases, lambda case: case.stage)
     return Outcome(
@@ -84,7 +91,8 @@ def refusal(error: MlbenchError) -> Outcome:
             for mistake in error.mistakes
         ]
     else:
-        title = "Lab error: no verdict" if lab else "Not run: bad input"
+        word = "Cancelled" if isinstance(error, Cancelled) else "Lab error"
+        title = f"{word}: no verdict" if lab else "Not run: bad input"
         found = [Annotation(None, "error", title, "\n".join(lines[:_MISTAKES_SHOWN]))]
     if rest := len(lines[_MISTAKES_SHOWN:]):
         lines[_MISTAKES_SHOWN:] = [f"… and {rest:,} more"]

@@ -7,14 +7,14 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from mlbench.base.cause import LabFault
 from mlbench.base.errors import MlbenchError
-from mlbench.base.text import format_duration, format_size
+from mlbench.base.text import format_duration
 from mlbench.github import commands
 from mlbench.github.event import current_event
 from mlbench.github.outcome import Outcome, outcome_of, refusal
 from mlbench.github.publishing import Names, Publishing
 from mlbench.reports.annotations import Annotation
+from mlbench.reports.findings import log_excerpt, subject
 from mlbench.reports.verdict import WORDS
 from mlbench.results.run import EXIT_CODES, CaseResult, RunResult
 
@@ -41,17 +41,17 @@ class Workflow:
         """Shows the check as in progress, while the run goes ahead."""
         self._shard = shard
         if self._publishes:
-            with _as_warning("The step's outputs were not set"):
-                commands.set_outputs({"begun": self._names.label})  # for `end_after_kill`
             self._beginning = threading.Thread(target=self._begin, name="github", daemon=True)
             self._beginning.start()
 
+    def take_over(self, shard: tuple[int, int] | None) -> None:
+        """In place of `start`, when an earlier step has started the check and died."""
+        self._shard = shard
+        self._get_publisher().take_over()
+
     def case_finished(self, case: CaseResult) -> None:
-        place = f" on {case.device}" if case.device else ""
-        title = f"{WORDS[case.status]}: {case.id}{place} ({format_duration(case.duration_s)})"
-        gap = f"\n… {format_size(case.log_omitted_bytes)} more in {case.dir}/log.txt …\n"
-        log = case.log_head + (gap if case.log_omitted_bytes else "") + case.log_tail
-        parts = (part.rstrip("\n") for part in (log, case.message))
+        title = f"{WORDS[case.status]}: {subject(case)} ({format_duration(case.duration_s)})"
+        parts = (part.rstrip("\n") for part in (log_excerpt(case), case.message))
         commands.emit(commands.group(title, "\n".join(filter(None, parts))))
 
     def finish(self, result: RunResult) -> int:
@@ -61,9 +61,8 @@ class Workflow:
         with _as_warning("The result was not published"):
             files = {key: self._out.absolute() / name for key, name in FILES.items()}
             outputs = {key: str(path) for key, path in files.items() if path.is_file()}
-            self._tell(
-                outcome_of(result), outputs | {"artifact": self._names.artifact(self._shard)}
-            )
+            outputs["artifact"] = self._names.artifact(self._shard)
+            self._tell(outcome_of(result, current_event().commit), outputs)
         excused = not (self._publishing.fail_on_lab_error or result.cancelled)
         return 0 if result.status == "error" and excused else EXIT_CODES[result.status]
 
@@ -71,15 +70,6 @@ class Workflow:
         """Ends a run that has no results, such as one whose manifest is wrong."""
         with _as_warning("The error was not published"):
             self._tell(refusal(error), {})
-
-    def end_after_kill(self) -> None:
-        """Concludes the check of an earlier step, whose process died before it could."""
-        with _as_warning("The check run was not concluded"):
-            self._get_publisher().take_over()
-        message = "mlbench was killed before it had a verdict."
-        self.refuse(
-            LabFault("killed", message, "Check the runner's memory, and run the job again.")
-        )
 
     @property
     def _publishes(self) -> bool:
@@ -107,6 +97,8 @@ class Workflow:
         if self._publishes:
             for warning in self._get_publisher().end(outcome):
                 commands.warn(warning)
+        with _as_warning("The step's outputs were not set"):
+            commands.set_outputs({"ended": "true"})  # or else the action's next step takes over
 
 
 def tell_runner(outcome: Outcome, outputs: dict[str, str]) -> None:
