@@ -21,7 +21,8 @@ def too_big(percent):
     ("log", "code", "status", "message"),
     [
         (bias("1.2e-05") + SUCCESS, 0, "passed", "mean bias 1.2e-05% (limit 0.5%)"),
-        (bias(0.5) + SUCCESS, 0, "passed", "mean bias 0.5%"),
+        (bias(0.5) + SUCCESS, 0, "passed", "ran without training; mean bias 0.5%"),
+        ("AvgRunTime = 1.5 ms\n" + bias(0) + SUCCESS, 0, "passed", "trained; mean bias 0%"),
         (bias(0) + bias(3) + too_big(3) + FORGIVEN + SUCCESS, 0, "passed", "mean bias 0%"),
         (too_big(3) + bias(0) + bias(3) + FORGIVEN + SUCCESS, 0, "passed", "mean bias 0%"),
         (bias(2) + too_big(2), 255, "failed", "limit missed: mean bias 2% (limit 0.5%)"),

@@ -105,7 +105,7 @@ def test_a_conversion_a_limit_and_a_library_each_give_their_own_cause(example, t
 
 
 @pytest.mark.lab
-def test_a_phone_without_the_cxx_library_is_a_lab_error_unless_one_is_given(tmp_path, tree, lab):
+def test_a_missing_or_wrong_cxx_library_is_a_lab_error_unless_one_is_given(tmp_path, tree, lab):
     for target in ("x86", "arm64"):
         pack(tree(target), tmp_path / "release", target)
     add_model(tmp_path / "models_train", "lenet")
@@ -113,6 +113,9 @@ def test_a_phone_without_the_cxx_library_is_a_lab_error_unless_one_is_given(tmp_
     assert train(tmp_path, "lenet fp16", **keys).returncode == 3
     case = run_of(tmp_path, "lenet_fp16", "arm64")
     assert "lacks the shared library /data/local/tmp/libc++_shared.so" in case["message"]
+    of_arm32 = libcxx_of(tree("arm32"))
+    shutil.copyfile(of_arm32, lab.put("phone1", "/data/local/tmp/libc++_shared.so", ""))
+    assert train(tmp_path, "lenet fp16", **keys).returncode == 3
     libcxx = {"arm64": str(libcxx_of(tree("arm64")))}
     assert train(tmp_path, "lenet fp16", libcxx=libcxx, **keys).returncode == 0
     assert "--enableFp16=true" in log_of(tmp_path, run_of(tmp_path, "lenet_fp16", "arm64"))
@@ -183,6 +186,14 @@ def test_a_memory_error_under_valgrind_fails_the_case(tmp_path, tree):
     assert run_of(tmp_path, "clean")["status"] == "passed"
     message = run_of(tmp_path, "overrun")["message"]
     assert "1 memory error: Invalid write of size 1 in main (benchmark_train.c" in message
+
+
+def test_a_host_without_valgrind_is_a_lab_error(tmp_path, tree):
+    pack(tree("x86"), tmp_path / "release", "x86")
+    add_model(tmp_path / "models_train", "lenet")
+    stage = {"env": {"PATH": str(tmp_path / "no programs")}}
+    assert train(tmp_path, "lenet", stage=stage, valgrind=True).returncode == 3
+    assert run_of(tmp_path, "lenet")["message"] == "the device lacks valgrind"
 
 
 def test_export_makes_the_model_and_its_data_and_no_stale_model_passes(tmp_path, tree):

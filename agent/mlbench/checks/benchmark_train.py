@@ -9,13 +9,11 @@ from mlbench.base.output import Output
 from mlbench.base.text import one_line, plural
 from mlbench.checks.check import Check, CheckContext
 from mlbench.checks.ending import ending
+from mlbench.checks.lacking import lab_error
 from mlbench.checks.signs import first_lines
 from mlbench.results.check import CheckResult
 
 NUMBER = r"[-+]?(?:\d+\.?\d*(?:[eE][-+]?\d+)?|nan|inf)"
-# How the train recipe's script says that a phone was not set up, which is no fault of the model.
-LACKS_LIBRARY = "the device lacks the shared library"
-LAB_EXIT = 78
 
 _BIAS = re.compile(rf"Mean bias of all nodes/tensors: ({NUMBER})%(?: threshold is: ?({NUMBER}))?")
 _TOO_BIG = re.compile(rf"is too big: ({NUMBER})%")
@@ -56,6 +54,8 @@ class _Report:
     complaints: list[str] = field(default_factory=list)
     """The figure in each `is too big` line."""
     forgiven: int = 0
+    trained: bool = False
+    """False with no epochs, and for a model whose file name lacks `train`."""
     success: bool = False
     bad_reference: bool = False
 
@@ -70,11 +70,8 @@ class BenchmarkTrainCheck(Check):
     """Text to show with the result."""
 
     def run(self, context: CheckContext) -> CheckResult:
-        if context.exit_code == LAB_EXIT and (
-            line := first_lines(context.log, [LACKS_LIBRARY]).get(LACKS_LIBRARY)
-        ):
-            remedy = "Push the NDK's copy there with adb, or name one on the host in `libcxx`."
-            return CheckResult(status="error", message=one_line(line, _WIDTH), details=[remedy])
+        if error := lab_error(context):
+            return error
         report = _read(context.log)
         warnings = [self.warning] if self.warning else []
         if report.forgiven:
@@ -83,7 +80,8 @@ class BenchmarkTrainCheck(Check):
         if fault := _missed_limit(report, context.exit_code) or _other_fault(report, context):
             return CheckResult(status="failed", message=fault, warnings=warnings)
         first = report.biases[0]
-        message = f"trained; mean bias {first.percent:g}%{_limit(first)}"
+        did = "trained" if report.trained else "ran without training"
+        message = f"{did}; mean bias {first.percent:g}%{_limit(first)}"
         return CheckResult(status="passed", message=message, warnings=warnings)
 
 
@@ -97,6 +95,7 @@ def _read(log: Output) -> _Report:
         elif line.startswith(_REFERENCE):
             report.bad_reference |= "nan" in line or "inf" in line
         report.forgiven += _FORGIVEN in line and "[INFO]" not in line
+        report.trained |= "AvgRunTime" in line
         report.success |= bool(_SUCCESS.search(line))
     return report
 

@@ -1,6 +1,6 @@
 """The commands of the train recipe's steps. Their values come from the steps' matrices."""
 
-from mlbench.checks.benchmark_train import LAB_EXIT, LACKS_LIBRARY
+from mlbench.checks.lacking import give_up
 
 UNPACK = [
     "${{ python }}",
@@ -31,20 +31,26 @@ for backbone in ${{ matrix.file.backbones }}; do
 done
 """
 
+_NO_LIBCXX = give_up(
+    "the shared library $library, built for this target",
+    "Push the NDK's copy there with adb, or name one on the host in the libcxx key.",
+)
+_NO_WRAPPER = give_up("$program", "Install it there.")
+
 # The C++ library is copied, not looked for where it lies: a stale libmindspore-lite.so beside it
-# would hide one that the release lacks. Without it, the linker is asked whether it is needed.
-_FIND_LIBCXX = f"""\
+# would hide one that the release lacks. The linker then tells whether it needs one, and takes ours.
+_PREPARE = f"""\
 export LD_LIBRARY_PATH=".:runtime${{LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}}"
 for library in ${{{{ matrix.target.on_device }}}}; do
-  if [ -f libc++_shared.so ] || [ -f runtime/libc++_shared.so ]; then
-    break
-  elif [ -f "$library" ]; then
-    cp "$library" .
-  else
-    case $(runtime/benchmark_train --help 2>&1) in
-    *libc++_shared.so*) echo "{LACKS_LIBRARY} $library"; exit {LAB_EXIT} ;;
-    esac
-  fi
+  if [ -f libc++_shared.so ] || [ -f runtime/libc++_shared.so ]; then break; fi
+  [ ! -r "$library" ] || cp "$library" .
+  case $(runtime/benchmark_train --help 2>&1) in
+  *libc++_shared.so*) {_NO_LIBCXX} ;;
+  esac
+done
+for program in ${{{{ matrix.target.wrapper }}}}; do
+  command -v "$program" >/dev/null || {{ {_NO_WRAPPER}; }}
+  break
 done
 """
 _BENCHMARK = """\
@@ -56,4 +62,4 @@ ${{ matrix.target.wrapper }} runtime/benchmark_train --modelFile=${{ matrix.file
   --inferenceFile=${{ matrix.file.name }}_infer --exportFile=${{ matrix.file.name }}_tod \\
   ${{ matrix.model.flags }}
 """
-TRAIN = _FIND_LIBCXX + _BENCHMARK
+TRAIN = _PREPARE + _BENCHMARK

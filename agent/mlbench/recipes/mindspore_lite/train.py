@@ -27,8 +27,7 @@ _METRICS = {
     for name, pattern, more in (
         ("mean_bias_percent", "Mean bias of all nodes/tensors: {}%", {"unit": "%"}),
         ("epoch_ms", "AvgRunTime = {} ms", {"optional": True}),
-        # Rounded down by the tool, so here 0 is sound, which it is not for a plain time.
-        ("prepare_ms", "PrepareTime = {} ms", {"optional": True, "unit": "whole ms"}),
+        ("prepare_ms", "PrepareTime = {} ms", {"optional": True}),
     )
 }
 
