@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.checks.finished_run import run_check
 from tests.support import PROJECT, cases_of, mlbench, shared_data, write
 
 STAND_IN = Path(__file__).parent / "stand_ins/load_and_run"
@@ -40,6 +41,11 @@ RECORDINGS = {
     "short": (134, "assertion `nr == size' failed", "does not load: the file is cut short"),
     "garbage": (134, "invalid model format", "does not load: invalid model format"),
     "unread": (134, "read model failed", "does not load: the file could not be read"),
+    "unlinked": (
+        134,
+        'CANNOT LINK EXECUTABLE "./load_and_run": library "libomp.so" not found',
+        "undecided: load_and_run was ended by SIGABRT: the shared library libomp.so",
+    ),
     "aborted": (134, "terminate called", "undecided: load_and_run was ended by SIGABRT"),
 }
 
@@ -76,7 +82,8 @@ def test_each_situation_gets_its_verdict_over_ssh(tmp_path, lab, device, expect)
         case = case_of(name)
         assert case["checks"][0]["message"].startswith(verdict), name
         assert case["status"] == ("passed" if verdict.startswith(expect) else "failed"), name
-        assert case["status"] == "passed" or case["message"].startswith(verdict), name
+        cause = "libomp.so was not found" if name == "unlinked" else verdict
+        assert case["status"] == "passed" or cause in case["message"], name
 
 
 @pytest.mark.lab
@@ -123,10 +130,16 @@ def test_the_command_prints_the_verdict_and_exits_by_it(tmp_path):
     assert (done.returncode, "absent.mge" in done.stderr) == (2, True)
 
 
-def test_a_silenced_log_is_undecided(tmp_path):
-    recording(tmp_path / "net.mge")
+def test_the_runners_log_level_does_not_hide_a_dynamic_operator(tmp_path):
+    recording(tmp_path / "net.mge", *RECORDINGS["cond_take"][:2])
     done = static_check(tmp_path, env={"RUNTIME_OVERRIDE_LOG_LEVEL": "4"})
-    assert (done.returncode, "undecided: load_and_run printed no" in done.stdout) == (1, True)
+    assert (done.returncode, "dynamic: the output of CondTake" in done.stdout) == (1, True)
+
+
+@pytest.mark.parametrize("expect", ["static", "dynamic"])
+def test_a_silent_log_is_undecided(expect):
+    result = run_check("load-and-run", {"expect": expect}, log="")
+    assert (result.status, result.message.split(":")[0]) == ("failed", "undecided")
 
 
 def test_a_program_that_lost_its_mode_still_runs_and_is_left_as_it_was(tmp_path):

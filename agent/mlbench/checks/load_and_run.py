@@ -4,11 +4,11 @@ import re
 from dataclasses import dataclass
 from typing import ClassVar, Literal
 
-from mlbench.base.output import Output
 from mlbench.base.text import one_line
 from mlbench.checks.check import Check, CheckContext
 from mlbench.checks.ending import ending
 from mlbench.checks.signs import first_lines
+from mlbench.devices.messages import recognise
 from mlbench.results.check import CheckResult
 
 _FINISHED = "=== finished test"
@@ -33,6 +33,7 @@ _SIGNS = (_FINISHED, _DYNAMIC_VARIABLE, *_DYNAMIC_OUTPUT, *_REFUSALS, *_LOAD_FAU
 _OWNER = re.compile(r"owner:(.{0,2000}?)\{(\w+)\}, name:|owner:(.{0,2000}?)\{(\w+)\}")
 _KNOWN_SHAPE = re.compile(r"\{id:\d+, (?:shape|layout):\{\d")
 _WIDTH = 400
+_TAIL_BYTES = 8192
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,7 @@ class LoadAndRunCheck(Check):
     def run(self, context: CheckContext) -> CheckResult:
         if self.expect == "finished":
             return _finished(context)
-        verdict = judge_recording(context.log, context.exit_code)
+        verdict = _judge_recording(context)
         message = f"{verdict.word}: {verdict.reason}"
         if self.expect == "dynamic" and verdict.word == "static":
             message += ", but the model was expected to be dynamic"
@@ -65,8 +66,8 @@ class LoadAndRunCheck(Check):
         )
 
 
-def judge_recording(log: Output, exit_code: int) -> Verdict:
-    seen = first_lines(log, _SIGNS)
+def _judge_recording(context: CheckContext) -> Verdict:
+    seen = first_lines(context.log, _SIGNS)
     if line := seen.get(_DYNAMIC_VARIABLE):
         return Verdict("dynamic", _name_operator(line), line)
     for sign in _DYNAMIC_OUTPUT:
@@ -77,7 +78,7 @@ def judge_recording(log: Output, exit_code: int) -> Verdict:
     for sign, reason in _REFUSALS.items():
         if line := seen.get(sign):
             return Verdict("undecided", f"the recorder refused to start: {reason}", line)
-    if reason := _unfinished(seen, exit_code):
+    if reason := _unfinished(seen, context):
         return Verdict("undecided", reason)
     return Verdict("static", "the whole kernel sequence was recorded")
 
@@ -89,7 +90,7 @@ def _finished(context: CheckContext) -> CheckResult:
         return CheckResult(
             status="failed", message=f"{fault.word}: {fault.reason}", details=details
         )
-    reason = _unfinished(seen, context.exit_code)
+    reason = _unfinished(seen, context)
     return CheckResult(status="failed" if reason else "passed", message=reason or "the model ran")
 
 
@@ -101,9 +102,11 @@ def _load_fault(seen: dict[str, str]) -> Verdict | None:
     return None
 
 
-def _unfinished(seen: dict[str, str], exit_code: int) -> str:
-    if exit_code:
-        return f"load_and_run {ending(exit_code)}"
+def _unfinished(seen: dict[str, str], context: CheckContext) -> str:
+    if code := context.exit_code:
+        # Android's linker aborts too, and nothing else explains an abort that the stage allows.
+        known = recognise(code, context.log.tail(_TAIL_BYTES))
+        return f"load_and_run {ending(code)}" + (f": {known[0].message}" if known else "")
     if _FINISHED not in seen:
         return (
             'load_and_run printed no "finished test" line. RUNTIME_OVERRIDE_LOG_LEVEL hides that '

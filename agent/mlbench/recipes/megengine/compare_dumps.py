@@ -16,7 +16,7 @@ _DUMP_ONCE = ("--bin-io-dump", _DUMP, "--iter", "1", "--warmup-iter", "0")
 InputName = Annotated[str, StringConstraints(pattern=r"^[^:;]+$")]
 
 
-class Side(Spec):
+class DumpRun(Spec):
     """One of the two runs."""
 
     device: Selector | None = None
@@ -36,9 +36,9 @@ class CompareDumps(Recipe):
     """The model files, as paths or globs."""
     load_and_run: str | None = None
     """The build for a side that names none."""
-    expected: Side = Field(default_factory=Side)
+    expected: DumpRun = Field(default_factory=DumpRun)
     """The run that is taken to be right."""
-    actual: Side = Field(default_factory=Side)
+    actual: DumpRun = Field(default_factory=DumpRun)
     """The run under test."""
     inputs: dict[InputName, str] = {}
     """A file for each input, by its name in the model. A model packed with its data needs none."""
@@ -68,7 +68,7 @@ class CompareDumps(Recipe):
         actual["checks"].append({"tensors": self.compare.model_dump(exclude_unset=True) | folders})
         return {"expected": expected, "actual": actual}
 
-    def _step(self, side: Side, context: RecipeContext) -> Step:
+    def _step(self, side: DumpRun, context: RecipeContext) -> Step:
         # load_and_run tells an input's format by its suffix, and splits the list at ; and :.
         files = {
             name: f"input{number}{(context.root / path).suffix}"

@@ -9,6 +9,8 @@ from mlbench.recipes.megengine.runner import load_and_run_step
 from mlbench.recipes.recipe import Recipe, RecipeContext, Step
 
 _RECORD = ("--fast-run", "--record-comp-seq", "--iter", "1", "--warmup-iter", "1")
+# Some releases print "finished test" at any log level, so a hidden refusal would pass for static.
+_SHOW_ERRORS = "unset RUNTIME_OVERRIDE_LOG_LEVEL"
 _ABORTED = 134  # how load_and_run ends when the final output is dynamic
 
 
@@ -33,6 +35,7 @@ class StaticCheck(Recipe):
             self.load_and_run,
             args=[*_RECORD, *self.args],
             libraries=self.libraries,
+            before=[_SHOW_ERRORS],
         )
         step["checks"] = [{"load-and-run": {"expect": self.expect}}]
         if self.expect == "dynamic":
