@@ -42,6 +42,10 @@ LOGS = {
         LITERT,
         [{"latency_ms": 4, "count": 40, "load_ms": 1.5, "first_ms": 9, "peak_memory_mib": 30.5}],
     ),
+    "litert of one iteration": (
+        re.sub(r"count=40.*", "count=1 curr=4000", LITERT),
+        [{"latency_ms": 4, "count": 1, "min_ms": 4, "max_ms": 4, "warmup_count": 3}],
+    ),
     "onnxruntime": (
         ONNXRUNTIME + ONNXRUNTIME.replace("3.5", "4.5"),
         [
@@ -77,6 +81,11 @@ LOGS = {
         "load model: 7.000ms\nwarmup 0: 9.000ms\niter 0/1: 2.000ms (exec=1.000,device=1.500)\n"
         "=== finished test #0: time=2.000ms avg_time=2.000ms sd=-nanms minmax=2.000,2.000\n",
         [{"latency_ms": 2, "max_ms": 2, "load_ms": 7, "samples_ms": [2]}],
+    ),
+    "megengine 1.13": (
+        "warm up 0  9.000ms\niter 0/1: e2e=0.300 ms (host=0.297 ms)\n=== finished test #0: "
+        "time=0.300 ms avg_time=0.300 ms standard_deviation=-nan ms min=0.300 ms max=0.300 ms\n",
+        [{"latency_ms": 0.3, "min_ms": 0.3, "max_ms": 0.3, "count": 1, "samples_ms": [0.3]}],
     ),
     "mindspore-lite": (
         "total time :  9.00000 ms,    kernel cost : 8.00000 ms\n"

@@ -8,7 +8,7 @@ from mlbench.metrics.runtime import Measurement
 _CUES = ("count=", "timings in us:", "footprint", "Loaded model ")
 _LOOP = row(
     r"\bcount=<count> (?:first=<first_ms> curr=\S+ min=<min_ms> max=<max_ms> avg=\S+ "
-    r"std=<stddev_ms>|curr=\d+\(all same\))"
+    r"std=<stddev_ms>|curr=<only_ms>)"
 )
 _SUMMARIES = (
     row(
@@ -48,11 +48,17 @@ def parse(log: Log) -> Iterator[Measurement]:
 
 
 def _of_loops(log: Log, loops: list[str]) -> dict[str, float]:
-    figures = log.figures(_LOOP, loops[-1], 1e-3) if loops else {}
+    figures = _of_loop(log, loops[-1]) if loops else {}
     figures.pop("first_ms", None)
     if len(loops) == 2:
-        warmup = log.figures(_LOOP, loops[0], 1e-3)
-        figures["warmup_count"] = warmup["count"]
-        if "first_ms" in warmup:
-            figures["first_ms"] = warmup["first_ms"]
+        warmup = _of_loop(log, loops[0])
+        figures |= {"warmup_count": warmup["count"], "first_ms": warmup["first_ms"]}
+    return figures
+
+
+def _of_loop(log: Log, line: str) -> dict[str, float]:
+    """A loop of one iteration, or of equal ones, prints a single time."""
+    figures = log.figures(_LOOP, line, 1e-3)
+    if "only_ms" in figures:
+        figures |= dict.fromkeys(("first_ms", "min_ms", "max_ms"), figures.pop("only_ms"))
     return figures

@@ -10,11 +10,11 @@ from mlbench.metrics.runtime import Measurement
 _CUES = ("load model:", "warmup ", "warm up ", "iter ", "=== finished test")
 _LOADED = row(r"\bload model: <load_ms> ms")
 _WARMUP = row(r"\bwarm up \d+[:\s] <sample_ms> ms")
-_ITERATION = row(r"\biter \d+/\d+: <sample_ms> ms")
+_ITERATION = row(r"\biter \d+/\d+: (?:e2e=)?<sample_ms> ms")
 _TEST = re.compile(r"=== finished test (#\d+)")
 _SUMMARY = row(
     r"=== finished test #\d+: time=<total_ms> ms avg_time=<latency_ms> ms"
-    r"(?: (?:sd|sexec)=<stddev_ms> ms)?(?: min=<min_ms> ms max=<max_ms> ms)?"
+    r"(?: (?:sd|sexec|standard_deviation)=<stddev_ms> ms)?(?: min=<min_ms> ms max=<max_ms> ms)?"
 )
 _OLD_RANGE = re.compile(r"minmax=(?P<min_ms>\d+[.,]\d+),(?P<max_ms>\d+[.,]\d+)")
 
