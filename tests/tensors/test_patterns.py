@@ -57,6 +57,7 @@ FAULTS = {
     "row tail": ("tail", "each row", [("Add", NOISE * mask(np.s_[..., -2:]))]),
     "channel": ("channel", "channel 5", [("Add", NOISE * mask(np.s_[:, 5]))]),
     "last channel": ("channel", "channel 7", [("Mul", 1 + mask(np.s_[:, 7]))]),
+    "plane tail": ("tail", "each plane", [("Add", NOISE * mask(np.s_[..., -1, -3:]))]),
     "fp16": ("rounding", "float16", [("Cast", {"to": 10}), ("Cast", {"to": 1})]),
     "bf16": ("rounding", "bfloat16", [("Cast", {"to": 16}), ("Cast", {"to": 1})]),
     "step": (
@@ -66,6 +67,7 @@ FAULTS = {
     ),
     "noise": (None, "", [("Add", NOISE / 50)]),
     "noise at the limit": (None, "", [("Add", NOISE * np.float32(4e-5))]),
+    "first channels": (None, "", [("Add", NOISE * mask(np.s_[:, :2]))]),
     "scale and noise": (None, "", [("Mul", np.float32(1.25)), ("Add", NOISE / 50)]),
 }
 
@@ -153,6 +155,53 @@ def test_plain_noise_gets_no_pattern(shape):
         ):
             named += [tensor.pattern for tensor in compare(expected, actual).tensors]
     assert not any(named)
+
+
+@pytest.mark.parametrize(
+    ("shape", "places", "name"),
+    [
+        ((16, 100), [np.s_[0]], None),  # the first sample of a batch
+        ((1, 32, 64), [np.s_[:, :2]], None),  # the first tokens
+        ((1, 16, 14, 14), [np.s_[:, [0, 15]]], None),
+        ((1, 3, 64, 64), [np.s_[..., :3, :3]], None),  # a spot in a corner
+        ((1, 4, 64, 64), [np.s_[0, 0, 0, :9]], None),
+        ((10_000,), [np.s_[-60:-57]], None),
+        ((1, 8, 8, 8), [np.s_[0, 7, :, 1]], "channel"),
+        ((100, 100), [np.s_[37, -5:]], None),
+        ((1, 3, 128, 128), [np.s_[..., 70:]], None),
+        ((20_001,), [np.s_[-1]], "tail"),
+        ((5, 7), [np.s_[:, -3:]], "tail"),
+        ((1, 8, 14, 14), [np.s_[:, :, 0]], "border"),
+        ((1, 8, 40, 40), [np.s_[..., [0, -1]]], "border"),
+        ((1, 40, 40, 8), [np.s_[:, [0, 1, -2, -1]], np.s_[:, :, [0, 1, -2, -1]]], "border"),
+        ((1, 6, 4, 4), [np.s_[:, :, [0, -1]], np.s_[..., [0, -1]]], "border"),
+    ],
+)
+def test_a_part_is_named_only_where_the_errors_fill_it(shape, places, name):
+    expected, noise = RANDOM(0).standard_normal((2, *shape), "float32")
+    actual = expected.copy()
+    for place in places:
+        actual[place] += 1 + abs(noise[place])
+    assert pattern(expected, actual) == name
+
+
+def test_an_offset_is_told_from_a_scale_where_both_would_pass():
+    assert pattern(NOISE + 1000, NOISE + 1005) == "offset"
+    assert pattern(NOISE + 1000, (NOISE + 1000) * 1.005) == "scale"
+
+
+def test_masked_values_do_not_hide_an_offset():
+    scores = np.where(NOISE > 0.5, -np.inf, NOISE)
+    assert pattern(scores, scores + 0.5) == "offset"
+
+
+def test_one_large_channel_does_not_speak_for_every_value():
+    expected = NOISE * (1 + 1000 * mask(np.s_[:, 2]))
+    assert pattern(expected, expected * (1 + mask(np.s_[:, 2])), min_snr_db=40) == "channel"
+
+
+def test_a_wrong_mask_is_not_off_by_one_step():
+    assert pattern(np.uint8(NOISE > 0), np.uint8(abs(NOISE) > 1)) is None
 
 
 def test_patterns_are_found_across_chunks_and_under_faint_noise():

@@ -1,6 +1,7 @@
 """Patterns in which each actual value follows from its own expected value."""
 
 from collections.abc import Callable
+from math import sqrt
 
 import numpy as np
 
@@ -67,22 +68,22 @@ def saturation(evidence: Evidence) -> Pattern | None:
     return None
 
 
-def scale(evidence: Evidence) -> Pattern | None:
+def scale_or_offset(evidence: Evidence) -> Pattern | None:
+    """Where the values lie close together both fit, so only the one that fits better is tried."""
     sums = evidence.sums
-    if not sums.signal or not _widespread(evidence):
+    if not _widespread(evidence):
         return None
-    factor = sums.product / sums.signal
-    if not _follows(evidence, lambda values: values * factor):
+    factor = sums.product / sums.signal if sums.signal else 1.0
+    amount = evidence.total_difference / sums.count
+    if abs(factor - 1) * sqrt(sums.signal) > abs(amount) * sqrt(sums.count):
+        name, words = "scale", f"scaled by {factor:.{4 if abs(factor - 1) > 0.1 else 7}g}"
+        amount = 0
+    else:
+        name, words = "offset", f"offset by {amount:+.4g}"
+        factor = 1
+    if not _follows(evidence, lambda values: values * factor + amount):
         return None
-    digits = 4 if abs(factor - 1) > 0.1 else 7
-    return Pattern(name="scale", description=f"every value is scaled by {factor:.{digits}g}")
-
-
-def offset(evidence: Evidence) -> Pattern | None:
-    amount = evidence.total_difference / evidence.scan.size
-    if not _widespread(evidence) or not _follows(evidence, lambda values: values + amount):
-        return None
-    return Pattern(name="offset", description=f"every value is offset by {amount:+.4g}")
+    return Pattern(name=name, description=f"every value is {words}")
 
 
 def _widespread(evidence: Evidence) -> bool:
@@ -128,7 +129,7 @@ def _is_rounded(piece: Piece, name: str, evidence: Evidence) -> bool:
 def one_step(evidence: Evidence) -> Pattern | None:
     """Integers, or floats that lie on a grid, as dequantized values do."""
     if evidence.scan.integral:
-        if evidence.max_error != 1 or evidence.scan.expected.dtype.kind == "b":
+        if evidence.max_error != 1 or evidence.sums.peak <= 1:  # masks differ in no other way
             return None
         return Pattern(name="off-by-one", description="values are off by one step")
     step = evidence.step or evidence.sums.farthest

@@ -27,8 +27,7 @@ DETECTORS = (
     order.swapped_channels,
     arithmetic.rounding,
     arithmetic.one_step,
-    arithmetic.scale,
-    arithmetic.offset,
+    arithmetic.scale_or_offset,
     order.shift,
     places.region,
 )
@@ -56,6 +55,7 @@ def diagnose(expected: Operand, actual: Operand, rule: Rule, finding: Finding) -
     for piece in evidence.pieces():
         canvas.add(piece)
         evidence.sums.add(piece.left, piece.right)
+        evidence.sums.count -= int(np.count_nonzero(~np.isfinite(piece.expected)))
         evidence.total_difference += float((piece.right - piece.left).sum())
         worst = _worst(worst, piece, measure.limit if finding.bad_elements else 0)
     evidence.worst_positions = [one.position for one in worst]

@@ -53,15 +53,22 @@ class Evidence:
         """The actual values pass against `model`, and next to nothing of the difference is left.
 
         Passing alone proves little: any small change could tip noise that lies near the limit.
+        Nor does the difference, which a few large values can make up: so most of the values that
+        the model moves must have moved.
         """
-        noise_allowed = self.sums.noise * (1e-2 if self.scan.size >= 16 else 1e-4)
-        noise, misses = 0.0, 0
-        for piece in replace(self, scan=replace(self.scan, expected=model)).pieces():
+        scan = self.scan
+        noise_allowed = self.sums.noise * (1e-2 if scan.size >= 16 else 1e-4)
+        noise, misses, moved, stayed = 0.0, 0, 0, 0
+        for piece in replace(self, scan=replace(scan, expected=model)).pieces():
             difference = piece.right - piece.left
             noise += dot(difference, difference)
             misses += int(np.count_nonzero(piece.errors > self.measure.limit))
-            if not noise <= noise_allowed or misses > self.scan.rule.allowed_misses(self.scan.size):
+            if not noise <= noise_allowed or misses > scan.rule.allowed_misses(scan.size):
                 return False
             if np.isinf(piece.errors).any():
                 return False
-        return True
+            before = scan.expected.read(piece.start, difference.size).astype(np.float64)
+            predicted = np.abs(piece.left - before)
+            moved += int(np.count_nonzero(predicted > 0))
+            stayed += int(np.count_nonzero(10 * np.abs(piece.right - before) < predicted))
+        return 4 * stayed <= moved

@@ -24,16 +24,16 @@ MOST_CHANNELS = 4096
 SAMPLE = 1 << 18
 FEWEST_MOVED = 4  # fewer values trade places by chance
 
-_LAYOUTS: dict[tuple[int, ...], str] = {
-    (0, 2, 3, 1): "the values are in NHWC order where NCHW is expected",
-    (0, 3, 1, 2): "the values are in NCHW order where NHWC is expected",
+_LAYOUTS: dict[tuple[int, ...], tuple[str, str]] = {
+    (0, 2, 3, 1): ("NCHW", "NHWC"),
+    (0, 3, 1, 2): ("NHWC", "NCHW"),
 }
 
 
 def _orders(shape: Shape) -> Iterator[tuple[int, ...]]:
     """Each order of the axes that moves values, the usual mix-ups first."""
     long_axes = [axis for axis, dim in enumerate(shape) if dim > 1]
-    if len(shape) == 4:
+    if len(shape) == 4 and min(shape[1:]) > 1:
         yield from _LAYOUTS
     if len(long_axes) <= MOST_MOVED_AXES:
         for moved in list(permutations(long_axes))[1:]:
@@ -41,9 +41,17 @@ def _orders(shape: Shape) -> Iterator[tuple[int, ...]]:
             yield tuple(next(source) if dim > 1 else axis for axis, dim in enumerate(shape))
 
 
-def _transposition(axes: tuple[int, ...]) -> Pattern:
-    words = f"the values are transposed, with axes in the order {shape_text(axes)}"
-    return Pattern(name="transpose", description=_LAYOUTS.get(axes, words))
+def _transposition(shape: Shape, source: Shape, axes: tuple[int, ...]) -> Pattern:
+    """The expected values of `shape` were taken to be of the shape `source`, and then turned."""
+    if axes in _LAYOUTS and source == shape:
+        words = "the values are in {1} order where {0} is expected".format(*_LAYOUTS[axes])
+    elif axes in _LAYOUTS:
+        words = "values in {1} order were read as {0}".format(*_LAYOUTS[axes])
+    elif source == shape:
+        words = f"the values are transposed, with axes in the order {shape_text(axes)}"
+    else:
+        words = f"the values were read as {shape_text(source)}, and transposed back"
+    return Pattern(name="transpose", description=words)
 
 
 def _value(values: Values, position: int) -> float:
@@ -72,7 +80,7 @@ def _first_that_fits(
     for _, (source, axes) in zip(range(MOST_FULL_TRIALS), plausible, strict=False):
         with ExitStack() as resources:
             if evidence.explained_by(transposed(evidence.scan.expected, source, axes, resources)):
-                return _transposition(axes)
+                return _transposition(evidence.shape, source, axes)
     return None
 
 

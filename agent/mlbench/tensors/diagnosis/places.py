@@ -1,8 +1,8 @@
 """Patterns in which only one part of the tensor is wrong: a tail, a channel, the borders."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from math import log, prod
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,59 +16,126 @@ WIDEST_BORDER = 3
 CHANCE = 1e-4
 """A part is named only if scattered errors would fall inside it less often than this."""
 
+# The least share of a part that must be wrong. Not all of it, as a ReLU hides errors.
+_TAIL_FILL, _CHANNEL_FILL, _EDGE_FILL = 1 / 4, 1 / 20, 1 / 2
+_MAP_SIDE = 16 + 2 * WIDEST_BORDER
+_VECTOR_LANES = (4, 8, 16, 32, 64)
 
-@dataclass
+
+class _Part(NamedTuple):
+    """A part of the tensor that holds every wrong element."""
+
+    size: int
+    alike: int
+    """How many such parts the tensor has."""
+    filled: bool
+    """The errors spread over it, and are not a spot that happens to lie there."""
+    name: str
+    description: str
+
+
 class _Spread:
     """How far the wrong elements reach."""
 
-    shape: Shape
-    count: int = 0
-    first: int = 0
-    lowest: dict[int, int] = field(default_factory=dict)
-    highest: dict[int, int] = field(default_factory=dict)
-    depths: dict[tuple[int, int], int] = field(default_factory=dict)
-    """By each pair of axes that may be height and width, the farthest from an edge."""
+    def __init__(self, shape: Shape) -> None:
+        rank = len(shape)
+        self.shape, self.size, self.count = shape, prod(shape), 0
+        self.reach = {axis: (shape[axis], 0) for axis in channel_axes(shape)}
+        """The lowest and the highest index."""
+        self.runs = {prod(shape[-2:]): "plane", shape[-1]: "row"} | {self.size: ""}
+        """By length, the stretches that a kernel may loop over."""
+        self.places = {length: (length, 0) for length in self.runs}
+        """The lowest and the highest place within such a stretch."""
+        self.maps = {
+            (low, low + 1): np.zeros([min(dim, _MAP_SIDE) for dim in shape[low : low + 2]], bool)
+            for low in (rank - 2, rank - 3)
+            if low >= 0
+        }
+        """By each pair of axes that may be height and width: where in a plane errors lie."""
 
     def add(self, positions: Array) -> None:
-        self.first = self.first if self.count else int(positions[0])
         self.count += positions.size
         index = np.unravel_index(positions, self.shape)
-        for axis, along in enumerate(index):
-            self.lowest[axis] = min(self.lowest.get(axis, self.shape[axis]), int(along.min()))
-            self.highest[axis] = max(self.highest.get(axis, 0), int(along.max()))
+        for axis, known in self.reach.items():
+            self.reach[axis] = _widened(*known, index[axis])
+        for length, known in self.places.items():
+            self.places[length] = _widened(*known, positions % length)
+        for plane, hits in self.maps.items():
+            hits[tuple(_on_map(index[axis], self.shape[axis]) for axis in plane)] = True
+
+    def parts(self) -> Iterator[_Part]:
+        yield from self._tails()
+        yield from self._channels()
+        yield from self._borders()
+
+    def _tails(self) -> Iterator[_Part]:
+        for length, (lowest, highest) in self.places.items():
+            tail, word = length - lowest, self.runs[length]
+            # Three or four values along the last axis are more likely channels than a row.
+            if tail > LONGEST_TAIL or 2 * tail >= length or (word and length <= 4):
+                continue
+            size = tail * (self.size // length)
+            short = 4 * tail <= length or any(length % lanes == tail for lanes in _VECTOR_LANES)
+            nears_the_end = 2 * (highest - lowest) >= tail - 1
+            filled = short and nears_the_end and self.count >= _TAIL_FILL * size
+            last = "the last element is" if tail == 1 else f"the last {tail} elements are"
+            words = f"{f'in each {word} ' if word else ''}only {last} wrong, as in a vector tail"
+            yield _Part(size, 1, filled, "tail", words)
+
+    def _channels(self) -> Iterator[_Part]:
+        for axis, (lowest, highest) in self.reach.items():
+            if lowest == highest:
+                size = self.size // self.shape[axis]
+                words = f"only channel {lowest} of axis {axis} is wrong"
+                filled = self.count >= _CHANNEL_FILL * size
+                yield _Part(size, self.shape[axis], filled, "channel", words)
+
+    def _borders(self) -> Iterator[_Part]:
+        for plane, hits in self.maps.items():
+            depths = range(1, WIDEST_BORDER + 1)
+            depth = next((deep for deep in depths if not hits[deep:-deep, deep:-deep].any()), 0)
+            inside = [self.shape[axis] - 2 * depth for axis in plane]
+            if not depth or min(inside) <= 2 * (depth - 1):
+                continue
+            edges = {
+                axis: _wrong_edges(lines, depth)
+                for axis, lines in zip(plane, (hits, hits.T), strict=True)
+                if lines[:, depth:-depth].any()
+            }
+            planes = self.size // prod(self.shape[axis] for axis in plane)
+            where = f"axes {list(plane)}" if len(edges) != 1 else f"axis {min(edges)}"
+            words = f"only the borders are wrong, {depth} deep along {where}"
+            size = self.size - planes * prod(inside)
+            yield _Part(size, WIDEST_BORDER, self._are_borders(edges), "border", words)
+
+    def _are_borders(self, edges: dict[int, int]) -> bool:
+        """The first samples of a batch, or the first channels, lie at an edge too."""
         rank = len(self.shape)
-        for low in [rank - 2, *([rank - 3] if rank >= 3 else [])] if rank >= 2 else []:
-            plane = (low, low + 1)
-            inset = [np.minimum(index[at], self.shape[at] - 1 - index[at]) for at in plane]
-            self.depths[plane] = max(self.depths.get(plane, 0), int(np.minimum(*inset).max()))
-
-    def parts(self) -> Iterator[tuple[float, int, Pattern]]:
-        """Each part that holds them all: its share of the tensor, and how many are like it."""
-        shape, size = self.shape, prod(self.shape)
-        if (tail := size - self.first) <= min(LONGEST_TAIL, size // 4):
-            words = f"only {_last(tail)} wrong, as in a vector tail"
-            yield tail / size, 1, Pattern(name="tail", description=words)
-        tail = shape[-1] - self.lowest[len(shape) - 1]
-        in_tail = tail <= min(LONGEST_TAIL, shape[-1] // 2 - 1) and size > shape[-1]
-        for axis in channel_axes(shape):
-            # In NCHW the last axis is the width, whose last column is a tail.
-            last_column = axis == len(shape) - 1 and in_tail and shape[-1] > 4
-            if self.lowest[axis] == self.highest[axis] and not last_column:
-                words = f"only channel {self.lowest[axis]} of axis {axis} is wrong"
-                yield 1 / shape[axis], shape[axis], Pattern(name="channel", description=words)
-        if in_tail and self.highest[len(shape) - 1] == shape[-1] - 1:
-            words = f"in each row only {_last(tail)} wrong, as in a vector tail"
-            yield tail / shape[-1], 1, Pattern(name="tail", description=words)
-        for plane, depth in self.depths.items():
-            inside = [shape[axis] - 2 * (depth + 1) for axis in plane]
-            if depth < WIDEST_BORDER and min(inside) > 2 * depth:
-                share = 1 - prod(inside) / prod(shape[axis] for axis in plane)
-                words = f"only the borders are wrong, {depth + 1} deep along axes {list(plane)}"
-                yield share, WIDEST_BORDER, Pattern(name="border", description=words)
+        if len(edges) != 1:
+            return sum(edges.values()) >= 2
+        ((axis, count),) = edges.items()
+        surely_spatial = rank >= 4 and axis == rank - 2  # in NCHW and in NHWC
+        return axis != rank - 3 and count >= (1 if surely_spatial else 2)
 
 
-def _last(count: int) -> str:
-    return "the last element is" if count == 1 else f"the last {count} elements are"
+def _widened(lowest: int, highest: int, places: Array) -> tuple[int, int]:
+    return min(lowest, int(places.min())), max(highest, int(places.max()))
+
+
+def _on_map(index: Array, length: int) -> Array:
+    """Lines near an edge keep their own place, and those between share theirs."""
+    if length <= _MAP_SIDE:
+        return index
+    inner, room = length - 2 * WIDEST_BORDER, _MAP_SIDE - 2 * WIDEST_BORDER
+    between = np.clip(index - WIDEST_BORDER, 0, inner)
+    places: Array = index - between + between * room // inner
+    return places
+
+
+def _wrong_edges(lines: Array, depth: int) -> int:
+    """Of the first and the last lines, between the corners."""
+    bands = (lines[:depth, depth:-depth], lines[-depth:, depth:-depth])
+    return sum(bool(band.any(axis=0).mean() >= _EDGE_FILL) for band in bands)
 
 
 def region(evidence: Evidence) -> Pattern | None:
@@ -80,14 +147,18 @@ def region(evidence: Evidence) -> Pattern | None:
     for piece in evidence.pieces():
         if (wrong := np.flatnonzero(piece.errors > floor)).size:
             spread.add(wrong + piece.start)
-            if spread.count > 4 * LONGEST_TAIL and not any(spread.parts()):
+            if not any(spread.parts()):
                 return None
-    if spread.count < 2:
+    if not (count := spread.count):
         return None
-    size = evidence.scan.size
     unlikely = [
-        (share, pattern)
-        for share, alike, pattern in spread.parts()
-        if spread.count * log(share) + log(alike) < log(CHANCE) or spread.count == share * size >= 3
+        part
+        for part in spread.parts()
+        if part.filled
+        and (
+            count * log(part.size / spread.size) + log(part.alike) < log(CHANCE)
+            or count == part.size >= 3
+        )
     ]
-    return min(unlikely, key=lambda part: part[0])[1] if unlikely else None
+    smallest = min(unlikely, key=lambda part: part.size, default=None)
+    return Pattern(name=smallest.name, description=smallest.description) if smallest else None
