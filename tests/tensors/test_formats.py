@@ -4,6 +4,7 @@ import pytest
 import safetensors
 from mlbench import InputError, compare
 from mlbench.tensors import transpose
+from mlbench.tensors.formats import text as text_format
 
 from tests.tensors.writers import MEGENGINE_CODES, WRITERS, megengine_bytes, npy_bytes, written
 
@@ -106,6 +107,54 @@ def test_text_reads_however_it_was_saved(tmp_path, encoding, newline):
     assert_reads_as(tmp_path / "x.csv", np.array([[1.5, -2000, -np.inf], [4, 0.5, 6]]))
 
 
+@pytest.mark.parametrize("block", [1, 3, 1 << 16])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "1,-2.5,30\n0,5,6",
+        "1, -2.5, 30, # a comment, with 0,05;;\n0, 5, 6,\n,,\n",
+        '"1";"−2.5";"30"\n"0";"5";"6"\n',
+        "[[1,-2.5,30],\n [0,5,6]]",
+    ],
+)
+def test_text_takes_any_one_separator(tmp_path, monkeypatch, text, block):
+    monkeypatch.setattr(text_format, "_BLOCK", block)
+    (tmp_path / "x.csv").write_text(text, encoding="utf-8")
+    assert_reads_as(tmp_path / "x.csv", np.array([[1, -2.5, 30], [0, 5, 6]]))
+
+
+@pytest.mark.parametrize("block", [1, 3, 1 << 16])
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        *((line, "a comma inside") for line in ("0,05", "-0,5", "1,5;2", "2\t1,5", '"1,234.5"')),
+        *((line, "an empty cell") for line in ("1,,3", ";2;3")),
+        *((line, "not a number") for line in ("1.#INF", "#N/A", "#DIV/0!,2")),
+    ],
+)
+def test_text_that_could_be_misread_is_refused(tmp_path, monkeypatch, line, cause, block):
+    monkeypatch.setattr(text_format, "_BLOCK", block)
+    (tmp_path / "x.csv").write_text(f"# title\n7\n{line}")
+    with pytest.raises(InputError, match=f"line 3: .*{cause}"):
+        compare(tmp_path / "x.csv", tmp_path / "x.csv")
+
+
+@pytest.mark.parametrize("suffix", ["", ".txt"])
+def test_text_with_a_title_is_never_taken_for_raw_values(tmp_path, suffix):
+    for name, digit in (("a", "1"), ("b", "2")):
+        (tmp_path / f"{name}{suffix}").write_text(f"out: 0.{digit * 13}")
+    with pytest.raises(InputError, match="does not begin with a number"):
+        compare(tmp_path / f"a{suffix}", tmp_path / f"b{suffix}", dtype="float32")
+
+
+def test_whole_numbers_written_as_floats_are_exact_against_integers(tmp_path):
+    np.savetxt(tmp_path / "ids.txt", [101, 30521])
+    assert compare(tmp_path / "ids.txt", [101, 30521]).status == "passed"
+    assert compare(tmp_path / "ids.txt", [101, 30522]).status == "failed"
+    assert compare([101, 30522], tmp_path / "ids.txt").status == "failed"
+    assert compare(tmp_path / "ids.txt", [101.0, 30522.0]).status == "passed"
+
+
 def test_a_table_of_text_keeps_its_shape_and_a_list_takes_the_other_sides(tmp_path):
     values = sample("float64", (3, 5))
     np.savetxt(tmp_path / "table.txt", values)
@@ -126,7 +175,7 @@ def test_raw_files_take_a_declared_dtype_and_shape(tmp_path):
     assert "shapes differ" in compare(*sides, dtype="float16").message
     with pytest.raises(InputError, match="do not state their dtype"):
         compare(*sides)
-    with pytest.raises(InputError, match=r"holds 48 bytes, and float16 \[2, 6\] needs 24"):
+    with pytest.raises(InputError, match=r"holds 48 bytes, and float16 \[2, 6\], the other"):
         compare(values, sides[1])
 
 

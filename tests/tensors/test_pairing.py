@@ -164,6 +164,13 @@ def test_documents_are_passed_over_but_a_damaged_expected_file_is_not(tmp_path):
     assert compare(expected, actual, ignore="00002f").status == "passed"
 
 
+def test_json_is_a_tensor_where_it_lists_numbers(tmp_path):
+    npy_folder(tmp_path, {"x": ONE})
+    (tmp_path / "config.json").write_text('{"threads": 2}')
+    (tmp_path / "y.json").write_text("[1, 2]")
+    assert statuses(compare(tmp_path, {"x": ONE, "y": TWO})) == {"x": "passed", "y": "failed"}
+
+
 def test_a_file_name_that_is_not_utf8_reaches_json(tmp_path):
     try:
         npy_folder(tmp_path, {os.fsdecode(b"caf\xe9"): ONE})

@@ -15,7 +15,8 @@ from mlbench.tensors.tensor import Array, BadTensor, Shape, Tensor, shape_text, 
 from mlbench.tensors.transpose import transposed
 from mlbench.tensors.values import InMemory, Mapped, Packed, Stored, Values
 
-FLOAT64 = np.dtype(np.float64)
+FLOAT64, INT64 = np.dtype(np.float64), np.dtype(np.int64)
+_STEP = 1 << 16
 
 
 @dataclass(slots=True)
@@ -51,6 +52,9 @@ def open_pair(
     right = _open(actual, actual_dtype, actual_shape, back, resources)
     _dequantize(left, rule.expected_scale, rule.expected_zero_point, rule)
     _dequantize(right, rule.actual_scale, rule.actual_zero_point, rule)
+    for tensor, own, other in ((expected, left, right), (actual, right, left)):
+        if tensor.text and own.dtype is DTYPES["float64"] and other.integral:
+            _take_as_integers(own)
     return left, right
 
 
@@ -118,9 +122,10 @@ def _raw_shape(
         shape = (max(tensor.stored_bytes * 8 // dtype.bits, 1),)
     needed = stored_size(dtype, shape)
     if needed != tensor.stored_bytes:
+        whose = ", the other side's shape," if declared is None and offered is not None else ""
         raise BadTensor(
             tensor.path,
-            f"it holds {tensor.stored_bytes:,} bytes, and {dtype.name} {shape_text(shape)} "
+            f"it holds {tensor.stored_bytes:,} bytes, and {dtype.name} {shape_text(shape)}{whose} "
             f"needs {needed:,}.",
             "Check that it was written to its end, or give its `dtype` and `shape`.",
         )
@@ -180,6 +185,16 @@ def _open(
         values = transposed(values, stored + parts, moves + [rank] * len(parts), resources)
         shape = tuple(shape[axis] for axis in axes)
     return Operand(values, shape + parts, dtype)
+
+
+def _take_as_integers(numbers: Operand) -> None:
+    """numpy.savetxt writes 30521 as 3.0521e+04, which must not pass for 30522."""
+    for start in range(0, numbers.size, _STEP):
+        values = numbers.values.read(start, min(_STEP, numbers.size - start))
+        if not ((values == np.rint(values)) & (np.abs(values) <= 2**53)).all():
+            return
+    numbers.dtype = DTYPES["int64"]
+    numbers.values = Mapped(numbers.values, INT64, lambda values: values.astype(INT64))
 
 
 def _dequantize(operand: Operand, scale: float | None, zero_point: int | None, rule: Rule) -> None:

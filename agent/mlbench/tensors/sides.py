@@ -19,7 +19,9 @@ _DOCUMENTS = re.compile(
     r"|\.(?:md|rst|log|json|ya?ml|toml|xml|html|py|sh|png|jpe?g|onnx|ort|mge|ms|tflite)$",
     re.IGNORECASE,
 )
-_SUFFIX = re.compile(r"\.(?:np[yz]|bin|raw|pb|safetensors|txt|csv|tsv|out|dat)$", re.IGNORECASE)
+_SUFFIX = re.compile(
+    r"\.(?:np[yz]|bin|raw|pb|safetensors|txt|csv|tsv|json|out|dat)$", re.IGNORECASE
+)
 _DIGITS = re.compile(r"(\d{1,30})", re.ASCII)
 
 
@@ -56,14 +58,19 @@ def list_side(source: Any, role: str, settings: Settings) -> Side:
         return Side(path, tensors=_file(path, os.path.basename(path), raw))
     side = Side(path, is_folder=True)
     for file, refusal in sorted(_walk(path), key=lambda entry: (natural(entry[0]), entry[0])):
-        if _DOCUMENTS.search(file):
+        inside = f"{path.rstrip('/')}/{file}"
+        if _DOCUMENTS.search(file) and (refusal or not _is_json_of_numbers(inside)):
             side.passed_over.append(file)
         elif refusal:
             side.tensors.append(_unreadable(refusal, file))
         else:
-            side.tensors += _file(f"{path.rstrip('/')}/{file}", file, raw)
+            side.tensors += _file(inside, file, raw)
     _order_by_id(side.tensors)
     return side
+
+
+def _is_json_of_numbers(path: str) -> bool:
+    return path.lower().endswith(".json") and not any(one.error for one in _file(path, "", False))
 
 
 def _walk(root: str) -> Iterator[tuple[str, BadTensor | None]]:

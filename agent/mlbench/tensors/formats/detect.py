@@ -43,6 +43,9 @@ _SURELY_PICKLE = re.compile(
     rb"\x80[\x04\x05]\x95.{3}\0{5}[\x8c\]}(]|\x80[\x02\x03](?:cnumpy|\x8a\nl\xfc)", re.DOTALL
 )
 _LFS_POINTER = b"version https://git-lfs"
+# As raw floats, digits are values under 0.001, so any two texts would match.
+_TEXT_SUFFIXES = (".txt", ".csv", ".tsv")
+_SURELY_TEXT_BYTES = 16
 
 
 def read_file(path: str, *, raw_if_unknown: bool = False) -> list[Tensor]:
@@ -85,6 +88,8 @@ def _read_raw(file: Opened) -> list[Tensor]:
 
 
 def _read_unknown(file: Opened, raw_if_unknown: bool) -> list[Tensor]:
+    from mlbench.tensors.formats import text
+
     names = FORMATS.names()  # looking for plug-ins is slow, so it comes last
     for name in names:
         if name not in FORMATS.built_in and FORMATS[name].recognises(file):
@@ -98,6 +103,12 @@ def _read_unknown(file: Opened, raw_if_unknown: bool) -> list[Tensor]:
         raise _pickle(file)
     if claimed:
         raise refusal(file.path, f"not a valid {suffix} file.", "Check how it was written.")
+    if text.is_text(file) and (suffix in _TEXT_SUFFIXES or file.size >= _SURELY_TEXT_BYTES):
+        raise refusal(
+            file.path,
+            "it is text that does not begin with a number.",
+            "Start titles and headers with #, or leave the file out with `ignore`.",
+        )
     if raw_if_unknown:
         return [Tensor(file.path, stored_bytes=file.size)]
     raise refusal(

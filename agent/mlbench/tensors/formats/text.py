@@ -16,17 +16,35 @@ SUFFIXES: tuple[str, ...] = ()
 
 _BLOCK = 1 << 16
 _LONGEST_NUMBER = 1024
-_SEPARATORS = str.maketrans(",;[]\t\xa0", "      ")
-_COMMENT = re.compile(r"#.*")
+_SEPARATORS = str.maketrans(',;[]"\t\xa0−', "       -")
+_COMMENT = re.compile(r"#(?<!\S#)(?!N/A|[A-Z/0]+[!?]).*")  # not 1.#INF, nor a sheet's #NUM!
 _NOT_OF_AN_INTEGER = re.compile(r"[^-+0-9\s]")
-_STARTS_A_NUMBER = re.compile(r"\s*[-+]?(?:\.?\d|(?:nan|inf|infinity)\b)", re.IGNORECASE)
+_STARTS_A_NUMBER = re.compile(r"\s*[-+]?(?:\.?\d|#|(?:nan|inf|infinity)\b)", re.IGNORECASE)
+
+# With commas as separators 0,05 would equal 0,5, and 1,,3 would equal 1,3, so both are refused.
+_DECIMAL_COMMA = re.compile(
+    r"""\d,\d[-+.\deE]*[ \t\xa0;"]*(?:;|[ \t\xa0][-+\d])  # beside another separator
+    | (?:;[ \t]*|\d[ \t\xa0]+|")[-+]?[.\d]+,\d
+    | \d,0\d | \n-0,\d+[ \t]*\n                           # as no whole number is written""",
+    re.VERBOSE,
+)
+_EMPTY_CELL = re.compile(r'[\n,;][ \t]*(?:"")?[,;][ \t"]*[-+.\w]')
+_CONTEXT = 80
+
+
+def is_text(file: Opened) -> bool:
+    head = _head(file)
+    return not re.search(r"[\x00-\x08]", head) and 10 * head.count("\ufffd") <= len(head)
+
+
+def _head(file: Opened) -> str:
+    return file.head.decode(guess_encoding(file.head), "replace").replace("\r", "\n")
 
 
 def recognises(file: Opened) -> bool:
-    head = file.head.decode(guess_encoding(file.head), "replace").replace("\r", "\n")
-    if re.search(r"[\x00-\x08]", head):
+    if not is_text(file):
         return False
-    bare = _COMMENT.sub("", head).translate(_SEPARATORS)
+    bare = _COMMENT.sub("", _head(file)).translate(_SEPARATORS)
     return bool(_STARTS_A_NUMBER.match(bare)) or (not bare.strip() and file.size > len(file.head))
 
 
@@ -35,7 +53,7 @@ def read(file: Opened) -> list[Tensor]:
     count = on_this_line = 0
     widths = set()
     integers, signed = True, False
-    for _, block in _blocks(file.path, encoding):
+    for _, block in _blocks(file.path, encoding, check=True):
         integers = integers and not _NOT_OF_AN_INTEGER.search(block)
         signed = signed or "-" in block
         *ended, open_line = (len(line.split()) for line in block.split("\n"))
@@ -62,27 +80,50 @@ def read(file: Opened) -> list[Tensor]:
     ]
 
 
-def _blocks(path: str, encoding: str) -> Iterator[tuple[int, str]]:
+def _blocks(path: str, encoding: str, *, check: bool = False) -> Iterator[tuple[int, str]]:
     """Pieces that hold only whole numbers and white space, each with its first line's number."""
-    line, left = 1, ""
+    line, left, before = 1, "", "\n"
     with open(path, encoding=encoding, errors="replace") as stream:
-        while block := stream.read(_BLOCK):
-            block = left + block
-            ends_in_comment = "#" in block[block.rfind("\n") + 1 :]
-            block = _COMMENT.sub("", block).translate(_SEPARATORS)
+        while written := stream.read(_BLOCK):
+            if "#" in written[-_CONTEXT:]:  # what follows tells whether it starts a comment
+                written += stream.read(_CONTEXT)
+            written = left + written
+            ends_in_comment = _COMMENT.search(written, written.rfind("\n") + 1)
+            written = _COMMENT.sub("", written)
+            block = written.translate(_SEPARATORS)
             cut = len(block) if ends_in_comment else max(block.rfind(" "), block.rfind("\n")) + 1
+            if check:
+                _check_separators(path, line - before.count("\n"), before + written)
+                before = (before + written[:cut])[-_CONTEXT:]
             block, left = block[:cut], " #" if ends_in_comment else block[cut:]
             if len(left) > _LONGEST_NUMBER:
                 raise _not_a_number(path, line + block.count("\n"), left)
             yield line, block
             line += block.count("\n")
-    yield line, left.removesuffix("#")
+    if check:
+        _check_separators(path, line - before.count("\n"), f"{before}{left}\n")
+    yield line, "" if left == " #" else left
+
+
+def _check_separators(path: str, first_line: int, text: str) -> None:
+    if "," not in text and ";" not in text:
+        return
+    for pattern, fault, remedy in (
+        (_DECIMAL_COMMA, "a comma inside a number", "Write numbers as in 1234.5."),
+        (_EMPTY_CELL, "an empty cell", "Give each cell a number, or nan."),
+    ):
+        if found := pattern.search(text):
+            line = first_line + text.count("\n", 0, found.start() + 1)
+            start = text.rfind("\n", 0, found.start() + 1) + 1
+            shown = text[max(start, found.start() - 10) : found.end() + 10].partition("\n")[0]
+            cause = f'line {line}: "{one_line(shown, 40)}" seems to hold {fault}.'
+            raise BadTensor(path, cause, remedy)
 
 
 def _not_a_number(path: str, line: int, word: str) -> BadTensor:
     return BadTensor(
         path,
-        f'line {line}: "{one_line(word, 30)}" is not a number of 64 bits.',
+        f'line {line}: "{one_line(word, 30)}" is not a number, or is too large.',
         "Keep only numbers in the file, and start comments with #.",
     )
 
