@@ -77,6 +77,7 @@ def test_a_tensors_name_stays_text(tmp_path):
 
 def test_a_plain_comparison_that_passes_loads_no_slow_module(folder):
     arguments = [sys.executable, "-X", "importtime", "-m", "mlbench", "compare", "golden", "golden"]
+    arguments += ["-e", "1e-4", "--atol", "0.001", "--strict"]
     done = subprocess.run(arguments, cwd=folder, capture_output=True, text=True, check=True)
     assert "numpy" in done.stderr
     assert not any(name in done.stderr for name in ("pydantic", "ml_dtypes", "importlib.metadata"))

@@ -66,11 +66,15 @@ def test_the_default_formula_agrees_with_the_oracle(pair, limit, allow_nan):
     assert tensor.max_error == pytest.approx(errors.max(initial=0), rel=2e-3)
 
 
-@given(float_pairs(), st.sampled_from([0, 1e-3]), st.sampled_from([0, 1e-3]))
+@settings(max_examples=300)
+@given(float_pairs(), st.sampled_from([0, 1e-9, 1e-3]), st.sampled_from([0, 1e-3]))
 def test_atol_and_rtol_agree_with_isclose(pair, atol, rtol):
     a, b = (side.astype("float64") for side in pair)
     (tensor,) = compare(*pair, atol=atol, rtol=rtol).tensors
     assert_agrees(tensor, ~np.isclose(b, a, rtol=rtol, atol=atol))
+    errors = abs(a - b) / (atol + rtol * abs(a) if rtol else 1)
+    errors = np.where(np.isfinite(a) & np.isfinite(b) & (a != b), errors, 0)
+    assert tensor.max_error == pytest.approx(errors.max(initial=0), rel=1e-5)
 
 
 @settings(max_examples=200)

@@ -2,6 +2,7 @@
 
 import gc
 import os
+import re
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -13,6 +14,9 @@ if TYPE_CHECKING:
     from mlbench.tensors.outcome import Outcome
 
 FAILURES_SHOWN = 20
+
+_BOUNDS = ("max_err", "atol", "rtol")
+_NUMBER = re.compile(r"\d{1,9}(\.\d*)?(e-\d+)?", re.ASCII)
 
 # The key of the `tensors` check, what it takes (nothing for a switch), and its help.
 _FLAGS = (
@@ -68,7 +72,6 @@ def _comparison_flags(function: Callable[..., None]) -> Callable[..., None]:
 @click.option(
     "-e",
     "--max-err",
-    type=float,
     metavar="X",
     help="Bound on |a-b| / max(|a|, |b|, 1) for floats.  [default: 1e-3]",
 )
@@ -112,8 +115,8 @@ def _options(flags: dict[str, Any]) -> dict[str, Any]:
         for key, value in flags.items()
         if value is not None and value is not False and value != ()
     }
-    if given.keys() <= {"max_err", "stop_on_error"} and 0 <= given.get("max_err", 0) < 1e300:
-        return given
+    if all(_is_plain(key, value) for key, value in given.items()):
+        return {key: float(value) if key in _BOUNDS else value for key, value in given.items()}
     from mlbench.tensors.options import validated
 
     if "pairs" in given:
@@ -124,6 +127,11 @@ def _options(flags: dict[str, Any]) -> dict[str, Any]:
         pattern, key = _split(target, ":", "--per-tensor")
         rules.setdefault(pattern, {})[key.replace("-", "_")] = value
     return validated(given | {"per_tensor": rules})
+
+
+def _is_plain(key: str, value: Any) -> bool:
+    """A switch or a simple number, which needs no validation."""
+    return value is True or (key in _BOUNDS and bool(_NUMBER.fullmatch(value)))
 
 
 def _split(text: str, sign: str, flag: str) -> tuple[str, str]:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from math import inf
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -25,6 +25,15 @@ class Measure:
     """Of expected and actual values: integers as they are, finite floats as float64."""
     zero_passes_up_to: float = inf
     """No larger expected value passes against a zero."""
+    divisor: "Divisor | None" = None
+    """Where the error is |a-b| over this, a chunk can be passed quickly."""
+
+
+class Divisor(NamedTuple):
+    """`least + slope * |expected|`; or max(|expected|, 1), where there is no slope."""
+
+    least: float
+    slope: float | None
 
 
 def relative_error(expected: Array, actual: Array) -> Array:
@@ -93,7 +102,7 @@ def _coarser(expected: Operand, actual: Operand) -> DType:
 
 
 def _max_err(limit: float) -> Measure:
-    return Measure("max_err", limit, relative_error, limit if limit < 1 else inf)
+    return Measure("max_err", limit, relative_error, limit if limit < 1 else inf, Divisor(1, None))
 
 
 DEFAULT_MEASURE = _max_err(DEFAULT_MAX_ERR)
@@ -112,12 +121,16 @@ def measures_for(rule: Rule, expected: Operand, actual: Operand) -> list[Measure
     if rule.rtol:
         atol = rule.atol or 0.0
         passes = atol / (1 - rule.rtol) if rule.rtol < 1 else inf
-        found.append(Measure("rtol", 1.0, partial(_share_of_bound, atol, rule.rtol), passes))
+        in_float32 = all(1e-30 < bound < 1e30 for bound in (atol, rule.rtol))
+        divisor = Divisor(atol, rule.rtol) if in_float32 else None
+        errors = partial(_share_of_bound, atol, rule.rtol)
+        found.append(Measure("rtol", 1.0, errors, passes, divisor))
     elif rule.atol is not None or rule.rtol is not None:
-        found.append(Measure("atol", rule.atol or 0.0, _absolute_error, rule.atol or 0.0))
+        atol = rule.atol or 0.0
+        found.append(Measure("atol", atol, _absolute_error, atol, Divisor(1, 0)))
     if rule.max_ulp is not None:
-        errors = partial(_ulp_distance, _coarser(expected, actual))
-        found.append(Measure("max_ulp", min(rule.max_ulp, _UINT64_MAX), errors))
+        distance = partial(_ulp_distance, _coarser(expected, actual))
+        found.append(Measure("max_ulp", min(rule.max_ulp, _UINT64_MAX), distance))
     return found or [UNJUDGED if rule.names_any(CRITERIA) else DEFAULT_MEASURE]
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mlbench.tensors.measures import Measure, exceeding
+from mlbench.tensors.measures import Divisor, Measure, exceeding
 from mlbench.tensors.rules import Rule
 from mlbench.tensors.sums import SUMMED_CRITERIA, Sums
 from mlbench.tensors.tensor import Array
@@ -21,7 +21,7 @@ PIECE = 1 << 15
 SEGMENT = 1 << 24
 """The most elements in one thread's turn."""
 
-_FLOAT32_SLACK = 1 + 1e-6  # covers the rounding of a subtraction and a division
+_FLOAT32_SLACK = 1 + 1e-6  # covers the rounding of the few steps that give an error
 _FLOAT32_TINY = 1e-37
 _SMALL_ERROR = 1e-3  # up to here, the quick path finds the largest error to within 0.1%
 
@@ -109,12 +109,12 @@ class Scan:
         tally = Tally([0] * len(self.measures))
         if self.rule.names_any(SUMMED_CRITERIA):
             tally.sums = Sums(with_bias=self.rule.max_mean_bias_percent is not None)
-        quick = not tally.sums and [measure.key for measure in self.measures] == ["max_err"]
+        quick = None if tally.sums or len(self.measures) > 1 else self.measures[0].divisor
         misses = 0
         for at in range(start, stop, CHUNK):
             count = min(CHUNK, stop - at)
             # After a chunk that failed, the next will hardly pass.
-            if quick and tally.misses == misses and self._clearly_within(at, count, tally):
+            if quick and tally.misses == misses and self._clearly_within(at, count, quick, tally):
                 continue
             misses = tally.misses
             expected, actual = self._read(at, count, tally)
@@ -136,8 +136,8 @@ class Scan:
             tally.peak = max(tally.peak, abs(float(expected[0])), abs(float(expected[-1])))
         return expected, self.actual.read(start, count, _buffers.actual)
 
-    def _clearly_within(self, start: int, count: int, tally: Tally) -> bool:
-        """Passes a chunk by `max_err`, in place and in float32 if it can. In doubt, it declines."""
+    def _clearly_within(self, start: int, count: int, divisor: Divisor, tally: Tally) -> bool:
+        """Passes a chunk in place, and in float32 if it can. In doubt, it declines."""
         expected, actual = self._read(start, count, tally)
         if expected.dtype != np.float32 or actual.dtype != np.float32:
             if _same_bytes(expected, actual, self.rule.allow_nan):
@@ -148,25 +148,27 @@ class Scan:
         errors = _buffers.actual[: actual.nbytes].view(actual.dtype)
         np.subtract(expected, actual, errors)
         np.abs(errors, errors)
-        limit, known = self.measures[0].limit, tally.max_errors[0]
-        # The divisor is at least 1, so many chunks show that they change nothing without it.
-        bound = float(errors[errors.argmax()])  # NaN wins
-        if bound <= known and bound * _FLOAT32_SLACK <= limit:
+        measure, known = self.measures[0], tally.max_errors[0]
+        # Many chunks show that they change nothing even with the least divisor.
+        bound = float(errors[errors.argmax()]) / divisor.least  # NaN wins
+        if bound <= known and bound * _FLOAT32_SLACK <= measure.limit:
             return True
-        # Dividing by max(|expected|, 1) alone overstates an error by no more than its square.
-        divisor = _buffers.expected[: actual.nbytes].view(actual.dtype)
-        np.abs(expected, divisor)
-        np.maximum(divisor, _ONES[:count], out=divisor)
-        np.divide(errors, divisor, errors)
+        if divisor.slope != 0:
+            sizes = np.abs(expected, _buffers.expected[: actual.nbytes].view(actual.dtype))
+            if divisor.slope is None:  # leaving out |actual| overstates an error by its square
+                np.maximum(sizes, _ONES[:count], out=sizes)
+            else:
+                np.add(np.multiply(sizes, divisor.slope, sizes), divisor.least, sizes)
+            np.divide(errors, sizes, errors)
         at = int(errors.argmax())
         bound = float(errors[at])
-        if not bound * _FLOAT32_SLACK + _FLOAT32_TINY <= limit or bound > max(known, _SMALL_ERROR):
+        if not bound * _FLOAT32_SLACK + _FLOAT32_TINY <= measure.limit:
             return False
         if bound > known:
-            left, right = (
-                float(one.read(start + at, 1)[0]) for one in (self.expected, self.actual)
-            )
-            tally.max_errors[0] = max(known, abs(left - right) / max(abs(left), abs(right), 1))
+            if divisor.slope is None and bound > _SMALL_ERROR:
+                return False
+            worst = (one.read(start + at, 1).astype(float) for one in (self.expected, self.actual))
+            tally.max_errors[0] = max(known, float(measure.errors(*worst)[0]))
         return True
 
     def finite(self, expected: Array, actual: Array) -> tuple[Array, Array, Array | None]:
