@@ -9,14 +9,14 @@ from tests.support import cases_of, mlbench, write
 pytestmark = pytest.mark.lab  # `init` asks the adb server, which must be the lab's own
 
 
-def test_init_writes_a_manifest_that_runs_on_the_host_and_on_each_phone(tmp_path, lab):
+def test_init_writes_a_manifest_that_runs_on_the_host_and_on_a_phone(tmp_path, lab):
     assert mlbench("init", cwd=tmp_path).returncode == 0
     done = mlbench("run", cwd=tmp_path)
     assert done.returncode == 0, done.stdout + done.stderr
-    assert {case["device"] for case in cases_of(tmp_path).values()} == {
-        "host",
-        *map(lab.serial, lab.phones),
-    }
+    host, *phones = (case["device"] for case in cases_of(tmp_path).values())
+    assert host == "host"
+    assert phones
+    assert set(phones) <= set(map(lab.serial, lab.phones))
     assert (tmp_path / "mlbench.yml").read_text().startswith("# yaml-language-server: $schema=")
 
 

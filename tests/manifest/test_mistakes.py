@@ -1,6 +1,8 @@
 import pytest
+from mlbench.manifest.yaml import read_yaml
 
 from tests.planning import mistakes_of, plan_of
+from tests.support import write
 
 
 def test_every_mistake_is_reported_at_once_with_its_place_and_fix(tmp_path):
@@ -126,3 +128,16 @@ def test_two_files_cannot_land_under_one_name(tmp_path):
 
 def test_a_skipped_stage_needs_no_files(tmp_path):
     assert plan_of(tmp_path, "a: {run: x, push: gone, skip: not built}")["a"].spec.skip
+
+
+def test_a_key_in_the_wrong_case_gets_the_right_one(tmp_path):
+    assert 'Did you mean "timeout"?' in mistakes_of(tmp_path, "a: {run: x, TIMEOUT: 5}")[0]
+
+
+@pytest.mark.parametrize(("checkout", "shown"), [(".", "src/ml/m.yml"), ("src", "ml/m.yml")])
+def test_in_a_workflow_a_place_counts_from_the_checkout(tmp_path, monkeypatch, checkout, shown):
+    monkeypatch.setenv("GITHUB_WORKSPACE", str(tmp_path))
+    manifest = write(tmp_path / "src/ml/m.yml", "version: 1")
+    for repository in (checkout, "src/ml"):  # the second is a submodule
+        (tmp_path / repository / ".git").mkdir()
+    assert read_yaml(manifest).name == shown

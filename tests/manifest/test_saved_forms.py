@@ -123,6 +123,8 @@ def test_two_manifests_of_one_name_are_ambiguous(tmp_path):
         ('a: "avg \\d+"\n', "1:.*use single quotes"),
         ("run: echo a: b\n", "1:.*needs quotes"),
         ("pull: *.npy\n", "1:.*needs quotes"),
+        ("```yaml\na: 1\n```\n", "1:1.*Markdown fences"),
+        ("a:\u00a01\nb: 2\n", "Line 1 has a no-break"),
         ("a: 1\n---\nb: 2\n", "2:1: a second YAML document"),
         ("a: !!python/object:os.system x\nb: !env X\n", "the tag"),
         ("a: 1\nb: \x1b\n", "2:4: the control character"),

@@ -34,8 +34,9 @@ class Cancelled(MlbenchError):
 def did_you_mean(word: str, choices: Iterable[str]) -> str:
     """A sentence that names the nearest choice, or lists them when none is near."""
     known = list(choices)
-    if nearest := get_close_matches(word, known, n=1):
-        return f'Did you mean "{nearest[0]}"?'
+    by_lower_case = {choice.lower(): choice for choice in known}
+    if nearest := get_close_matches(word.lower(), by_lower_case, n=1):
+        return f'Did you mean "{by_lower_case[nearest[0]]}"?'
     if not known:
         return ""
     return f"Choose from: {', '.join(known[:30])}{', …' if len(known) > 30 else ''}."

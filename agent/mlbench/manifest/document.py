@@ -68,7 +68,13 @@ def trail(node: Any, path: KeyPath) -> list[Any]:
 
 
 def shown_path(path: Path) -> str:
-    """The path from the workspace, which is what annotations need, or from the current folder."""
-    base = Path(os.environ.get("GITHUB_WORKSPACE") or ".").resolve()
+    """From the current folder; in a workflow, from the checkout, as annotations need."""
+    workspace = os.environ.get("GITHUB_WORKSPACE")
+    base = Path(workspace or ".").resolve()
     whole = path.parent.resolve() / path.name
-    return str(whole.relative_to(base) if whole.is_relative_to(base) else whole)
+    if not whole.is_relative_to(base):
+        return str(whole)
+    if workspace:  # actions/checkout can put the repository in a subfolder
+        inwards = (folder for folder in reversed(whole.parents) if folder.is_relative_to(base))
+        base = next((folder for folder in inwards if (folder / ".git").exists()), base)
+    return str(whole.relative_to(base))

@@ -17,10 +17,12 @@ from mlbench.results.check import Place
 
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _JSON_SURROGATE_PAIR = re.compile(r"(?<!\\)\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}", re.I)
+_ODD_SPACE = re.compile("(:|^ *-)[\u00a0\u202f\u3000]")
 _TOO_DEEP = f"nested past the limit of {limits.YAML_DEPTH} levels. Flatten it."
 _SYNTAX_HINTS = (
     (r"^\s*\t", "Indent with spaces, not tabs."),
     ("^\\s*[\u00a0\u3000]", "Indent with plain spaces; this line starts with another kind."),
+    (r"^```", "Remove the Markdown fences around it."),
     (r"^(<{7}|={7}|>{7})", "Resolve the merge conflict."),
     (r"""[\[{,:]\s*[^\s"']*\$\{\{.*[\]}]\s*$""", "Inside […] or {…}, put ${{ }} in quotes."),
     (r'"[^"]*\\', "A backslash is an escape in double quotes; use single quotes."),
@@ -61,6 +63,9 @@ def _syntax_mistake(error: yaml.MarkedYAMLError, document: Document) -> Mistake:
         (hint for pattern, hint in _SYNTAX_HINTS if re.search(pattern, line)),
         "Check the indentation, quotes and brackets.",
     )
+    for near in range(min(row, len(document.lines) - 1), max(row - 3, -1), -1):
+        if _ODD_SPACE.search(document.lines[near]):  # YAML notices it only a line or two later
+            hint = f"Line {near + 1} has a no-break or wide space where a plain one belongs."
     context = ""
     if error.context and error.context_mark and error.context_mark.line != row:
         context = f" {error.context} from line {error.context_mark.line + 1}"

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from mlbench.base.errors import did_you_mean
+from mlbench.base.scalar import is_null
 from mlbench.manifest.document import Document
 from mlbench.manifest.expressions import AlreadyReported, ExpressionError, Lookup
 from mlbench.plan.case import Case, Group
@@ -19,7 +20,9 @@ from mlbench.results.folder import CASES, FILES, NEEDS
 def needed_names(stage: Any) -> list[str]:
     needs = stage.get("needs") or [] if isinstance(stage, dict) else []
     names = needs if isinstance(needs, list) else [needs]
-    return list(dict.fromkeys(name for name in names if isinstance(name, str)))
+    return list(
+        dict.fromkeys(name for name in names if isinstance(name, str) and not is_null(name))
+    )
 
 
 def in_order(stages: Mapping[str, Any], document: Document) -> list[str]:

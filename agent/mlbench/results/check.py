@@ -8,7 +8,7 @@ class Place(Record):
     """A position in a user's file."""
 
     file: str
-    """Relative to `GITHUB_WORKSPACE`, or else to the folder where mlbench ran, if inside it."""
+    """Relative to a workflow's checkout, or else to the folder where mlbench ran, if inside it."""
     line: int = 1
     column: int = 1
 
