@@ -3,6 +3,7 @@ import random
 import pytest
 from mlbench.metrics import two_samples
 from mlbench.metrics.baseline import Baseline
+from mlbench.metrics.doubts import doubt
 from mlbench.results.device import Facts
 from scipy import stats
 
@@ -43,6 +44,8 @@ def test_an_estimate_past_the_bound_does_not_fail_while_noise_explains_it():
     assert metric.change.ratio > 1.05
     assert (metric.change.verdict, metric.status) == ("inconclusive", "passed")
     assert metric.change.runs_needed > 50
+    assert "looks worse than its bound" in doubt(metric)
+    assert not doubt(against([86, 96, 106, 116, 126] * 2, [80, 90, 100, 110, 120] * 2))
 
 
 def test_a_single_run_is_said_to_be_too_few():
@@ -50,7 +53,13 @@ def test_a_single_run_is_said_to_be_too_few():
     assert (metric.change.verdict, metric.change.low) == ("inconclusive", None)
     assert "1 run against 1, too few for an interval" in metric.message
     assert "about 5 runs on each side" in metric.message
+    assert "too few runs for its gate ever to fail. Raise `repeat`" in doubt(metric)
+    assert not doubt(against([100], [200], {}))
     assert against([100], [200], GATE | {"inconclusive": "fail"}).status == "failed"
+
+
+def test_a_missed_budget_is_not_drowned_in_a_comparison_that_passed():
+    assert against([100], [200], {"max": 110}).message == "200 s is above the max of 110 s"
 
 
 def test_three_runs_catch_a_large_slowdown_but_not_one_step_of_a_coarse_timer():

@@ -70,6 +70,8 @@ def with_change(
         message += f", {'past' if failed else 'within'} the bound of {spec.bound * 100:g}%"
     if gate and verdict == "inconclusive" and spec.inconclusive == "fail":
         failed = past(evidence.high, margin)
+    if metric.status == "failed" and not failed:
+        message = ""  # the budget is the cause
     return noted(metric.model_copy(update={"change": change}), message, failed=failed)
 
 
