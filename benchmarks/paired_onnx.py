@@ -9,12 +9,14 @@ convolution blocks. The candidate is a copy of it, or has an eleventh block: 10%
 import argparse
 import json
 import os
+import shutil
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
 from collections import Counter
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -30,46 +32,29 @@ version: 1
 stages:
   infer:
     device: {kind: adb}
-    push: [time_model.py, base.onnx, candidate.onnx]
-    env: {OPENBLAS_NUM_THREADS: 1}
+    push: [time_onnx.py, libonnxruntime.so, "${{ variant.model }}"]
     paired:
       base: {model: base.onnx}
       candidate: {model: candidate.onnx}
-    run: python3 time_model.py ${{ variant.model }}
+    run: python3 -S time_onnx.py ./libonnxruntime.so ${{ variant.model }} 1 32 56 56
     metrics:
       latency_ms: {pattern: 'median ([\d.]+) ms'}
-"""
-TIME_MODEL = """
-import os, sys, time
-import numpy, onnxruntime
-
-options = onnxruntime.SessionOptions()
-options.intra_op_num_threads = 1
-session = onnxruntime.InferenceSession(sys.argv[1], options)
-image = numpy.ones(session.get_inputs()[0].shape, "float32")
-times = []
-for _ in range(6):
-    start = time.perf_counter()
-    session.run(None, {"x0": image})
-    times.append(time.perf_counter() - start)
-print(f"median {sorted(times[1:])[2] * 1000:.4f} ms", flush=True)
-os._exit(0)  # an orderly shutdown takes longer than the measurement
 """
 
 
 def save_model(path, blocks):
     rng, channels = np.random.default_rng(0), SHAPE[1]
+    names = ["image", *(f"x{block}" for block in range(1, blocks)), "features"]
     nodes, weights = [], []
     for block in range(blocks):
         kernel = rng.normal(0, (2 / 9 / channels) ** 0.5, (channels, channels, 3, 3))
         weights.append(numpy_helper.from_array(kernel.astype("float32"), f"w{block}"))
         nodes += [
-            helper.make_node("Conv", [f"x{block}", f"w{block}"], [f"c{block}"], pads=[1] * 4),
-            helper.make_node("Relu", [f"c{block}"], [f"x{block + 1}"]),
+            helper.make_node("Conv", [names[block], f"w{block}"], [f"c{block}"], pads=[1] * 4),
+            helper.make_node("Relu", [f"c{block}"], [names[block + 1]]),
         ]
     first, last = (
-        helper.make_tensor_value_info(f"x{end}", onnx.TensorProto.FLOAT, SHAPE)
-        for end in (0, blocks)
+        helper.make_tensor_value_info(names[end], onnx.TensorProto.FLOAT, SHAPE) for end in (0, -1)
     )
     graph = helper.make_graph(nodes, "blocks", [first], [last], weights)
     opsets = [helper.make_opsetid("", 17)]
@@ -114,7 +99,9 @@ def main():
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         (folder / "mlbench.yml").write_text(MANIFEST)
-        (folder / "time_model.py").write_text(TIME_MODEL)
+        shutil.copy(Path(__file__).with_name("time_onnx.py"), folder)
+        package = Path(find_spec("onnxruntime").origin).parent
+        shutil.copy(next(package.glob("capi/libonnxruntime.so.*")), folder / "libonnxruntime.so")
         save_model(folder / "base.onnx", BASE_BLOCKS)
         for title, blocks in CANDIDATES.items():
             save_model(folder / "candidate.onnx", blocks)
