@@ -11,7 +11,7 @@ from mlbench.base.text import one_line
 from mlbench.devices.adb import server
 from mlbench.devices.adb.streams import ExecStream, FileStream, ShellStream
 from mlbench.devices.remote.line import frozen, lost
-from mlbench.devices.remote.link import Link, Stream
+from mlbench.devices.remote.link import RELAY, Link, Stream
 
 _CHECK = "then check with `mlbench devices`."
 _UNAUTHORIZED = (
@@ -97,7 +97,7 @@ class AdbLink(Link):
     def open(self) -> Stream:
         if self.merges_stderr:
             # This service runs on a raw terminal, which the pipe hides from the shell and commands.
-            return ExecStream(self._service("exec:sh 2>&1 | tee"))
+            return ExecStream(self._service(f"exec:sh 2>&1 | {RELAY}"))
         return ShellStream(self._service("shell,v2,raw:exec sh"))
 
     def open_file(self, path: str) -> Stream:

@@ -9,8 +9,9 @@ from mlbench.base.shell import quote
 from mlbench.devices.protocol import Transfer
 from mlbench.devices.remote.errand import Errand
 from mlbench.devices.remote.line import frozen
-from mlbench.devices.remote.parcels import Parcel
+from mlbench.devices.remote.parcels import Parcel, SingleFile
 from mlbench.devices.remote.session import Session
+from mlbench.devices.remote.spares import Copy, Spares
 from mlbench.devices.remote.upload import upload
 
 _MOST_BLOBS = 2000
@@ -24,6 +25,7 @@ class Cache:
         self._session = session
         self._capacity = capacity
         self._folder = f"{session.workdir}/cache"
+        self.spares = Spares(session)
         self._parts = itertools.count()
         self._sizes: dict[str, int] = {}
         """By digest, least recently used first. Replaced whole, since other threads read it."""
@@ -40,7 +42,9 @@ class Cache:
         size = self._sizes.get(digest or parcel.known_digest() or "")
         return size is not None and size == parcel.size
 
-    def deliver(self, parcels: Sequence[Parcel], folder: str, *, store: bool) -> Transfer:
+    def deliver(
+        self, parcels: Sequence[Parcel], folder: str, *, store: bool
+    ) -> tuple[Transfer, list[Copy]]:
         """Unpacks the parcels in the folder. Those that the cache lacks are sent."""
         if not all(map(self.holds, parcels)):
             self.refresh()
@@ -49,17 +53,32 @@ class Cache:
         digests = [self._look_up(parcel) for parcel in parcels]
         in_use = [digest for digest in digests if digest]
         self._touch(in_use)
-        steps = []
+        self.spares.drop(but=in_use)
+        steps, stamped = [f"cd {quote(folder)}"], []
         for parcel, digest in zip(parcels, digests, strict=True):
             if digest:
-                steps.append(parcel.unpacking(f"{self._folder}/{digest}", spare=False))
                 cached += parcel.payload
             else:
-                steps.append(self._send(parcel, in_use, store=store))
                 sent += parcel.payload
-        self._session.do("unpack the pushed files", "\n".join([f"cd {quote(folder)}", *steps]))
-        self._evict(0, spared=())
-        return Transfer(sent, cached)
+                part, digest = self._send(parcel, in_use, store=store)
+                if not digest:
+                    steps.append(parcel.unpacking(part, use_up=True))
+                    continue
+                # Only a whole file gets its name in the cache.
+                steps.append(f"mv -f {quote(part)} {quote(self._blob(digest))}")
+            if isinstance(parcel, SingleFile) and self.spares.suit(parcel):
+                steps.append(self.spares.placing(parcel, digest, self._blob(digest)))
+                stamped.append((f"{folder}/{parcel.item.to}", digest))
+            else:
+                steps.append(parcel.unpacking(self._blob(digest), use_up=False))
+        printed = self._session.do("unpack the pushed files", "\n".join(steps))
+        self._evict(0, in_use=())
+        stamps = printed.decode(errors="replace").splitlines()
+        copies = [Copy(*copy, stamp) for copy, stamp in zip(stamped, stamps, strict=False)]
+        return Transfer(sent, cached), copies
+
+    def _blob(self, digest: str) -> str:
+        return f"{self._folder}/{digest}"
 
     def _look_up(self, parcel: Parcel) -> str | None:
         """A parcel whose size no blob has is new, so it can be hashed while it is sent."""
@@ -74,25 +93,24 @@ class Cache:
             self._sizes = others | {digest: self._sizes[digest] for digest in digests}
             self._session.shell.post(f"(cd cache && touch -c {' '.join(digests)}) 2>/dev/null")
 
-    def _send(self, parcel: Parcel, in_use: list[str], *, store: bool) -> str:
-        """Gives the script that unpacks it. Only a whole file gets its name in the cache."""
+    def _send(self, parcel: Parcel, in_use: list[str], *, store: bool) -> tuple[str, str | None]:
+        """Gives its path on the device, and its digest if the cache has room for it."""
         session = self._session
         part = f"{session.folder}/part-{next(self._parts)}"
         blocks = parcel.blocks(session.cancel)
-        if not (store and self._evict(parcel.size, spared=in_use)):
+        if not (store and self._evict(parcel.size, in_use=in_use)):
             upload(session, part, blocks)
-            return parcel.unpacking(part, spare=True)
+            return part, None
         hashing = Errand(lambda: parcel.digest(session.cancel))
         upload(session, part, blocks)
         digest = hashing.result(math.inf, session.cancel, frozen(session.link))
-        blob = f"{self._folder}/{digest}"
         self._sizes = self._sizes | {digest: parcel.size}
         in_use.append(digest)
-        return f"mv -f {quote(part)} {quote(blob)}; {parcel.unpacking(blob, spare=False)}"
+        return part, digest
 
-    def _evict(self, needed: int, spared: Iterable[str]) -> bool:
+    def _evict(self, needed: int, in_use: Iterable[str]) -> bool:
         """Makes room for so many bytes, if that can be done."""
-        kept = {digest: self._sizes[digest] for digest in spared if digest in self._sizes}
+        kept = {digest: self._sizes[digest] for digest in in_use if digest in self._sizes}
         if needed + sum(kept.values()) > self._capacity:
             return False
         sizes, doomed = dict(self._sizes), []
@@ -108,6 +126,7 @@ class Cache:
 
     def shrink(self, by: float) -> None:
         """Gives space back to a device that is short of it."""
+        self.spares.drop()
         self.refresh()
         doomed = []
         for digest, size in self._sizes.items():

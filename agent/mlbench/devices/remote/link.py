@@ -9,6 +9,8 @@ from typing import Protocol
 from mlbench.base.cause import LabFault
 
 STORED = b"stored\n"
+RELAY = "tee /dev/null"
+"""Passes its input on as it comes. Without a file, Android's tee before 11 writes it twice."""
 
 
 class Stream(Protocol):

@@ -42,13 +42,22 @@ class SingleFile:
     def blocks(self, cancel: threading.Event) -> Iterable[bytes]:
         return digests.read_blocks(self.item, cancel)
 
-    def unpacking(self, blob: str, *, spare: bool) -> str:
-        """A script that puts it in the current folder. A `spare` blob may be used up."""
-        to = quote(f"./{self.item.to}")
-        # Not `cp`: toybox's reports success when the disk fills up under it.
-        place = f"mv -f {quote(blob)} {to}" if spare else f"cat {quote(blob)} >{to}"
-        whole = f'[ "$(stat -c %s {to})" = {self.size} ]'
-        return f"{place}; {whole}; chmod {self.item.mode:o} {to}"
+    @property
+    def target(self) -> str:
+        return quote(f"./{self.item.to}")
+
+    def unpacking(self, blob: str, *, use_up: bool) -> str:
+        """A script that puts it in the current folder."""
+        place = f"mv -f {quote(blob)} {self.target}" if use_up else self.copying(blob)
+        return f"{place}; {self.finishing()}"
+
+    def copying(self, blob: str) -> str:
+        """Not `cp`: toybox's reports success when the disk fills up under it."""
+        return f"cat {quote(blob)} >{self.target}"
+
+    def finishing(self) -> str:
+        whole = f'[ "$(stat -c %s {self.target})" = {self.size} ]'
+        return f"{whole}; chmod {self.item.mode:o} {self.target}"
 
 
 @dataclass(frozen=True)
@@ -90,8 +99,8 @@ class Bundle:
             _bundle_digests[self.items] = digest
         return archive, digest
 
-    def unpacking(self, blob: str, *, spare: bool) -> str:
-        return f"(umask 0; exec tar -xf {quote(blob)})" + (f"; rm {quote(blob)}" if spare else "")
+    def unpacking(self, blob: str, *, use_up: bool) -> str:
+        return f"(umask 0; exec tar -xf {quote(blob)})" + (f"; rm {quote(blob)}" if use_up else "")
 
 
 Parcel = SingleFile | Bundle

@@ -20,7 +20,7 @@ from mlbench.devices.commands import MARKER, PROBE_BYTES
 from mlbench.devices.protocol import Reply
 from mlbench.devices.remote import owner, survey
 from mlbench.devices.remote.line import ANSWER_S
-from mlbench.devices.remote.link import Link
+from mlbench.devices.remote.link import RELAY, Link
 from mlbench.devices.remote.shell import Shell
 
 CHORE_S = 1800.0
@@ -57,7 +57,7 @@ class Session:
         wanted = re.sub(r"^~(/|$)", "", workdir) or "." if workdir else self.survey.default_workdir
         self.workdir = posixpath.normpath(posixpath.join(self.survey.home or "/", wanted))
         marked = f"{MARKER}={self.name}_"
-        keeper = f"trap : HUP; {marked} tee; _clear {quote(self.workdir)} {self.name}"
+        keeper = f"trap : HUP; {marked} {RELAY}; _clear {quote(self.workdir)} {self.name}"
         self.shell.hand_over(
             f"{{ {keeper}; }} | {{ {marked} sh; {self.shell.marking('gone')}; }}; exit"
         )

@@ -12,7 +12,9 @@ _GETPROP = "/system/bin/getprop"
 _PARTS = {
     "greeting": "true",  # what a login prints comes before all else
     "missing": f'for _tool in {_TOOLS}; do command -v $_tool >/dev/null || echo "$_tool"; done',
-    "setsid": "command -v setsid",
+    # That of Android 11 and 12 always forks, and reports success at once unless it has -w.
+    "setsid": "for _way in setsid 'setsid -w'; do (exec $_way sh -c 'exit 7') 2>/dev/null; "
+    '[ $? != 7 ] || { echo "$_way"; break; }; done',
     "pipefail": "(set -o pipefail) && echo yes",
     "bash": "command -v bash",
     "bytewise": 'echo "${KSH_VERSION-}${BASH_VERSION-}"',
@@ -27,6 +29,8 @@ _PARTS = {
     "chips": "[ -r /proc/device-tree/compatible ] && cat /proc/device-tree/compatible",
     "os_release": "[ -r /etc/os-release ] && cat /etc/os-release",
 }
+# It also reports signal N as 127 + N, so a shell stands between it and the script.
+_FORKING_SETSID = """setsid -w sh -c 'trap : HUP INT TERM; "$@"; exit' sh"""
 _BREAK = "=mlbench="
 SCRIPT = f"; echo {_BREAK}; ".join(_PARTS.values())
 
@@ -38,6 +42,8 @@ class Survey:
     default_workdir: str
     launcher: str
     """The command that runs a case's script file."""
+    leader: str
+    """How that script names the process that leads its session."""
     reads_bytewise: bool
     """Whether long requests are slow, as in mksh and bash."""
 
@@ -57,11 +63,13 @@ def read_survey(output: bytes, link: Link) -> Survey:
         shell = "sh -o pipefail"
     elif parts["bash"]:
         shell = "bash --norc -o pipefail"
+    forks = parts["setsid"] == "setsid -w"
     return Survey(
         facts=_facts(parts, link),
         home=parts["home"],
         default_workdir=_default_workdir(parts),
-        launcher=f"{'setsid ' if parts['setsid'] else ''}{shell} -e",
+        launcher=f"{_FORKING_SETSID if forks else parts['setsid']} {shell} -e",
+        leader="$PPID" if forks else "$$",
         reads_bytewise=bool(parts["bytewise"]),
     )
 

@@ -19,6 +19,7 @@ from mlbench.devices.remote.command import run_command
 from mlbench.devices.remote.listing import Listed, fetch, list_folder
 from mlbench.devices.remote.parcels import Parcel, SingleFile, parcels_of
 from mlbench.devices.remote.session import Session
+from mlbench.devices.remote.spares import Copy
 from mlbench.devices.remote.upload import upload
 
 UNCACHED_BYTES = 32 * limits.KIB
@@ -37,6 +38,7 @@ class RemoteWorkspace:
         self._name = session.new_folder()
         self._kept = ""
         self._pushed: list[Sequence[Push]] = []
+        self._copies: list[Copy] = []
         self._listed: dict[str, Listed] | None = None
 
     @property
@@ -54,11 +56,16 @@ class RemoteWorkspace:
 
     def reset(self) -> None:
         self._begin()
+        self._give_back()
         self._empty()
         self._place_patiently(self._pushed)
 
+    def _give_back(self) -> None:
+        copies, self._copies = self._copies, []
+        self._cache.spares.take_back(copies)
+
     def _empty(self) -> None:
-        session = self._session
+        session, self._copies = self._session, []
         script = f"cd {quote(session.folder)}; _remove {self._name} part-*; mkdir {self._name}"
         session.do("clear the work folder", script)
 
@@ -90,7 +97,10 @@ class RemoteWorkspace:
         ]
         if parents := {posixpath.dirname(group[0].to) for group in groups if group} - {""}:
             self._do("make a folder", f"mkdir -p {join(f'./{parent}' for parent in parents)}")
-        moved = self._cache.deliver(larger, self.path, store=store) if larger else Transfer(0, 0)
+        moved = Transfer(0, 0)
+        if larger:
+            moved, copies = self._cache.deliver(larger, self.path, store=store)
+            self._copies += copies
         if tiny:
             self._do("store a pushed file", "\n".join(map(self._write_tiny, tiny)))
         return Transfer(moved.sent_bytes + sum(item.size for item in tiny), moved.cached_bytes)
@@ -114,6 +124,7 @@ class RemoteWorkspace:
         self, script: str, env: Mapping[str, str], timeout: float, stdout: Sink, stderr: Sink
     ) -> Exit:
         self._begin()
+        self._cache.spares.drop()
         return run_command(self._session, self._name, script, env, timeout, stdout, stderr)
 
     def entries(self) -> list[Entry]:
@@ -137,6 +148,7 @@ class RemoteWorkspace:
         small = listed is not None and sum(i.entry.size for i in listed.values()) < _SMALL_FOLDER
         if not self._kept:
             with contextlib.suppress(LabFault, Cancelled):  # the session's end removes it then
+                self._give_back()
                 self._session.remove(self._name, small=small)
 
     def keep(self) -> str:
