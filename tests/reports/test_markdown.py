@@ -70,6 +70,14 @@ def test_changes_come_with_intervals_and_a_missing_baseline_is_no_change_of_zero
     assert "the baseline has no such case" in page.text_content()
 
 
+def test_a_gate_that_could_not_fail_is_a_warning():
+    metric = samples.metric("inconclusive", 3.0)
+    page = rendered(run(case(metrics=[metric])))
+    (warning,) = page.xpath("h3[.='Warnings']/following-sibling::ul[1]/li")
+    assert "latency looks worse than its bound" in warning.text_content()
+    assert "max_pairs" in warning.xpath("code/text()")
+
+
 def test_text_from_devices_and_forks_stays_inert():
     page = rendered(samples.hostile())
     own = {"div", "h2", "h3", "p", "pre", "code", "strong", "em", "ul", "li", "blockquote"}

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from mlbench.base.text import printable
+from mlbench.metrics.doubts import doubt
 from mlbench.reports.verdict import OUTCOME_WORDS
 from mlbench.reports.wording import some_of
 from mlbench.results.metric import MetricResult
@@ -102,8 +103,9 @@ def evidence(case: CaseResult) -> list[str]:
             known = set(lines)
             lines += [line for line in check.details if line not in known]
     for metric in case.metrics:
-        if metric.status == "failed" and metric.message not in said:
-            lines.append(f"{metric.name}: {metric.message}")
+        line = f"{metric.name}: {metric.message}"
+        if metric.status == "failed" and metric.message not in said and line not in lines:
+            lines.append(line)
     return lines
 
 
@@ -144,7 +146,7 @@ def _gathered(result: RunResult, lines: Callable[[CaseResult], Iterable[str]]) -
 
 def case_warnings(case: CaseResult) -> list[str]:
     lines = [*case.warnings, *(line for check in case.checks for line in check.warnings)]
-    return list(dict.fromkeys(lines))
+    return list(dict.fromkeys([*lines, *filter(None, map(doubt, case.metrics))]))
 
 
 def warnings(result: RunResult) -> list[Finding]:

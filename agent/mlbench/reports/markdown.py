@@ -184,7 +184,7 @@ def _cause(cause: Finding) -> str:
 
 
 def _with_code(text: str) -> str:
-    """Remedies put commands between backticks, and those alone keep their meaning."""
+    """Remedies and warnings put commands between backticks, and those alone keep their meaning."""
     pieces = safe_line(text).split("`")
     if len(pieces) % 2 == 0 or not all(piece.strip() for piece in pieces[1:-1]):
         return escape(text)
@@ -228,7 +228,7 @@ def _metric_row(case: CaseResult, metric: MetricResult, compared: bool) -> list[
 
 def _list(heading: str, found: list[Finding], general: Sequence[str] = ()) -> Iterator[str]:
     items = [escape(line) for line in general[:_LIST_ITEMS]]
-    items += [f"{_who(each)}: {escape(each.message)}" for each in found[:_LIST_ITEMS]]
+    items += [f"{_who(each)}: {_with_code(each.message)}" for each in found[:_LIST_ITEMS]]
     if rest := len(general) + len(found) - len(items):
         items.append(f"… and {rest:,} more")
     if items:
