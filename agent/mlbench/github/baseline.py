@@ -17,7 +17,7 @@ from mlbench.github.publishing import Names, Publishing
 from mlbench.metrics.baseline import Baseline
 from mlbench.results.run import RunResult
 
-_PATIENCE_SECONDS = 6
+_PATIENCE_SECONDS = 5
 _RUNS_SEARCHED = 10
 # Under other events, such as pull_request_target or workflow_run, a run that is filed under the
 # base branch may have tested a fork's code.

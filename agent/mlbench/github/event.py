@@ -28,7 +28,7 @@ class Event:
 
     @property
     def run_link(self) -> str:
-        return self.run_url and f"[Log, report and pulled files]({self.run_url})"
+        return self.run_url and f"[Workflow run and artifacts]({self.run_url})"
 
 
 def current_event() -> Event:

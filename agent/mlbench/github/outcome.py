@@ -8,7 +8,7 @@ from mlbench.base.text import plural
 from mlbench.manifest.mistakes import ManifestError
 from mlbench.reports.annotations import Annotation, annotations
 from mlbench.reports.findings import grouped
-from mlbench.reports.markdown import summary
+from mlbench.reports.markdown import SIGNS, summary
 from mlbench.reports.markup import code_block
 from mlbench.reports.verdict import headline, run_fault, run_status, tally
 from mlbench.reports.wording import safe_line
@@ -96,7 +96,7 @@ def refusal(error: MlbenchError) -> Outcome:
         found = [Annotation(None, "error", title, "\n".join(lines[:_MISTAKES_SHOWN]))]
     if rest := len(lines[_MISTAKES_SHOWN:]):
         lines[_MISTAKES_SHOWN:] = [f"… and {rest:,} more"]
-    text = f"## {'🔌' if lab else '❌'} {title}\n\n{code_block(lines)}\n"
+    text = f"## {SIGNS['error' if lab else 'failed']} {title}\n\n{code_block(lines)}\n"
     return Outcome(
         status="error" if lab else "invalid",
         title=title,

@@ -14,7 +14,7 @@ from mlbench.github.statuses import set_stage_statuses, set_status
 # With the baseline's share, an unreachable server costs under 20 s in all.
 _BEGIN_PATIENCE_SECONDS = 3
 _BEGIN_RATE_WAIT_SECONDS = 2
-_END_PATIENCE_SECONDS = 10
+_END_PATIENCE_SECONDS = 9
 _RATE_WAIT_SECONDS = 65  # one secondary rate limit
 _CANCELLED_PATIENCE_SECONDS = 3  # the runner kills a step 10 s after it asks it to stop
 
