@@ -18,9 +18,8 @@ jobs:
     timeout-minutes: 60
     container:
       image: debian:12
-      # The test lab makes network, mount and PID namespaces, and runs podman, whose storage
-      # cannot lie on the container's own overlay.
-      options: --privileged --init --volume /var/lib/containers
+      # The test lab makes network, mount and PID namespaces, and podman makes cgroups.
+      options: --privileged --init --cgroupns host --shm-size 1g
     steps:
       - name: Install what the checkout and micromamba need
         run: |
