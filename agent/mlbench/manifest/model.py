@@ -73,6 +73,7 @@ def _check_reader(kind: str) -> TypeAdapter[dict[str, Check]]:
 Environment = dict[Annotated[str, AfterValidator(_variable_name)], str]
 Reason = Annotated[str, BeforeValidator(_reason)]
 ExitCode = Annotated[int, Field(ge=0, le=255)]
+_THE_HOST = Selector.model_construct(name=HOST)
 
 
 class PushSpec(Spec):
@@ -111,7 +112,7 @@ class ExpectedFailure(Spec):
 class Stage(Spec):
     """One command on one kind of device, for each cell of a matrix."""
 
-    device: Selector = Selector.model_construct(name=HOST)
+    device: Selector = Field(default_factory=lambda: _THE_HOST)  # a plain default is deep-copied
     """Where it runs: a device's name, or what the device must be. The default is `host`."""
     matrix: dict[str, Any] = {}
     """Lists of values by key; each combination is a case. Also `include` and `exclude`."""
