@@ -10,7 +10,7 @@ from mlbench.base.errors import InputError
 from mlbench.checks.profiles.ascend import read_timelines
 from mlbench.checks.profiles.reading import ProfileFile
 
-from tests.checks.finished_run import run_check, shown
+from tests.checks.finished_run import run_check
 from tests.support import shared_data, write
 
 RAW = "profiler/PROF_000001_20240101_ABC/device_0/data"
@@ -89,7 +89,16 @@ def test_each_assertion_fails_on_a_damaged_copy(tmp_path, files, mode, message):
 
 
 def test_a_missing_file_is_reported_with_what_is_there_instead(tmp_path):
-    assert "prof/JOB1/data/x" in shown(judged(tmp_path, {"JOB1/data/x": ""}))
+    files = {f"A/{number}": "" for number in range(11)} | {"JOB1/data/x": "", "JOB1/data/y": ""}
+    details = judged(tmp_path, files).details
+    assert details[-2].endswith(" and 1 more")
+    assert details[-1] == "prof/JOB1/data/ holds: x, y"
+
+
+def test_slices_that_are_all_empty_are_counted_but_not_in_silence(tmp_path):
+    result = judged(tmp_path, CLASSIC | {TASKS: "", TASKS + ".done": "", L2 + ".done": ""})
+    (warning,) = result.warnings
+    assert (result.status, warning.endswith("task_desc_info* is empty.")) == ("passed", True)
 
 
 def test_l2_cache_data_is_required_only_when_asked_for(tmp_path):

@@ -140,7 +140,7 @@ def test_each_assertion_fails_on_a_damaged_copy(tmp_path, profile, damage, messa
         ({"ops": [*WANTED["ops"], "MapOp"]}, "lacks MapOp"),
         ({"ops": WANTED["ops"][1:]}, "has an extra GeneratorOp"),
         ({"rank": 0}, "no MindData profile of rank 0"),
-        ({"dir": "elsewhere"}, f"prof/{PIPELINE}"),
+        ({"dir": "elsewhere"}, f"prof/ holds: {ITERATOR}"),
     ],
 )
 def test_a_sound_profile_of_another_pipeline_fails(tmp_path, keys, message):

@@ -2,7 +2,7 @@
 
 import posixpath
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from mlbench.base.errors import InputError
@@ -63,7 +63,8 @@ class AscendCheck(Check):
     def run(self, context: CheckContext) -> CheckResult:
         files = [entry.path for entry in context.entries if entry.kind == "file"]
         outputs = matching(_below(self.dir, _OUTPUT), sorted({*map(posixpath.dirname, files)}))
-        if faults := list(self._miscounts(outputs, files)):
+        found = {wanted: matching(wanted.glob, files) for wanted in self._wanted(outputs)}
+        if faults := list(_miscounts(found)):
             details = [*faults[1:], *found_instead(self.dir, context.entries)]
             return failed(faults[0] + self._cpu_hint(files), details)
         names = sorted({name for glob in self.reads() for name in matching(glob, files)})
@@ -71,7 +72,10 @@ class AscendCheck(Check):
             timelines = read_timelines(ProfileFile(context.folder, name) for name in names)
         except InputError as error:
             return failed(str(error))
-        fault = next(self._empty(timelines, outputs, files), None)
+        required = {name for matches in found.values() for name in matches}
+        fault = next(self._without_operators(timelines, required), None)
+        filled = {entry.path for entry in context.entries if entry.size}
+        empty = [wanted.glob for wanted, matches in found.items() if filled.isdisjoint(matches)]
         best = next((timeline for timeline in timelines if timeline.runs), None)
         message = (
             f"a whole {self.mode} profile in the {'current' if outputs else 'classic'} layout; "
@@ -82,38 +86,26 @@ class AscendCheck(Check):
         return CheckResult(
             status="failed" if fault else "passed",
             message=one_line(fault or message, 500),
+            warnings=[f"every file of {one_line(glob)} is empty." for glob in empty],
             slowest_operators=best.slowest if best else [],
         )
 
     def _wanted(self, outputs: list[str]) -> list[_Wanted]:
+        """With globs from the work folder. `outputs` are the folders in the current layout."""
         if outputs:
-            return _CURRENT + [_CURRENT_L2_CACHE] * self.l2_cache
-        return _CLASSIC[self.mode] + [_CLASSIC_L2_CACHE] * self.l2_cache
-
-    def _miscounts(self, outputs: list[str], files: list[str]) -> Iterator[str]:
-        for folder in outputs or [self.dir]:
-            for wanted in self._wanted(outputs):
-                glob = _below(folder, wanted.glob)
-                found = len(matching(glob, files))
-                if found < wanted.count or (found > wanted.count and not wanted.or_more):
-                    bound = "at least" if wanted.or_more else "exactly"
-                    yield f"expected {bound} {wanted.count} of {one_line(glob)}, found {found}"
+            wanted = _CURRENT + [_CURRENT_L2_CACHE] * self.l2_cache
+        else:
+            wanted = _CLASSIC[self.mode] + [_CLASSIC_L2_CACHE] * self.l2_cache
+        folders = outputs or [self.dir]
+        return [replace(w, glob=_below(folder, w.glob)) for folder in folders for w in wanted]
 
     def _cpu_hint(self, files: list[str]) -> str:
         on_cpu = any(matching(_below(self.dir, sign), files) for sign in _CPU_SIGNS)
         on_card = matching(_below(self.dir, "*/*PROF*/device_*/**"), files)
         return "; this profile is of a run on a CPU" if on_cpu and not on_card else ""
 
-    def _empty(
-        self, timelines: list[Timeline], outputs: list[str], files: list[str]
-    ) -> Iterator[str]:
+    def _without_operators(self, timelines: list[Timeline], required: set[str]) -> Iterator[str]:
         """A file that the mode asks for proves nothing if no operator is in it."""
-        required = {
-            name
-            for folder in outputs or [self.dir]
-            for wanted in self._wanted(outputs)
-            for name in matching(_below(folder, wanted.glob), files)
-        }
         for timeline in timelines:
             if timeline.file not in required:
                 continue
@@ -122,6 +114,13 @@ class AscendCheck(Check):
                 yield f"{timeline.file} holds no operator"
             elif self.mode == "dynamic-shape" and only_static:
                 yield f'{timeline.file} holds no kernel whose "OP State" is dynamic'
+
+
+def _miscounts(found: dict[_Wanted, list[str]]) -> Iterator[str]:
+    for wanted, names in found.items():
+        if len(names) < wanted.count or (len(names) > wanted.count and not wanted.or_more):
+            bound = "at least" if wanted.or_more else "exactly"
+            yield f"expected {bound} {wanted.count} of {one_line(wanted.glob)}, found {len(names)}"
 
 
 def _below(folder: str, glob: str) -> str:

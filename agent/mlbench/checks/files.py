@@ -1,19 +1,15 @@
 """Counts the files that a glob matches."""
 
-from collections.abc import Sequence
-
 from pydantic import Field, model_validator
 
 from mlbench.base import globs
 from mlbench.base.globs import WorkPath
 from mlbench.base.spec import Size
-from mlbench.base.text import format_size, one_line, plural
+from mlbench.base.text import format_size, plural
 from mlbench.checks import bounds
 from mlbench.checks.check import Check, CheckContext, failed, passed
-from mlbench.devices.protocol import Entry
+from mlbench.checks.listing import folder_listing, listed
 from mlbench.results.check import CheckResult
-
-_MOST_LISTED = 10
 
 
 class FilesCheck(Check):
@@ -46,7 +42,8 @@ class FilesCheck(Check):
         found = [entries[path] for path in globs.matching(self.glob, entries)]
         said = f"{self.glob} matches {plural(len(found), 'file')}"
         if not bounds.within(len(found), low, high):
-            listing = listed("It matches", found) if found else folder_listing(context.entries)
+            paths = [entry.path for entry in found]
+            listing = [listed("It matches", paths)] if found else folder_listing(context.entries)
             return failed(f"{said}; expected {bounds.in_words(low, high)}.", listing)
         for entry in found:
             if entry.kind == "file" and entry.size < (self.min_size or 0):
@@ -55,16 +52,3 @@ class FilesCheck(Check):
                     f"{entry.path} has {format_size(entry.size)}; expected {least} or more."
                 )
         return passed(f"{said}.")
-
-
-def folder_listing(entries: Sequence[Entry]) -> list[str]:
-    """What is there instead of something that is missing."""
-    files = [entry for entry in entries if entry.kind != "dir"]
-    return listed("The work folder holds", files) if files else ["The work folder holds no file."]
-
-
-def listed(lead: str, entries: Sequence[Entry]) -> list[str]:
-    names = sorted(entry.path for entry in entries)
-    shown = ", ".join(one_line(name, 120) for name in names[:_MOST_LISTED])
-    more = len(names) - _MOST_LISTED
-    return [f"{lead}: {shown}{f' and {more:,} more' if more > 0 else ''}"]

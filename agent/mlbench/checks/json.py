@@ -13,7 +13,7 @@ from mlbench.base.scalar import Scalar
 from mlbench.base.text import one_line, plural, read_json
 from mlbench.checks import bounds
 from mlbench.checks.check import Check, CheckContext, failed, passed
-from mlbench.checks.files import folder_listing
+from mlbench.checks.listing import folder_listing
 from mlbench.results.check import CheckResult
 
 
