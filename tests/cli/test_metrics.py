@@ -187,6 +187,7 @@ def test_a_log_of_several_tools_loses_none_and_may_come_through_a_pipe():
         (ONNXRUNTIME.replace("3.5", "0"), "nothing was measured"),
         (json.dumps([GOOGLE_RECORD, GOOGLE_RECORD])[:-9], "cut off"),
         ("| model | test | t/s |\n| a | tg1 | 1 ± 0 |\n| b | tg1", "cut off"),
+        (LOGS["llama-bench csv"][0] + '\n"abc","llama', "cut off"),
     ],
 )
 def test_a_log_without_sound_figures_exits_2_and_says_why(tmp_path, text, said):

@@ -4,6 +4,7 @@ import csv
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from mlbench.base.cause import CaseFault
 from mlbench.metrics.log import Log, row
 from mlbench.metrics.numbers import finite, unreadable
 from mlbench.metrics.runtime import Measurement
@@ -30,10 +31,7 @@ def _table(log: Log) -> Iterator[Measurement]:
             columns = cells
         elif columns and line.lstrip().startswith("|") and line.strip(" |-:"):
             if len(cells) != len(columns):
-                raise unreadable(
-                    "a row of llama-bench's table is cut off, or has other output inside it.",
-                    'Write the table to a file of its own, and name that in "file".',
-                )
+                raise _broken_row()
             yield _of_cells(log, dict(zip(columns, cells, strict=True)))
 
 
@@ -51,11 +49,19 @@ def _csv(log: Log) -> Iterator[dict[str, str]]:
     for header in log.lines("build_commit,"):
         columns = header.strip().split(",")
         if "avg_ts" in columns:
-            for line in log.lines('","'):
+            for line in (line for line in log.lines('","') if line.startswith('"')):
                 cells = next(csv.reader([line[: csv.field_size_limit()]]))
-                if len(cells) == len(columns):
-                    yield dict(zip(columns, cells, strict=True))
+                if len(cells) != len(columns):
+                    raise _broken_row()
+                yield dict(zip(columns, cells, strict=True))
             return
+
+
+def _broken_row() -> CaseFault:
+    return unreadable(
+        "a row of llama-bench's table is cut off, or has other output inside it.",
+        'Write the table to a file of its own, and name that in "file".',
+    )
 
 
 def _of_record(record: Mapping[str, Any]) -> Measurement:
