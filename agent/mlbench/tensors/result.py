@@ -29,7 +29,7 @@ class Picture(Record):
     expected: list[float]
     actual: list[float]
     error: list[float]
-    """The largest error in each cell."""
+    """The largest error in each cell; -1 in a cell that holds no element."""
     histogram_edges: list[float]
     histogram_counts: list[int]
 

@@ -6,6 +6,7 @@ from urllib.parse import urlencode
 
 import numpy as np
 import pytest
+from mlbench import compare
 from mlbench.reports.comparison import as_run
 from mlbench.reports.html import data, details
 from mlbench.reports.html.page import html_page
@@ -106,6 +107,14 @@ def test_the_first_divergence_is_open_with_its_maps_pattern_and_exact_values(sho
         .filter((_, index) => index % 4 == 0)"""
     *inner, border = panel.locator("canvas").nth(2).evaluate(red_of_top_row)
     assert max(inner) < 50 < 200 < border
+
+
+def test_the_room_left_over_beside_the_planes_is_blank(show):
+    planes = np.arange(1.0, 49).reshape(3, 4, 4)
+    page = show(as_run(compare(planes, -planes), "three planes in a square of four"))
+    drawn = """map => map.getContext("2d").getImageData(0, 0, map.width, map.height).data
+        .filter((alpha, index) => index % 4 == 3 && alpha).length"""
+    assert page.locator(".tensor canvas").first.evaluate(drawn) == planes.size
 
 
 def test_failing_layers_are_drawn_above_the_tolerance_and_the_rest_below(show):

@@ -72,7 +72,7 @@ class Canvas:
             columns=self.columns,
             expected=_short(self.expected),
             actual=_short(self.actual),
-            error=_short(np.maximum(self.error, 0)),
+            error=_short(self.error),
             histogram_edges=_short(self.edges),
             histogram_counts=self.counts.tolist(),
         )

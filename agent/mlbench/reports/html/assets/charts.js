@@ -88,7 +88,7 @@ function rampColour(ramp, share) {
   );
 }
 
-function heatMap(title, values, { rows, columns }, [low, high], ramp, pointAt) {
+function heatMap(title, values, { rows, columns, isBlank }, [low, high], ramp, pointAt) {
   const onpointermove = ({ offsetX, offsetY, target }) => {
     const cell = (offset, length, cells) =>
       Math.max(0, Math.min(cells - 1, Math.floor((offset / length) * cells)));
@@ -107,7 +107,7 @@ function heatMap(title, values, { rows, columns }, [low, high], ramp, pointAt) {
     const colour = Number.isFinite(value)
       ? rampColour(ramp, (value - low) / (high - low || 1))
       : NOT_FINITE;
-    image.data.set([...colour, 255], index * 4);
+    image.data.set([...colour, isBlank(index) ? 0 : 255], index * 4);
   });
   canvas.getContext("2d").putImageData(image, 0, 0);
   const background = `linear-gradient(90deg, ${ramp.map((colour) => `rgb(${colour})`)})`;

@@ -129,7 +129,9 @@ function paged(holder, items, render, pageSize = PAGE_ROWS) {
 }
 
 /** A column is {title, cell, kind}: `cell` renders an item, and `kind` is the cells' class. */
-function table(columns, items, { kind = "", pageSize, rowAttributes = () => ({}) } = {}) {
+/** An `optional` column is left out where it would be empty. */
+function table(offered, items, { kind = "", pageSize, rowAttributes = () => ({}) } = {}) {
+  const columns = offered.filter(({ optional, cell }) => !optional || items.some(cell));
   const row = (item) =>
     h(
       "tr",

@@ -66,7 +66,7 @@ function metricsTable(pairs) {
             },
           ]
         : []),
-      { title: "Verdict", cell: ([, metric]) => metricBadge(metric) },
+      { title: "Verdict", optional: true, cell: ([, metric]) => metricBadge(metric) },
     ],
     pairs,
     { pageSize: 25 },

@@ -203,12 +203,18 @@ function metricsCard() {
   );
 }
 
-function remarksCard(title, remarks) {
+function remarksCard(title, remarks, previews = 0) {
   const list = h("ul.stack.plain");
   const more = paged(
     list,
-    remarks,
-    ([message, members]) => h("li", h("p", message), h("div.row", whoIs(members))),
+    [...remarks.entries()],
+    ([number, [message, members]]) =>
+      h(
+        "li",
+        h("p", message),
+        h("div.row", whoIs(members)),
+        number < previews && divergencePreview(cases[members[0]]),
+      ),
     10,
   );
   return (
@@ -223,7 +229,7 @@ function overview() {
     causesCard(),
     gridCard(),
     metricsCard(),
-    remarksCard("Passed with a flag", run.flags),
+    remarksCard("Passed with a flag", run.flags, PREVIEWS),
     remarksCard("Warnings", run.warnings),
     remarksCard("Skipped", run.skips),
   ];

@@ -97,22 +97,26 @@ function pictures(picture, limit) {
     [expected, actual, error].some(({ length }) => length !== cells)
   )
     return null;
-  const range = extent([...expected, ...actual]);
+  const isBlank = (cell) => error[cell] < 0;
+  const grid = { rows: picture.rows, columns: picture.columns, isBlank };
+  const held = (values) => values.filter((_, cell) => !isBlank(cell));
+  const range = extent([...held(expected), ...held(actual)]);
   const finite = [...expected, ...actual, ...error].every(Number.isFinite);
   const caption = picture.caption + (finite ? "" : " (magenta: NaN or infinite)");
   const readout = h("div.readout", caption);
   const pointAt = (row, column) => {
-    const [want, got, off] = [expected, actual, error].map((values) =>
-      figure(values[row * picture.columns + column]),
-    );
-    readout.textContent = `row ${row}, column ${column}: expected ${want}, actual ${got}, error ${off}`;
+    const cell = row * picture.columns + column;
+    const [want, got, off] = [expected, actual, error].map((values) => figure(values[cell]));
+    readout.textContent = isBlank(cell)
+      ? caption
+      : `row ${row}, column ${column}: expected ${want}, actual ${got}, error ${off}`;
   };
   const maps = h(
     "div.maps",
     { onpointerleave: () => (readout.textContent = caption) },
-    heatMap("Expected", expected, picture, range, VALUE_RAMP, pointAt),
-    heatMap("Actual", actual, picture, range, VALUE_RAMP, pointAt),
-    heatMap("Error", error, picture, [0, extent(error)[1]], ERROR_RAMP, pointAt),
+    heatMap("Expected", expected, grid, range, VALUE_RAMP, pointAt),
+    heatMap("Actual", actual, grid, range, VALUE_RAMP, pointAt),
+    heatMap("Error", error, grid, [0, extent(error)[1]], ERROR_RAMP, pointAt),
     histogram(picture, limit),
   );
   return h("div", maps, readout);
@@ -220,7 +224,7 @@ function comparisonView(path, position) {
             [
               { title: "#", kind: "muted", cell: ({ index }) => count(index + 1) },
               { title: "Tensor", kind: "name", cell: link },
-              { title: "Operator", cell: ({ operator }) => operator },
+              { title: "Operator", optional: true, cell: ({ operator }) => operator },
               { title: "Type and shape", kind: "muted", cell: shapeOf },
               { title: "Error", kind: "number", cell: ({ error }) => figure(error) },
               { title: "Tolerance", kind: "number", cell: ({ limit }) => figure(limit) },
