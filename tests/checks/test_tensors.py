@@ -94,6 +94,25 @@ def test_a_golden_npy_keeps_its_format_and_layout(tmp_path, work):
     assert (np.load(tmp_path / "y.npy") == 4 * values).all()
 
 
+def test_a_new_golden_file_is_written_in_the_expected_layout(tmp_path, work):
+    values = np.arange(6, dtype="float32").reshape(2, 3)
+    npy_folder(work / "out", {"y": values.T})
+    assert check(work, update=True, expected_layout="HW", actual_layout="WH").status == "passed"
+    assert (np.load(tmp_path / "golden/y.npy") == values).all()
+
+
+def test_an_update_keeps_the_names_that_pairs_gives(tmp_path, work):
+    npy_folder(tmp_path / "golden", {"logits": ONE})
+    npy_folder(work / "out", {"output_0": TWO})
+    pairs = {"logits": "output_0"}
+    assert check(work, update=True, pairs=pairs).details == ["changed logits.npy"]
+    assert check(work, pairs=pairs).status == "passed"
+    np.savez(tmp_path / "golden.npz", logits=ONE)
+    np.savez(work / "out.npz", output_0=TWO)
+    result = check(work, update=True, pairs=pairs, expected="golden.npz", actual="out.npz")
+    assert (result.status, "`pairs` renames" in result.details[-1]) == ("failed", True)
+
+
 def test_an_archive_is_replaced_whole(tmp_path, work):
     np.savez(tmp_path / "golden.npz", a=ONE, b=ONE)
     np.savez(work / "out.npz", a=ONE, b=TWO)

@@ -19,7 +19,7 @@ from mlbench.tensors.pairing import Pairing, pair
 from mlbench.tensors.rules import Rule, Settings
 from mlbench.tensors.scan import CHUNK
 from mlbench.tensors.sides import Side, list_side, stem
-from mlbench.tensors.tensor import Tensor
+from mlbench.tensors.tensor import BadTensor, Tensor
 
 LISTED_CHANGES = 200
 
@@ -126,9 +126,14 @@ def _plan(pairing: Pairing, passing: set[str], settings: Settings) -> _Plan:
         plan.remove.add(old.file)
         if new:
             converted = not renumber and _needs_converting(old, new, settings.rule_for(old))
-            plan.write[old.file if converted else new.file] = (old if converted else None, new)
+            chosen = not {old.name, old.file}.isdisjoint(settings.pairs)
+            if chosen and (old.member or new.member) and not converted:
+                raise _Refusal(f"`pairs` renames a member of {old.file}. Write that file yourself.")
+            file = old.file if converted or chosen else new.file
+            plan.write[file] = (old if converted else None, new)
     for new in pairing.extra:
-        plan.write[new.file] = (None, new)
+        converted = _needs_converting(new, new, settings.rule_for(new))
+        plan.write[new.file] = (new if converted else None, new)
     plan.remove -= plan.write.keys()
     return plan
 
@@ -198,10 +203,15 @@ def _verify(draft: Path, actual: Path, settings: Settings) -> None:
     """A NaN, or raw values of unknown type, would make golden files that can never pass."""
     if draft.is_dir() and not any(draft.iterdir()):
         return
-    names = {tensor.name for tensor in list_side(draft, "expected", settings).tensors}
+    drafted = list_side(draft, "expected", settings).tensors
+    names = {key for tensor in drafted for key in (tensor.name, tensor.file)}
     pairs = {left: right for left, right in settings.pairs.items() if left in names}
     partial = replace(settings, strict=False, pairs=pairs)
-    outcome = engine.run(draft, actual, partial, blame_actual=True, diagnose=False)
+    try:
+        outcome = engine.run(draft, actual, partial, blame_actual=True, diagnose=False)
+    except BadTensor as error:  # its path is that of the draft
+        raise _Refusal(f"{os.path.basename(error.path)}: {error.cause}") from None
     if outcome.status != "passed":
         reason = next((one.message for one in outcome.tensors if one.status == "failed"), "")
-        raise _Refusal(f"the output would fail against itself: {outcome.message}. {reason}".strip())
+        said = outcome.message if reason in outcome.message else f"{outcome.message}. {reason}"
+        raise _Refusal(f"the output would fail against itself: {said}")
