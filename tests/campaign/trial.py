@@ -62,6 +62,8 @@ class Trial:
 
     def _prepare(self):
         self.host_files.mkdir()
+        for name in self.scenario.devices:
+            self.lab.wipe(name)  # of what other tests kept there
         # With no twin there is nothing to wait for but the verdict, so a dead device is given 2 s.
         patience = {} if self.scenario.has_healthy_twin else {"reconnect": 2}
         names = self.scenario.devices

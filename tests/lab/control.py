@@ -118,6 +118,12 @@ class Lab:
             if program not in DAEMONS and words.split()[-1] not in ("/init", "/run/start")
         ]
 
+    def shell(self, name, script):
+        """Runs a script on the device as a person would, without mlbench."""
+        if name in BOARDS:
+            return _run("ssh", "-F", self.ssh_config, name, script)
+        return _run("adb", "-s", self.serial(name), "shell", script)
+
     def daemon_pids(self, name):
         """The daemon and the children that serve its connections."""
         return [pid for pid, (program, _) in self._processes(name).items() if program in DAEMONS]
@@ -134,10 +140,12 @@ class Lab:
         self._disturbed.add(name)
         wait_until(lambda: not self._kill(self.daemon_pids(name)), f"{name} has stopped")
 
-    def power_off(self, name):
+    def power_off(self, name, sparing="/init"):
         """Kills every process of the device at once, so that none can tidy up."""
         everything = self._processes(name).items()
-        pids = [pid for pid, (_, words) in everything if "/init" not in words]
+        pids = [
+            pid for pid, (_, words) in everything if "/init" not in words and sparing not in words
+        ]
         _signal(pids, signal.SIGSTOP)
         _signal(pids, signal.SIGKILL)
         self.stop(name)
@@ -180,18 +188,7 @@ class Lab:
 
     def _rules(self, action, name):
         for side in ("sport", "dport"):
-            _run(
-                "ip",
-                "rule",
-                action,
-                "pref",
-                1,
-                "ipproto",
-                "tcp",
-                side,
-                self.port(name),
-                "blackhole",
-            )
+            _run(*f"ip rule {action} pref 1 ipproto tcp {side} {self.port(name)} blackhole".split())
 
     def cut(self, name):
         """Drops the device's packets without a word to either end."""
@@ -221,6 +218,13 @@ class Lab:
 
     def unfill(self, name):
         _run("mount", "-o", "remount,size=4g", self.storage(name))
+
+    def wipe(self, name):
+        """Ends what a test left running, and removes mlbench's folder."""
+        if self.processes(name):
+            self.power_off(name)
+            self.start(name)
+        shutil.rmtree(self.workdir(name), ignore_errors=True)
 
     def restore(self):
         """Undoes every fault and every `put`."""
