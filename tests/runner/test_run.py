@@ -2,7 +2,7 @@ import json
 import shlex
 
 from tests.running import files_of, run
-from tests.support import cases_of, mlbench
+from tests.support import cases_of, mlbench, write
 
 
 def test_each_way_to_end_gets_its_status_and_cause(tmp_path):
@@ -206,6 +206,32 @@ def test_an_expected_failure_covers_only_that_failure(tmp_path):
         "lab": "error",
     }
     assert done.cases["known"]["expected_failure"] == "a bug"
+
+
+def test_a_case_that_is_known_to_fail_never_updates_its_expected_file(tmp_path):
+    (tmp_path / "y.txt").write_text("1.5\n")
+    stages = """
+        known:
+          run: echo 9.5 > y.txt
+          expect_failure: a bug
+          checks: [{tensors: {expected: y.txt, actual: y.txt}}]
+    """
+    done = run(tmp_path, stages, "--update-expected")
+    assert (done.returncode, (tmp_path / "y.txt").read_text()) == (0, "1.5\n")
+
+
+def test_a_device_plug_in_that_breaks_down_costs_its_case_and_hangs_no_run(tmp_path):
+    write(
+        tmp_path / "sitecustomize.py",
+        """
+        from mlbench.devices.local.workspace import HostWorkspace
+        HostWorkspace.remove = lambda self: {}[self.path] if "bad" in self.path[-3:] else None
+        """,
+    )
+    stages = "bad: {run: 'true'}\ngood: {run: 'true'}"
+    done = run(tmp_path, stages, "--jobs=1", env={"PYTHONPATH": str(tmp_path)})
+    assert done.statuses == {"bad": "error", "good": "passed"}
+    assert "KeyError" in done.cases["bad"]["message"]
 
 
 def test_fail_fast_stops_what_runs_and_skips_the_rest(tmp_path):

@@ -79,7 +79,7 @@ def run_request(request: Request, made: tuple[Document, Path] | None = None) -> 
         selection = _selection(request, plan, document, manifest)
         if selection is None:
             click.echo(f"Nothing is red in {request.out}, so there is nothing to run again.")
-            return 0
+            return workflow.finish(read_results(request.out)) if workflow else 0
         again = (
             _again(request, plan) if manifest else lambda _: shell.join(["mlbench", *sys.argv[1:]])
         )

@@ -62,7 +62,6 @@ class Attempt:
         """What the device did wrong."""
         self.cancelled = False
         self._options, self._stop, self._show, self._prepare = options, stop, show, prepare
-        self._started = time.monotonic()
         self._folder = options.out / CASES / job.case.folder
         self._scratch = self._folder / ".checked"
         self._workspaces: dict[str | None, Workspace] = {}
@@ -85,6 +84,7 @@ class Attempt:
         return self._unjudged is not None and bool(self.case.spec.checks or self.case.spec.metrics)
 
     def use_device(self, lease: Lease, checking: Callable[[], AbstractContextManager[Any]]) -> None:
+        started = time.monotonic()
         with self._noting_faults():
             self._open_folder()
             self._prepare(self.job)
@@ -96,7 +96,7 @@ class Attempt:
                 with suppress(MlbenchError):
                     log.end_run()
                 log.close()
-        self._fields["duration_s"] = round(time.monotonic() - self._started, 3)
+        self._fields["duration_s"] = round(time.monotonic() - started, 3)
         self._leave_workspaces()
 
     def conclude(self) -> CaseResult:
@@ -250,7 +250,8 @@ class Attempt:
             out=self._options.out,
         )
         if self._options.update_expected and run.turn.variant != "base":
-            context = replace(context, update_expected=first)
+            known_bad = bool(run.spec.expect_failure and run.spec.expect_failure.reason)
+            context = replace(context, update_expected=first and not known_bad)
         judgement = judge(run.spec, self.case.source, context, run.bad_exit)
         if first or judgement.cause:
             self._fields["checks"] = judgement.checks

@@ -151,7 +151,7 @@ class Worker(threading.Thread):
 
     @contextmanager
     def _checking(self) -> Iterator[None]:
-        with self._shift.check_slots, self._shift.host.shared():
+        with self._shift.host.shared(check=True), self._shift.check_slots:
             yield
 
     def _conclude(self, attempt: Attempt) -> None:
