@@ -1,8 +1,3 @@
-# Does quantizing a model to 8 bits slow it down? Times both with llama.cpp's own llama-bench.
-#
-#   micromamba create -y -p ./llama -c conda-forge 'llama.cpp=*=cpu*'
-#   pip install gguf
-#   PATH="$PWD/llama/bin:$PATH" mlbench run examples/llama-bench/mlbench.yml
 version: 1
 name: llama-bench
 stages:

@@ -1,7 +1,10 @@
 import json
+import os
 import shutil
+import subprocess
 
 import pytest
+from platformdirs import user_cache_path
 
 from tests.support import PROJECT, cases_of, mlbench, require, write
 
@@ -111,11 +114,29 @@ def test_a_paired_stage_runs_on_a_phone(tmp_path, lab):
     assert case["metrics"][0]["change"]["ratio"] == pytest.approx(1.5, abs=0.01)
 
 
+@pytest.fixture
+def path_with_llama():
+    """llama.cpp from PATH, or from conda-forge, installed in the cache."""
+    folder = user_cache_path("mlbench-tests") / "llama.cpp"
+    if not shutil.which("llama-bench") and not (folder / "installed").exists():
+        require(shutil.which("micromamba"), "micromamba, to install llama-bench,")
+        require("LAB_RUN" not in os.environ, "a network to install llama.cpp (not in scripts/lab)")
+        create = ["micromamba", "create", "--yes", "--quiet", "--prefix", folder]
+        source = ["--override-channels", "--channel", "conda-forge"]
+        subprocess.run([*create, *source, "llama.cpp=*=cpu*"], check=True)
+        (folder / "installed").touch()
+    return f"{os.environ['PATH']}{os.pathsep}{folder / 'bin'}"
+
+
 @pytest.mark.heavy
-def test_the_example_times_two_models_with_a_real_llama_bench(tmp_path):
-    require(shutil.which("llama-bench"), "llama-bench")
-    mlbench("run", PROJECT / "examples/llama-bench/mlbench.yml", cwd=tmp_path, timeout=280)
-    metrics = cases_of(tmp_path)["speed"]["metrics"]
+@pytest.mark.timeout(900)
+def test_the_example_times_two_models_with_a_real_llama_bench(tmp_path, path_with_llama):
+    manifest = PROJECT / "examples/llama-bench/mlbench.yml"
+    mlbench("run", manifest, cwd=tmp_path, env={"PATH": path_with_llama}, timeout=600)
+    case = cases_of(tmp_path)["speed"]
+    # Which of the two is faster depends on the processor.
+    assert case["status"] == "passed" or case["cause"]["code"] == "metric", case["message"]
+    metrics = case["metrics"]
     assert [metric["name"] for metric in metrics] == ["speed/pp64", "speed/tg32"]
     for metric in metrics:
         assert (metric["unit"], metric["better"]) == ("tokens/s", "higher")
