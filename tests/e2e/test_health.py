@@ -45,14 +45,21 @@ def test_a_drained_phone_is_an_error_and_its_twin_takes_what_it_can(lab, tmp_pat
 
 @pytest.mark.lab
 @pytest.mark.parametrize(
-    ("run", "status"),
-    [("echo No space left on device; false", "failed"), ("cat /dev/zero >f 2>/dev/null", "error")],
+    ("run", "verdict"),
+    [
+        ("cat /dev/zero >f || { rm f; false; }", ("failed", "no-space")),
+        ("cat /dev/zero >f 2>/dev/null", ("error", "disk-full")),
+        ("cat /dev/zero >f 2>/dev/null || true", ("error", "disk-full")),
+    ],
 )
-def test_only_a_disk_that_is_full_makes_an_error(lab, tmp_path, run, status):
+def test_only_a_disk_that_is_full_makes_an_error(lab, tmp_path, run, verdict):
     lab.fill("phone1", free=4 << 20)
-    manifest(tmp_path, job={"device": "phone1", "run": run})
+    manifest(
+        tmp_path, job={"device": "phone1", "run": run, "checks": [{"log": {"contains": "OK"}}]}
+    )
     mlbench("run", "--lab", lab.write_file(tmp_path / "lab.yml", "phone1"), cwd=tmp_path)
-    assert cases_of(tmp_path)["job"]["status"] == status
+    case = cases_of(tmp_path)["job"]
+    assert (case["status"], case["cause"]["code"]) == verdict
 
 
 @pytest.mark.parametrize("name", ["host", pytest.param("openssh", marks=pytest.mark.lab)])

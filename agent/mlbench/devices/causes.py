@@ -54,7 +54,9 @@ def explain(device: Device, exit: Exit, log_tail: str, script: str, *, local: bo
         questions["crashes"] = f'logcat -b crash -d -v threadtime -T "{since}" | tail -n 2000'
     answers = probe.ask(device, questions)
 
-    if cause := _full_disk(answers, device.workdir) or _noexec(answers.get("mounts", "")):
+    refused = bool(re.search("No space left|quota exceeded", answers["write"]))
+    full = full_disk(probe.read_free_bytes(answers["space"]), device.workdir, refused=refused)
+    if cause := full or _noexec(answers.get("mounts", "")):
         return cause
     if known and answers.get("writers", "").strip():
         remedy = "A process outside the case has it open for writing. End that process."
@@ -87,9 +89,7 @@ def _writers_of(program: str, workdir: str) -> str:
     return f"{listing} | grep -F -- {quote(f'-> {workdir}/')} | grep -F -- {name}"
 
 
-def _full_disk(answers: dict[str, str], workdir: str) -> Cause | None:
-    free = probe.read_free_bytes(answers["space"])
-    refused = re.search("No space left|quota exceeded", answers["write"])
+def full_disk(free: int | None, workdir: str, *, refused: bool = False) -> Cause | None:
     if not refused and (free is None or free >= _FULL_BYTES):
         return None
     room = "no new file fits" if refused else f"{format_size(free or 0)} of space is left"

@@ -78,8 +78,7 @@ def read_runner(device: Device) -> Readings:
     return Readings(Health())
 
 
-def read_container(device: Device) -> Readings:
-    """Its sensors would be the runner's."""
+def read_space(device: Device) -> Readings:
     df = probe.ask(device, {"space": probe.FREE_SPACE})["space"]
     return Readings(Health(free_bytes=probe.read_free_bytes(df)))
 

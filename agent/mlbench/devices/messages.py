@@ -92,6 +92,13 @@ KNOWN = (
         message="the command ran out of memory.",
         remedy="Use a smaller model or batch, or a device with more memory.",
     ),
+    Known(
+        code="no-space",
+        patterns=(r"No space left on device|Disk quota exceeded",),
+        message="the command says that it ran out of disk space, but `workdir` has room now.",
+        remedy="It may have removed what it wrote, or written outside its work folder. "
+        "`mlbench devices` shows the free space.",
+    ),
 )
 
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from mlbench.base.cause import Cause, LabFault
 from mlbench.base.text import one_line
 from mlbench.devices import causes
-from mlbench.devices.health import HealthWatch, Readings, read_container, read_device, read_runner
+from mlbench.devices.health import HealthWatch, Readings, read_device, read_runner, read_space
 from mlbench.devices.leases.device import WHOLE_DEVICE, DeviceLine, holder_on_device
 from mlbench.devices.leases.lease import Lease
 from mlbench.devices.leases.machine import MachineLine, queue_on_machine
@@ -75,7 +75,7 @@ class Station:
         self._token = secrets.token_hex(6)
         self._lease: Lease | None = None
         self._script = ""
-        read = read_container if self.kind == "container" else read_device
+        read = read_space if self.kind == "container" else read_device  # its sensors are ours
         self._watch = HealthWatch(self.device, spec, read_runner if self.name == HOST else read)
 
     def connect(self, cancel: threading.Event, notice: Notice) -> Facts:
@@ -191,6 +191,12 @@ class Station:
                 "Check that the device has those CPUs and `taskset`, or remove its `cpus`.",
                 passing=False,
             )
+
+    def require_room(self) -> None:
+        """A command may shrug off a failed write, so that a full disk shows only in its checks."""
+        read = read_runner if self.kind == "host" else read_space
+        if cause := causes.full_disk(read(self.device).health.free_bytes, self.device.workdir):
+            raise LabFault(cause.code, cause.message, cause.remedy)
 
     def explain(self, exit: Exit, log_tail: str) -> Cause:
         """Why the script last prepared ended badly. Ask before its folder is removed."""

@@ -187,7 +187,9 @@ class Attempt:
         if bad_exit is None:
             reads += [path for metric in spec.metrics.values() for path in metric.reads()]
         listed = spec.pull or reads or any(check.lists_files for check in checks)
-        entries = workspace.entries() if listed else []
+        entries = workspace.entries() if listed else []  # which also notices a full disk
+        if not listed and bad_exit is None and (checks or spec.metrics):
+            self.station.require_room()
         if self._runs > 1:
             remove_tree(self._scratch)
         if reads:
