@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import traceback
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
@@ -17,31 +18,32 @@ from tests.campaign.trial import Outcome, Trial
 from tests.lab.control import Lab
 from tests.support import PROJECT
 
-
-def run_here(seed, folder):
-    outcome = Trial(Lab(), folder, scenario_of(seed)).run()
-    print(json.dumps(asdict(outcome)))
+_RUNS_PER_LAB = 5
 
 
-def run_in_new_lab(seed):
-    """A run that breaks a promise keeps its folder, and cannot spoil the lab for the next."""
-    folder = tempfile.mkdtemp(prefix=f"campaign-{seed}-")
-    command = ["scripts/lab", sys.executable, "-m", "tests.campaign", str(seed), "--in", folder]
-    started = time.monotonic()
-    done = subprocess.run(
-        command, cwd=PROJECT, stdin=subprocess.DEVNULL, capture_output=True, text=True
-    )
-    if done.returncode:
-        outcome = Outcome(seed, broken=[f"the campaign itself failed:\n{done.stderr}"])
-    else:
-        outcome = Outcome(**json.loads(done.stdout))
-    lines = [f"{time.monotonic() - started:3.0f} s  {scenario_of(seed)}"]
+def run_here(seed):
+    """A run that breaks a promise keeps its folder."""
+    lab, scenario, started = Lab(), scenario_of(seed), time.monotonic()
+    folder = Path(tempfile.mkdtemp(prefix=f"campaign-{seed}-"))
+    try:
+        outcome = Trial(lab, folder, scenario).run()
+    except Exception:
+        outcome = Outcome(seed, broken=[f"the campaign itself failed: {traceback.format_exc()}"])
+    lab.restore()
+    lines = [f"{time.monotonic() - started:3.0f} s  {scenario}"]
     if outcome.broken:
         lines += [f"  BROKEN {line}" for line in outcome.broken] + [f"  its files are in {folder}"]
     else:
         shutil.rmtree(folder)
     print("\n".join(lines), file=sys.stderr, flush=True)
     return outcome
+
+
+def run_in_new_lab(seeds):
+    command = ["scripts/lab", sys.executable, "-m", "tests.campaign", "--here", *map(str, seeds)]
+    said = subprocess.run(command, cwd=PROJECT, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE)
+    outcomes = [Outcome(**json.loads(line)) for line in said.stdout.splitlines()]
+    return outcomes + [Outcome(seed, broken=["its lab ended"]) for seed in seeds[len(outcomes) :]]
 
 
 def table(outcomes):
@@ -68,12 +70,18 @@ def main():
     parser = argparse.ArgumentParser("python -m tests.campaign", description=__doc__)
     parser.add_argument("seeds", type=int, nargs="*", default=range(200), help="default: 0 to 199")
     parser.add_argument("--labs", type=int, default=4, help="how many runs go on at once")
-    parser.add_argument("--in", dest="folder", type=Path, help=argparse.SUPPRESS)
+    parser.add_argument("--here", action="store_true", help=argparse.SUPPRESS)
     arguments = parser.parse_args()
-    if arguments.folder:
-        return run_here(*arguments.seeds, arguments.folder)
+    seeds = arguments.seeds
+    if arguments.here:
+        for seed in seeds:
+            print(json.dumps(asdict(run_here(seed))), flush=True)
+        return 0
+    batches = [
+        seeds[start : start + _RUNS_PER_LAB] for start in range(0, len(seeds), _RUNS_PER_LAB)
+    ]
     with ThreadPoolExecutor(arguments.labs) as pool:
-        outcomes = list(pool.map(run_in_new_lab, arguments.seeds))
+        outcomes = [each for batch in pool.map(run_in_new_lab, batches) for each in batch]
     print(table(outcomes))
     return any(each.broken for each in outcomes)
 

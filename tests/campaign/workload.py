@@ -26,6 +26,11 @@ SOUND = {
     "plain": {},
     "repeated": {"repeat": 2},
     "careless": {"run": f"set +e\n{_WORK}"},  # exits with 0 although its writes fail
+    "self-checking": {
+        "run": f"set +e\n{_WORK}cat weights input tiny | cmp - out && echo PASS; true",
+        "pull": [],
+        "checks": [{"log": {"contains": "PASS"}}],
+    },
 }
 BROKEN = {
     "exits": {"run": f"{_WORK}exit 1"},
@@ -52,7 +57,7 @@ class Workload:
         self.folder = folder
         self.kinds = {f"{kind}-{number}": kind for number, kind in enumerate(kinds)}
         """By the stage's name, which is also its case's id."""
-        self.first_sound = next(name for name, kind in self.kinds.items() if kind in SOUND)
+        self.first_sound = next(name for name, kind in self.kinds.items() if kind == "plain")
         chance = random.Random(seed)
         (folder / "weights").write_bytes(chance.randbytes(1 << 20))
         (folder / "tiny").write_bytes(chance.randbytes(200))

@@ -130,7 +130,9 @@ class Lab:
 
     def freeze(self, name):
         self._disturbed.add(name)
-        _signal(self.daemon_pids(name), signal.SIGSTOP)
+        _signal(stopped := self.daemon_pids(name), signal.SIGSTOP)
+        # A child of the daemon may have turned into a shell since we looked.
+        _signal(set(stopped) - set(self.daemon_pids(name)), signal.SIGCONT)
 
     def thaw(self, name):
         _signal(self.daemon_pids(name), signal.SIGCONT)
