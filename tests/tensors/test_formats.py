@@ -179,6 +179,11 @@ def test_raw_files_take_a_declared_dtype_and_shape(tmp_path):
         compare(values, sides[1])
 
 
+def test_raw_values_that_decode_as_utf16_are_still_raw(tmp_path):
+    (tmp_path / "out").write_bytes(b"\0\x51\x90\x3f" * 16)
+    assert_reads_as(tmp_path / "out", np.fromfile(tmp_path / "out", "<f4"), dtype="float32")
+
+
 def test_raw_values_that_begin_like_a_header_are_still_raw(tmp_path):
     values = np.int32([5, 0, 7, 1, 2, 3])
     assert_reads_as(written(tmp_path, "x.bin", values), values)

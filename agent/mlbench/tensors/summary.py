@@ -20,6 +20,8 @@ def _has_own_file(finding: Finding) -> bool:
 
 
 def _names(findings: Sequence[Finding]) -> str:
+    if len(findings) > 1 and len({one.file for one in findings}) == 1:
+        return f"{listing([one.name for one in findings])} ({one_line(findings[0].file)})"
     return listing(
         [one.file if _has_own_file(one) else f"{one.name} ({one.file})" for one in findings]
     )

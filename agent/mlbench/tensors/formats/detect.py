@@ -43,9 +43,6 @@ _SURELY_PICKLE = re.compile(
     rb"\x80[\x04\x05]\x95.{3}\0{5}[\x8c\]}(]|\x80[\x02\x03](?:cnumpy|\x8a\nl\xfc)", re.DOTALL
 )
 _LFS_POINTER = b"version https://git-lfs"
-# As raw floats, digits are values under 0.001, so any two texts would match.
-_TEXT_SUFFIXES = (".txt", ".csv", ".tsv")
-_SURELY_TEXT_BYTES = 16
 
 
 def read_file(path: str, *, raw_if_unknown: bool = False) -> list[Tensor]:
@@ -103,11 +100,11 @@ def _read_unknown(file: Opened, raw_if_unknown: bool) -> list[Tensor]:
         raise _pickle(file)
     if claimed:
         raise refusal(file.path, f"not a valid {suffix} file.", "Check how it was written.")
-    if text.is_text(file) and (suffix in _TEXT_SUFFIXES or file.size >= _SURELY_TEXT_BYTES):
+    if text.is_prose(file):  # as raw floats, digits are under 0.001, so any two texts would match
         raise refusal(
             file.path,
             "it is text that does not begin with a number.",
-            "Start titles and headers with #, or leave the file out with `ignore`.",
+            "Start titles and headers with #, name raw values .bin, or leave it out with `ignore`.",
         )
     if raw_if_unknown:
         return [Tensor(file.path, stored_bytes=file.size)]

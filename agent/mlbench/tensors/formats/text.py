@@ -18,6 +18,7 @@ _BLOCK = 1 << 16
 _LONGEST_NUMBER = 1024
 _SEPARATORS = str.maketrans(',;[]"\t\xa0−', "       -")
 _COMMENT = re.compile(r"#(?<!\S#)(?!N/A|[A-Z/0]+[!?]).*")  # not 1.#INF, nor a sheet's #NUM!
+_CONTROL = re.compile(r"[\x00-\x08]")
 _NOT_OF_AN_INTEGER = re.compile(r"[^-+0-9\s]")
 _STARTS_A_NUMBER = re.compile(r"\s*[-+]?(?:\.?\d|#|(?:nan|inf|infinity)\b)", re.IGNORECASE)
 
@@ -32,9 +33,15 @@ _EMPTY_CELL = re.compile(r'[\n,;][ \t]*(?:"")?[,;][ \t"]*[-+.\w]')
 _CONTEXT = 80
 
 
-def is_text(file: Opened) -> bool:
+def is_prose(file: Opened) -> bool:
+    """Text of any kind. Raw values can decode as UTF-16, but hardly to ASCII."""
     head = _head(file)
-    return not re.search(r"[\x00-\x08]", head) and 10 * head.count("\ufffd") <= len(head)
+    if _CONTROL.search(head):
+        return False
+    mostly_ascii = 10 * len(head.encode("ascii", "ignore")) >= 9 * len(head)
+    return file.path.lower().endswith((".txt", ".csv", ".tsv")) or (
+        mostly_ascii and len(head) >= 16
+    )
 
 
 def _head(file: Opened) -> str:
@@ -42,9 +49,10 @@ def _head(file: Opened) -> str:
 
 
 def recognises(file: Opened) -> bool:
-    if not is_text(file):
+    head = _head(file)
+    if _CONTROL.search(head):
         return False
-    bare = _COMMENT.sub("", _head(file)).translate(_SEPARATORS)
+    bare = _COMMENT.sub("", head).translate(_SEPARATORS)
     return bool(_STARTS_A_NUMBER.match(bare)) or (not bare.strip() and file.size > len(file.head))
 
 
