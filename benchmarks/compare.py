@@ -1,10 +1,10 @@
 """`mlbench compare` beside Polygraphy, NumPy and plain reading, as whole processes.
 
-Run: python benchmarks/compare.py --polygraphy PYTHON
+    python -m venv /tmp/peers && /tmp/peers/bin/pip install polygraphy numpy
+    python benchmarks/compare.py --polygraphy /tmp/peers/bin/python
 
-PYTHON is an interpreter that has Polygraphy and NumPy: `pip install polygraphy numpy`.
-The files take 2.5 GB in the temporary folder, and are read from the page cache.
-With --memory it measures peak memory instead, for a failing tensor in each format.
+It prints the tables of docs/tensors.md in about three minutes. The files take 2.2 GB in the
+temporary folder, and are read from the page cache. Polygraphy needs 3 GB of memory.
 """
 
 import argparse
@@ -47,12 +47,16 @@ for name in os.listdir(expected):
 POLYGRAPHY = """
 import os, sys, numpy as np
 from polygraphy.comparator import Comparator, CompareFunc, IterationResult, RunResults
-results = RunResults()
-for folder in sys.argv[1:]:
-    outputs = {name: np.load(f"{folder}/{name}") for name in sorted(os.listdir(folder))}
-    results.append((folder, [IterationResult(outputs)]))
-simple = CompareFunc.simple(rtol=1e-3, atol=1e-3)
-sys.exit(not Comparator.compare_accuracy(results, compare_func=simple))
+names = sorted(os.listdir(sys.argv[1]))
+# Small files are one comparison. Large ones go one at a time, or they would take twice the memory.
+for batch in [names] if len(names) > 100 else [[name] for name in names]:
+    results = RunResults()
+    for folder in sys.argv[1:]:
+        outputs = {name: np.load(f"{folder}/{name}") for name in batch}
+        results.append((folder, [IterationResult(outputs)]))
+    simple = CompareFunc.simple(rtol=1e-3, atol=1e-3)
+    if not Comparator.compare_accuracy(results, compare_func=simple):
+        sys.exit(1)
 """
 MAKE_FORMAT = """
 import sys, numpy as np, onnx, safetensors.numpy
@@ -82,8 +86,27 @@ FORMATS = {
     "safetensors": ["actual.bin"],
     "TensorProto": ["actual.pb"],
 }
-WORKLOADS = {"4 × 256 MiB": (4, 64 << 20), "2,000 × 100 KB": (2000, 25_000)}
+LARGE, SMALL = "4 × 256 MiB", "2,000 × 100 KB"
+WORKLOADS = {LARGE: (4, 64 << 20), SMALL: (2000, 25_000)}
+SIDES = ["expected", "actual"]
 COMPARE = [sys.executable, "-m", "mlbench", "compare"]
+OURS, PEER = "`mlbench compare`", "Polygraphy's `compare_accuracy`"
+READING, NUMPY = "reading both sides, one thread", "`assert_allclose` over `np.load`"
+PROGRAMS = {
+    OURS: [*COMPARE, *SIDES],
+    "the same, with `--atol` and `--rtol`": [*COMPARE, *SIDES, "--atol=1e-3", "--rtol=1e-3"],
+    READING: [sys.executable, "-c", READ, *SIDES],
+    NUMPY: [sys.executable, "-c", ALLCLOSE, *SIDES],
+}
+# The least that the other program's time may be, as a multiple of ours.
+TARGETS = {
+    (LARGE, PEER): 40,
+    (SMALL, PEER): 15,
+    (LARGE, NUMPY): 6,
+    (SMALL, NUMPY): 1,
+    (LARGE, READING): 1 / 1.25,
+}
+MEMORY_TARGET_MB = 150
 
 
 def measure(command: list[str], folder: str, exit_code: int = 0) -> tuple[float, float]:
@@ -100,58 +123,59 @@ def measure(command: list[str], folder: str, exit_code: int = 0) -> tuple[float,
     return seconds, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
 
 
+def runs_on(
+    workload: str, polygraphy: str | None, rounds: int
+) -> dict[str, list[tuple[float, float]]]:
+    with tempfile.TemporaryDirectory() as folder:
+        for side in SIDES:
+            Path(folder, side).mkdir()
+        measure([sys.executable, "-c", MAKE, folder, *map(str, WORKLOADS[workload])], folder)
+        os.sync()
+        # The programs take turns, and the first round only warms the caches.
+        turns = [[measure(one, folder) for one in PROGRAMS.values()] for _ in range(rounds + 1)]
+        runs = {name: [turn[at] for turn in turns[1:]] for at, name in enumerate(PROGRAMS)}
+        if polygraphy:  # it takes long enough that one run will do
+            measure([polygraphy, "-c", POLYGRAPHY.split("names =")[0]], folder)
+            runs[PEER] = [measure([polygraphy, "-c", POLYGRAPHY, *SIDES], folder)]
+    return runs
+
+
 def speed(polygraphy: str | None, rounds: int) -> None:
-    print("| files per side | program | seconds | against mlbench | peak memory |")
-    print("|---|---|--:|--:|--:|")
-    for workload, (files, size) in WORKLOADS.items():
-        with tempfile.TemporaryDirectory() as folder:
-            sides = ["expected", "actual"]
-            for side in sides:
-                Path(folder, side).mkdir()
-            measure([sys.executable, "-c", MAKE, folder, str(files), str(size)], folder)
-            os.sync()
-            programs = {
-                "`mlbench compare`": [*COMPARE, *sides],
-                "reading both sides, one thread": [sys.executable, "-c", READ, *sides],
-                "`assert_allclose` over `np.load`": [sys.executable, "-c", ALLCLOSE, *sides],
-            }
-            runs = {name: [] for name in programs}
-            for _ in range(rounds + 1):
-                for name, command in programs.items():
-                    runs[name].append(measure(command, folder))
-            runs = {name: found[1:] for name, found in runs.items()}  # the first warmed the caches
-            if polygraphy:  # it takes long enough that one run will do
-                measure([polygraphy, "-c", POLYGRAPHY.split("results =")[0]], folder)
-                runs["Polygraphy"] = [measure([polygraphy, "-c", POLYGRAPHY, *sides], folder)]
-            times = {name: statistics.median(run[0] for run in runs[name]) for name in runs}
-            for name, seconds in times.items():
-                ratio, peak = (
-                    seconds / times["`mlbench compare`"],
-                    max(run[1] for run in runs[name]),
-                )
-                print(f"| {workload} | {name} | {seconds:.2f} | {ratio:.2f}× | {peak:,.0f} MB |")
+    print("| files per side | program | seconds | times mlbench's | target | peak memory |")
+    print("|---|---|--:|--:|--:|--:|")
+    for workload in WORKLOADS:
+        runs = runs_on(workload, polygraphy, rounds)
+        times = {name: statistics.median(run[0] for run in runs[name]) for name in runs}
+        for name, seconds in times.items():
+            ratio, least = seconds / times[OURS], TARGETS.get((workload, name))
+            target = f"{least:g}×{'' if ratio >= least else ', missed'}" if least else ""
+            figures = f"{seconds:.2f} | {ratio:.{2 if ratio < 10 else 0}f}× | {target}"
+            peak = max(run[1] for run in runs[name])
+            print(f"| {workload} | {name} | {figures} | {peak:,.0f} MB |", flush=True)
 
 
 def memory() -> None:
-    print("| 256 MiB, one channel wrong | seconds, with diagnosis | peak memory |")
+    print("| 256 MiB with one wrong channel, as | seconds, with diagnosis | peak memory |")
     print("|---|--:|--:|")
     with tempfile.TemporaryDirectory() as folder:
         for form, arguments in FORMATS.items():
             measure([sys.executable, "-c", MAKE_FORMAT, folder, form], folder)
             seconds, peak = measure([*COMPARE, "expected.npy", *arguments], folder, exit_code=1)
-            print(f"| {form} | {seconds:.1f} | {peak:.0f} MB |")
+            missed = "" if peak <= MEMORY_TARGET_MB else ", missed"
+            print(f"| {form} | {seconds:.1f} | {peak:.0f} MB{missed} |", flush=True)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--polygraphy", metavar="PYTHON", help="without it, its rows are left out")
     parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--memory", action="store_true")
+    parser.add_argument("--only", choices=["speed", "memory"])
     arguments = parser.parse_args()
-    if arguments.memory:
-        memory()
-    else:
+    if arguments.only != "memory":
         speed(arguments.polygraphy and os.path.abspath(arguments.polygraphy), arguments.rounds)
+        print()
+    if arguments.only != "speed":
+        memory()
 
 
 if __name__ == "__main__":
