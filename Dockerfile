@@ -5,13 +5,11 @@ ARG BASE=docker.io/library/debian:12-slim
 FROM ${BASE} AS runtime
 RUN apt-get update \
  && DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends \
-      adb ca-certificates git openssh-client python3 \
+      adb ca-certificates git openssh-client python3 python3-venv \
  && rm -rf /var/lib/apt/lists/*
 
 FROM runtime AS build
-RUN apt-get update \
- && DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends python3-venv \
- && python3 -m venv /opt/mlbench
+RUN python3 -m venv /opt/mlbench
 COPY requirements/agent.txt /src/
 RUN /opt/mlbench/bin/pip install --no-cache-dir --require-hashes --no-deps -r /src/agent.txt
 COPY agent/mlbench /src/mlbench

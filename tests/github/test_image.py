@@ -9,12 +9,14 @@ import tempfile
 from pathlib import Path
 
 import pytest
+from mlbench import __version__
 
 from tests.github.standin import TOKEN
 from tests.github.tools import installed
 from tests.support import PROJECT, cases_of, require, write
 
 pytestmark = [pytest.mark.heavy, pytest.mark.timeout(1500)]
+STRANGER = 4242  # a user whom the image does not know
 
 
 def output(*command, code=0):
@@ -57,47 +59,54 @@ def podman():
 def test_the_image_works_as_the_docs_say(podman, tmp_path):
     """One test, because each worker that had a part of it would build the image again."""
     tmp_path.chmod(0o777)
-    run = [*podman, "run", "--rm", "--pull=never", f"--volume={tmp_path}:/work"]
-    alone = [*run, "--network=none"]
-    assert "Android Debug Bridge" in output(*alone, "--entrypoint=adb", "mlbench", "version")
+    # podman's own defaults can lie above the hard limits of a machine that is itself a container.
+    limits = ["--ulimit=nofile=1024", "--ulimit=nproc=4096"]
+    run = [*podman, "run", "--rm", "--pull=never", *limits, f"--volume={tmp_path}:/work"]
+    runs_our_workflows_commands([*run, "--network=none"], tmp_path)
+    hides_the_token_from_a_stage([*run, "--network=none"], tmp_path)
+    can_be_a_jobs_container([*run, "--network=none"])
+    for user in (1001, STRANGER):
+        reaches_devices([*run, "--network=host"], tmp_path, user)
 
-    shutil.copy(PROJECT / ".github/smoke.yml", tmp_path / "mlbench.yml")
-    output(*alone, "mlbench", "run")
-    assert cases_of(tmp_path)["hello"]["status"] == "passed"
-    assert (tmp_path / "mlbench-results/results.json").stat().st_uid == 1001
 
-    # As someone whom the image does not know, and who is not root, so the agent is closed to them.
-    stage = {
-        "run": "cat /proc/$PPID/environ 2>&1 || true",
-        "checks": [{"log": {"contains": "denied"}}],
-    }
-    write(tmp_path / "look.yml", json.dumps({"version": 1, "stages": {"look": stage}}))
-    stranger = ["--user=4242:4242", "--env=HOME=/tmp", f"--env=GITHUB_TOKEN={TOKEN}"]
-    output(*alone, *stranger, "mlbench", "run", "look.yml", "--out=look")
+def as_user(user):
+    return [f"--user={user}:{user}", "--env=HOME=/tmp"] if user == STRANGER else []
 
-    # Debian's bare python3 has neither pip nor ensurepip.
+
+def runs_our_workflows_commands(run, work):
+    assert "Android Debug Bridge" in output(*run, "--entrypoint=adb", "mlbench", "version")
+    output(*run, f"--volume={PROJECT}/.github/smoke.yml:/work/mlbench.yml:ro", "mlbench", "run")
+    assert cases_of(work)["hello"]["status"] == "passed"
+    assert (work / "mlbench-results/results.json").stat().st_uid == 1001
+
+
+def hides_the_token_from_a_stage(run, work):
+    """The other tests run as root, to whom the agent's process is open."""
+    look = {"run": "cat /proc/$PPID/environ || true", "checks": [{"log": {"contains": "denied"}}]}
+    write(work / "look.yml", json.dumps({"version": 1, "stages": {"look": look}}))
+    output(*run, f"--env=GITHUB_TOKEN={TOKEN}", "mlbench", "run", "look.yml", "--out=look")
+
+
+def can_be_a_jobs_container(run):
     action = [f"--volume={PROJECT}:/action:ro", "--env=RUNNER_TOOL_CACHE=/tmp", "--entrypoint=sh"]
-    said = output(*alone, *action, "mlbench", "/action/action/install.sh", code=3)
-    assert "apt install python3-venv" in said.splitlines()[-1]
+    script = "sh /action/action/install.sh && /tmp/mlbench/*/bin/python -I -m mlbench --version"
+    assert __version__ in output(*run, *action, "mlbench", "-c", script).splitlines()[-1]
 
-    stages = {name: {"device": name, "run": "true"} for name in ("phone", "board")}
-    board = {
-        "host": "127.0.0.1",
-        "port": 2201,
-        "user": "root",
-        "key": "key",
-        "known_hosts": "known",
-    }
+
+def reaches_devices(run, work, user):
+    """The container's host is the test lab, with its adb server."""
+    board = {"host": "127.0.0.1", "port": 2201, "user": "root"}
     devices = {
         "phone": {"kind": "adb", "serial": "127.0.0.1:6001"},
-        "board": {"kind": "ssh"} | board,
+        "board": {"kind": "ssh", "key": "key", "known_hosts": "known"} | board,
     }
-    write(tmp_path / "devices.yml", json.dumps({"version": 1, "stages": stages}))
-    write(tmp_path / "lab.yml", json.dumps({"version": 1, "devices": devices}))
-    command = [*run, "--network=host", "mlbench", "run", "devices.yml", "--lab=lab.yml"]
-    script = f"""cd {shlex.quote(str(tmp_path))}
-        install -o 1001 -m 600 "$LAB_SSH_KEY" key
-        install -o 1001 -m 600 "$LAB_KNOWN_HOSTS" known
-        {shlex.join(command)}"""
+    stages = {name: {"device": name, "run": "true"} for name in devices}
+    write(work / "devices.yml", json.dumps({"version": 1, "stages": stages}))
+    write(work / "lab.yml", json.dumps({"version": 1, "devices": devices}))
+    arguments = ["run", "devices.yml", "--lab=lab.yml", f"--out={user}"]
+    script = f"""cd {shlex.quote(str(work))}
+        install -o {user} -m 600 "$LAB_SSH_KEY" key
+        install -o {user} -m 600 "$LAB_KNOWN_HOSTS" known
+        {shlex.join([*run, *as_user(user), "mlbench", *arguments])}"""
     output(PROJECT / "scripts/lab", "-n", 1, "sh", "-ec", script)
-    assert [case["device"] for case in cases_of(tmp_path).values()] == ["phone", "board"]
+    assert [case["device"] for case in cases_of(work, str(user)).values()] == ["phone", "board"]
