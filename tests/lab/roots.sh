@@ -33,6 +33,7 @@ add_python() { printf '#!/bin/sh\nexec "%s" "$@"\n' "$PYTHON" >"$1" && chmod +x 
 add_storage() {
   mkdir -p "$1"
   mount -t tmpfs -o size=4g,mode=755 storage "$1"
+  echo >"$1/.in-use" # an empty one cannot be shrunk until it is full
 }
 
 # Process 1 of a device. It restarts the daemon when asked to through a pipe.
@@ -65,6 +66,7 @@ make_phone_template() {
   cp --remove-destination "$(packaged mksh)" "$root/system/bin/sh"
   install "$PROJECT"/tests/lab/android/* "$root/system/bin"
   add_python "$root/system/bin/python3"
+  [[ -z ${LAB_PHONE_BIN-} ]] || cp -a --remove-destination "$LAB_PHONE_BIN/." "$root/system/bin"
 }
 
 make_phone() {

@@ -85,12 +85,13 @@ _sessions() {
   done
 }
 
-# _list prints `//MODE SIZE PATH` for all that the current folder holds. No path holds `//`.
+# _list END prints `//MODE SIZE PATH` for all that the current folder holds. No path holds `//`.
 _list() {
+  _exec_end=$1
   set --
   for _path in ./* ./.[!.]* ./..?*; do
     if [ -d "$_path" ] || [ $# -gt 50 ]; then
-      exec find . -exec stat -c '//%f %s %n' {} +
+      exec find . -exec stat -c '//%f %s %n' {} "$_exec_end"
     elif [ -e "$_path" ] || [ -L "$_path" ]; then
       set -- "$@" "$_path"
     fi

@@ -8,6 +8,7 @@ from functools import cached_property
 
 from mlbench.base import limits
 from mlbench.base.shell import quote
+from mlbench.devices.commands import PROBE_BYTES
 from mlbench.devices.pushes import Item
 from mlbench.devices.remote import digests
 
@@ -100,7 +101,9 @@ class Bundle:
         return archive, digest
 
     def unpacking(self, blob: str, *, use_up: bool) -> str:
-        return f"(umask 0; exec tar -xf {quote(blob)})" + (f"; rm {quote(blob)}" if use_up else "")
+        # Android's tar before 11 needs -o unless it is root, and reports success on a full disk.
+        extract = f"(umask 0; exec tar -xof {quote(blob)}); _has_room ../probe {PROBE_BYTES}"
+        return f"{extract}; rm {quote(blob)}" if use_up else extract
 
 
 Parcel = SingleFile | Bundle

@@ -12,9 +12,11 @@ _GETPROP = "/system/bin/getprop"
 _PARTS = {
     "greeting": "true",  # what a login prints comes before all else
     "missing": f'for _tool in {_TOOLS}; do command -v $_tool >/dev/null || echo "$_tool"; done',
+    "linux": "[ -r /proc/self/stat ] && stat -c yes /",
     # That of Android 11 and 12 always forks, and reports success at once unless it has -w.
     "setsid": "for _way in setsid 'setsid -w'; do (exec $_way sh -c 'exit 7') 2>/dev/null; "
     '[ $? != 7 ] || { echo "$_way"; break; }; done',
+    "batches": "find /dev/null -exec echo {} +",  # that of Android 6 runs nothing, and succeeds
     "pipefail": "(set -o pipefail) && echo yes",
     "bash": "command -v bash",
     "bytewise": 'echo "${KSH_VERSION-}${BASH_VERSION-}"',
@@ -44,6 +46,8 @@ class Survey:
     """The command that runs a case's script file."""
     leader: str
     """How that script names the process that leads its session."""
+    exec_end: str
+    """What ends a `find -exec`."""
     reads_bytewise: bool
     """Whether long requests are slow, as in mksh and bash."""
 
@@ -58,6 +62,13 @@ def read_survey(output: bytes, link: Link) -> Survey:
             "Install busybox or toybox on it. Android has them from version 6 on.",
             passing=False,
         )
+    if not parts["linux"]:
+        raise LabFault(
+            "missing-tool",
+            f"{link.address} lacks /proc or `stat -c`, which mlbench needs.",
+            "It must run Linux or Android. To test on a Mac, run mlbench on it.",
+            passing=False,
+        )
     shell = "sh"
     if parts["pipefail"]:
         shell = "sh -o pipefail"
@@ -70,6 +81,7 @@ def read_survey(output: bytes, link: Link) -> Survey:
         default_workdir=_default_workdir(parts),
         launcher=f"{_FORKING_SETSID if forks else parts['setsid']} {shell} -e",
         leader="$PPID" if forks else "$$",
+        exec_end="+" if parts["batches"] else "';'",
         reads_bytewise=bool(parts["bytewise"]),
     )
 
