@@ -90,6 +90,18 @@ def test_without_adb_the_remedy_is_to_install_it(monkeypatch):
     assert (caught.value.code, caught.value.passing) == ("no-adb", False)
 
 
+@pytest.mark.parametrize(("value", "address"), [("tcp:9", "127.0.0.1"), ("tcp:[::1]:9", "::1")])
+def test_the_servers_address_is_read_as_adb_reads_it(monkeypatch, value, address):
+    monkeypatch.setenv("ADB_SERVER_SOCKET", value)
+    assert server.server_address() == (address, 9)
+
+
+def test_no_second_server_is_started_beside_one_on_a_unix_socket(monkeypatch, tmp_path):
+    monkeypatch.setenv("ADB_SERVER_SOCKET", f"localfilesystem:{tmp_path}/adb")
+    with pytest.raises(LabFault, match="tcp:HOST:PORT"):
+        server.server_address()
+
+
 def test_a_server_that_does_not_answer_is_not_waited_for(monkeypatch):
     monkeypatch.setattr(server, "ANSWER_S", 0.1)
     with socket.create_server(("127.0.0.1", 0)) as mute:

@@ -75,6 +75,27 @@ def test_a_proxy_command_in_another_configuration_is_used(lab, home):
     assert hostname(home, host="far", config="other") == "dropbear"
 
 
+def test_a_proxy_command_gets_the_port_and_user_of_the_lab_file(lab, home):
+    relay = write(home / "relay.py", RELAY)
+    command = f"""sh -c '[ %r@%n%% = root@far%% ] && exec {sys.executable} {relay} %h %p'"""
+    settings = f"ProxyCommand {command}\nProxyJump unused\nPort 9 # the default\nUser other\n"
+    write(home / ".ssh/config", f"Host far # a board\n{settings}{lab.ssh_config.read_text()}")
+    assert hostname(home, host="far", port=2202, user="root") == "dropbear"
+
+
+def test_a_configuration_cannot_turn_the_host_key_check_off(lab, home):
+    write(home / ".ssh/config", "StrictHostKeyChecking no\nUserKnownHostsFile /dev/null # boards")
+    with pytest.raises(LabFault, match=r">> \S+/\.ssh/known_hosts"):
+        hostname(home, **lab.entry("openssh", known_hosts=None))
+
+
+@pytest.mark.parametrize("name", ["openssh", "dropbear"])
+def test_the_next_key_is_tried_after_one_that_is_refused(lab, home, name):
+    keygen("-t", "ed25519", "-N", "", "-f", home / "wrong")
+    write(home / ".ssh/config", f"IdentityFile ~/wrong\n{lab.ssh_config.read_text()}")
+    assert hostname(home, host=name) == name
+
+
 @pytest.mark.parametrize("kind", [["-t", "ecdsa"], ["-t", "rsa", "-b", "2048", "-m", "PEM"]])
 def test_keys_of_each_kind_log_in_by_name_or_from_their_usual_place(lab, home, kind):
     keygen(*kind, "-N", "", "-f", key := home / f".ssh/id_{kind[1]}")

@@ -42,9 +42,8 @@ class Refusal(Exception):
 class _Connection(adbutils.AdbConnection):  # type: ignore[misc]
     def _safe_connect(self) -> socket.socket:
         """adbutils would run `adb start-server` here, which restarts a slow server of another
-        version, and starts a local one when a remote one is meant."""
-        connection: socket.socket = self._create_socket()
-        return connection
+        version, and starts a local one when a remote one is meant. Nor does it know IPv6."""
+        return socket.create_connection(server_address(), ANSWER_S)
 
 
 def server_address() -> tuple[str, int]:
@@ -52,12 +51,16 @@ def server_address() -> tuple[str, int]:
     env = os.environ
     host = env.get("ANDROID_ADB_SERVER_ADDRESS") or env.get("ANDROID_ADB_SERVER_HOST")
     port = env.get("ANDROID_ADB_SERVER_PORT") or "5037"
-    if env.get("ADB_SERVER_SOCKET", "").startswith("tcp:"):
-        host, _, port = env["ADB_SERVER_SOCKET"].removeprefix("tcp:").rpartition(":")
+    if chosen := env.get("ADB_SERVER_SOCKET"):
+        if not chosen.startswith("tcp:"):  # a second server on a port would fight it for the phones
+            message = f'mlbench cannot reach an adb server at "{one_line(chosen)}".'
+            remedy = "Set ADB_SERVER_SOCKET to tcp:HOST:PORT, or unset it."
+            raise LabFault("adb-server", message, remedy, passing=False)
+        host, _, port = chosen.removeprefix("tcp:").rpartition(":")
     if not port.isdecimal() or not 0 < int(port) < 65536:
         message = f'"{one_line(port)}" is not a port for the adb server.'
         raise LabFault("adb-server", message, "Correct ANDROID_ADB_SERVER_PORT.", passing=False)
-    return host or _LOCAL_HOSTS[0], int(port)
+    return (host or _LOCAL_HOSTS[0]).strip("[]"), int(port)
 
 
 def open_service(*requests: str) -> socket.socket:
@@ -66,7 +69,6 @@ def open_service(*requests: str) -> socket.socket:
         connection = _Connection(*server_address())
         try:
             connection.conn.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            connection.conn.settimeout(ANSWER_S)
             for request in requests:
                 connection.send_command(request)
                 if (status := connection.read(4)) != b"OKAY":

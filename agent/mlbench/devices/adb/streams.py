@@ -11,10 +11,9 @@ import time
 from mlbench.base import limits
 from mlbench.devices.remote.link import STORED
 
-_RECEIVE = 256 * limits.KIB
+_BLOCK = 256 * limits.KIB
 _PACKET = struct.Struct("<BI")
 _STDIN, _STDOUT, _STDERR, _EXIT, _CLOSE_STDIN = range(5)
-_STDIN_BYTES = 4 * limits.KIB - _PACKET.size  # the whole buffer of the oldest daemons
 _SYNC = struct.Struct("<4sI")
 _SYNC_BYTES = 64 * limits.KIB
 _QUICK_ACK: int | None = getattr(socket, "TCP_QUICKACK", None)  # macOS has none
@@ -36,7 +35,7 @@ class ExecStream:
 
     def _frame(self, data: memoryview) -> tuple[bytes, int]:
         """What to put on the wire for the start of the data, and how much of the data that is."""
-        return bytes(data[:_RECEIVE]), min(len(data), _RECEIVE)
+        return bytes(data[:_BLOCK]), min(len(data), _BLOCK)
 
     def send(self, data: memoryview, timeout: float) -> int:
         # Data counts as taken once all of its frame is out. Till then the caller offers it again.
@@ -64,7 +63,7 @@ class ExecStream:
         try:
             if not self._ready(select.POLLIN, timeout):
                 return b""
-            if data := self._socket.recv(_RECEIVE):
+            if data := self._socket.recv(_BLOCK):
                 self._acknowledge()
                 return data
         except BlockingIOError:
@@ -97,7 +96,7 @@ class ShellStream(ExecStream):
         self._received = bytearray()
 
     def _frame(self, data: memoryview) -> tuple[bytes, int]:
-        piece = data[:_STDIN_BYTES]
+        piece = data[:_BLOCK]
         return _PACKET.pack(_STDIN, len(piece)) + piece, len(piece)
 
     def _send_empty(self, kind: int) -> None:

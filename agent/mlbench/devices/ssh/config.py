@@ -17,6 +17,7 @@ from mlbench.base.text import read_text
 from mlbench.devices.ssh.spec import SshSpec
 
 _SETTING = re.compile(r"\s*(\w+)(?:\s*=\s*|\s+)(.*)")
+_COMMENT = re.compile(r'("[^"]*")|\s#.*')
 _JUMP = re.compile(r"(?:ssh://)?(?:(?P<user>.+)@)?\[?(?P<host>.+?)\]?(?::(?P<port>\d+))?")
 _DEFAULT_KEYS = ("id_ed25519", "id_ecdsa", "id_rsa")
 _DEEPEST = 8
@@ -52,9 +53,8 @@ def resolve(spec: SshSpec, folder: Path) -> Login:
     file = host_path(spec.config or "~/.ssh/config", folder)
     try:
         text = _with_includes(file, 0) if spec.config or file.exists() else ""
-        config = paramiko.SSHConfig.from_text(text)
         user, _, host = spec.host.rpartition("@")
-        login = _look_up(config, host, spec.user or user, spec.port, 0)
+        login = _look_up(text, host, spec.user or user, spec.port, 0)
     except InputError as error:
         raise misconfigured(error.message, error.remedy) from None
     except (paramiko.SSHException, ValueError, KeyError, ImportError) as error:
@@ -83,13 +83,15 @@ def _sharing(jump: Login | None, keys: tuple[Path, ...], known: tuple[Path, ...]
 
 
 def _with_includes(file: Path, depth: int) -> str:
-    """paramiko does not follow `Include`."""
+    """paramiko does not follow `Include`, and takes a comment after a value as part of it."""
     if depth > _DEEPEST:
         raise ValueError("its Include lines form a loop")
     lines, block = [], "Host *"
     for line in read_text(file, limits.MIB).splitlines():
         setting = _SETTING.match(line)
         keyword = setting[1].lower() if setting else ""
+        if keyword not in ("proxycommand", "match"):
+            line = _COMMENT.sub(r"\1", line)
         if keyword in ("host", "match"):
             block = line
         if not setting or keyword != "include":
@@ -101,33 +103,37 @@ def _with_includes(file: Path, depth: int) -> str:
     return "\n".join(lines)
 
 
-def _look_up(
-    config: paramiko.SSHConfig, host: str, user: str | None, port: int | None, depth: int
-) -> Login:
+def _look_up(config: str, host: str, user: str | None, port: int | None, depth: int) -> Login:
     if depth > _DEEPEST:
         raise ValueError("its ProxyJump lines form a loop")
-    found = config.lookup(host)
+    # The first value wins, and is then the one in `%p`, `%r` and `Match user` too.
+    given = [f"{key} {value}\n" for key, value in (("User", user), ("Port", port)) if value]
+    found = paramiko.SSHConfig.from_text("".join(given) + config).lookup(host)
+    proxy = next((key for key in found if key in ("proxycommand", "proxyjump")), "")
+    command = found[proxy] if proxy == "proxycommand" else None
     ssh_folder = Path.home() / ".ssh"
     keys = [Path(key).expanduser() for key in found.get("identityfile", [])]
     # paramiko has taken the quotes from a value that is one quoted path.
-    known = found.get("userknownhostsfile", "~/.ssh/known_hosts")
+    known = found.get("userknownhostsfile", "none")
+    if known in ("none", "/dev/null"):  # meant to turn the check off, which mlbench never does
+        known = "~/.ssh/known_hosts"
     known_hosts = [known] if os.path.exists(os.path.expanduser(known)) else known.split()
     known_hosts += found.get("globalknownhostsfile", "/etc/ssh/ssh_known_hosts").split()
     return Login(
         host=found["hostname"],
-        port=port or int(found.get("port", 22)),
-        user=user or found.get("user") or getpass.getuser(),
+        port=int(found.get("port", 22)),
+        user=found.get("user") or getpass.getuser(),
         keys=tuple(keys or (ssh_folder / name for name in _DEFAULT_KEYS)),
         named_key=False,
         agent_too=found.get("identitiesonly", "no").lower() != "yes",
         known_hosts=tuple(Path(path.strip('"')).expanduser() for path in known_hosts),
         host_key_alias=found.get("hostkeyalias"),
-        proxy_command=found.get("proxycommand"),
-        jump=_jumps(config, found.get("proxyjump", "none"), depth),
+        proxy_command=command and command.replace("%n", host).replace("%%", "%"),
+        jump=_jumps(config, found[proxy], depth) if proxy == "proxyjump" else None,
     )
 
 
-def _jumps(config: paramiko.SSHConfig, route: str, depth: int) -> Login | None:
+def _jumps(config: str, route: str, depth: int) -> Login | None:
     """The last host of a route, which is reached through those before it."""
     jump = None
     for hop in map(_JUMP.fullmatch, route.split(",") if route.lower() != "none" else []):

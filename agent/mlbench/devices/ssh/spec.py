@@ -21,7 +21,7 @@ class SshSpec(RemoteSpec):
     user: str | None = None
     """The default is the runner's user."""
     key: str | None = None
-    """A private key file. The default is the SSH agent's keys, then those in ~/.ssh."""
+    """A private key file. The default is the keys in ~/.ssh, then the SSH agent's."""
     known_hosts: str | None = None
     """The file that holds the device's host key. The default is ~/.ssh/known_hosts."""
     config: str | None = None
