@@ -1,6 +1,7 @@
 """The command lines of docker and podman."""
 
 import os
+import resource
 import shutil
 import socket
 import subprocess
@@ -51,6 +52,8 @@ def run_options(engine: str, spec: ContainerSpec, folder: Path) -> list[str]:
     options.append(f"--user={spec.user or f'{os.getuid()}:{os.getgid()}'}")
     if engine == "podman" and os.getuid() and not spec.user:
         options.append("--userns=keep-id")  # or rootless podman gives our uid to another
+    elif engine == "podman" and not any("--ulimit" in option for option in spec.options):
+        options += _own_limits()
     options += [f"--volume={_volume(volume, folder)}" for volume in spec.volumes]
     for key in ("runtime", "network"):
         if value := getattr(spec, key):
@@ -60,6 +63,15 @@ def run_options(engine: str, spec: ContainerSpec, folder: Path) -> list[str]:
     elif spec.gpus:  # docker reads a bare number as a count, and the value as CSV
         options.append("--gpus=all" if spec.gpus == "all" else f'--gpus="device={spec.gpus}"')
     return [*options, *["--privileged"] * spec.privileged, *spec.options]
+
+
+def _own_limits() -> list[str]:
+    """As root, podman asks for limits above ours, and fails on a runner that may not raise them."""
+    if os.getuid():
+        return []
+    kinds = {"nofile": resource.RLIMIT_NOFILE, "nproc": resource.RLIMIT_NPROC}
+    highest = {name: resource.getrlimit(kind)[1] for name, kind in kinds.items()}
+    return [f"--ulimit={name}={most}:{most}" for name, most in highest.items() if most > 0]
 
 
 def _volume(volume: str, folder: Path) -> str:

@@ -21,7 +21,7 @@ from mlbench.base.errors import Cancelled
 from mlbench.base.secrets import without_tokens
 from mlbench.devices import facts
 from mlbench.devices.commands import folder_name
-from mlbench.devices.local.command import Command
+from mlbench.devices.local.command import Command, stop_ignoring_signals
 from mlbench.devices.local.processes import end_marked
 from mlbench.devices.local.workspace import HostWorkspace, discard_tree
 from mlbench.devices.process import ProcessStream
@@ -43,6 +43,7 @@ class HostDevice:
         self._cancel = threading.Event()
         self._numbers = itertools.count(1)
         self._run: tuple[Path, int] | None = None
+        stop_ignoring_signals()
 
     @property
     def workdir(self) -> str:
