@@ -141,3 +141,10 @@ def test_in_a_workflow_a_place_counts_from_the_checkout(tmp_path, monkeypatch, c
     for repository in (checkout, "src/ml"):  # the second is a submodule
         (tmp_path / repository / ".git").mkdir()
     assert read_yaml(manifest).name == shown
+
+
+def test_variants_that_nothing_reads_are_a_mistake_and_equal_ones_are_not(tmp_path):
+    stage = "a: {run: x, metrics: {t: {wall_time: true}}, paired: {base: {n: 1}, candidate: %s}}"
+    (found,) = mistakes_of(tmp_path, stage % "{n: 2}")
+    assert "Use ${{ variant.n }}" in found
+    assert plan_of(tmp_path, stage % "{n: 1}")["a"].base

@@ -211,6 +211,13 @@ class _Planner:
                 *trail(draft.source.written, ["matrix"])[1:-1],
                 draft.source.key,
             )
+        if len(specs) > 1 and (key := _unread_difference(*specs)):
+            self.document.mistake(
+                "base and candidate differ, but would run the same command on the same files. "
+                f"Use ${{{{ variant.{key} }}}} in `run`, `push` or `env`.",
+                *trail(draft.source.written, ["paired"])[1:-1],
+                draft.source.key,
+            )
         if len(self.cases) >= limits.CASES:
             message = f"more cases than the limit of {limits.CASES:,}. Split the manifest."
             self.document.mistake(message, draft.source.key)
@@ -229,6 +236,16 @@ class _Planner:
             unset=tuple(mistake for scope, _ in variants for mistake in scope.unset),
         )
         return [case]
+
+
+def _unread_difference(candidate: Stage | None, base: Stage | None) -> str | None:
+    """A key that tells the variants apart, when nothing that runs depends on any."""
+    if not (candidate and base and (paired := candidate.paired)):
+        return None
+    if (candidate.run, candidate.push, candidate.env) != (base.run, base.push, base.env):
+        return None
+    keys = {**paired.candidate, **paired.base}
+    return next((key for key in keys if paired.base.get(key) != paired.candidate.get(key)), None)
 
 
 def _sound_part(filled: dict[str, Any]) -> Stage:
