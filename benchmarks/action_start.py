@@ -3,11 +3,13 @@
 Run: python benchmarks/action_start.py
 
 It runs the shell steps of action.yml as the runner would, with no token and no upload. The first
-job installs with pip's own settings, so its time depends on the index.
+job installs with pip's own settings, so its time depends on the index. All of it takes about
+half a minute.
 """
 
 import json
 import os
+import shutil
 import statistics
 import subprocess
 import sys
@@ -36,7 +38,7 @@ def run_action(folder: Path) -> Path:
     outputs.write_text("")
     env = job_environment(folder) | {
         "GITHUB_ACTIONS": "true",
-        "GITHUB_ACTION_PATH": str(PROJECT),
+        "GITHUB_ACTION_PATH": str(folder / "action"),
         "GITHUB_OUTPUT": str(outputs),
         "GITHUB_STEP_SUMMARY": str(folder / "summary"),
         "MLBENCH_ACTION_PYTHON": os.path.realpath(sys.executable),
@@ -65,6 +67,8 @@ def seconds(work: Callable[[], object]) -> float:
 def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
+        for part in ("action", "agent", "requirements"):  # an edit meanwhile would install again
+            shutil.copytree(PROJECT / part, folder / "action" / part)
         (folder / "mlbench.yml").write_text(MANIFEST)
         cold = seconds(lambda: run_action(folder))
         plain_command = [str(run_action(folder)), "-I", "-m", "mlbench", "run"]
@@ -76,13 +80,13 @@ def main() -> None:
             for _ in range(ROUNDS)
         ]
     plain, warm = map(statistics.median, zip(*rounds, strict=True))
-    print("| one case that runs `true` | seconds | against a plain run |\n|---|--:|--:|")
+    print("| one case that runs `true` | seconds | added |\n|---|--:|--:|")
     for what, time_taken in (
         ("`mlbench run`", plain),
-        (f"the action, warm (target: under {TARGET_SECONDS} s)", warm),
+        (f"the action, warm (target: adds under {TARGET_SECONDS} s)", warm),
         ("the action, on its first use", cold),
     ):
-        print(f"| {what} | {time_taken:.2f} | {time_taken / plain:.2f}× |")
+        print(f"| {what} | {time_taken:.2f} | {time_taken - plain:.2f} |")
 
 
 if __name__ == "__main__":

@@ -129,6 +129,13 @@ def test_baseline_auto_catches_a_slowdown_against_the_base_branchs_artifact(job,
     assert (code, metric["change"]["verdict"]) == (1, "slower")
 
 
+def test_a_rerun_with_nothing_red_still_concludes_its_check(job, github):
+    manifest(job, infer={"run": "true"})
+    done = mlbench("run", "--rerun-failed", "--out", store(job, result(case())))
+    assert (done.returncode, job.outputs["status"]) == (0, "passed")
+    assert [check["conclusion"] for check in github.check_runs] == ["success"]
+
+
 def action_step(inputs=None, **variables):
     variables["INPUTS"] = json.dumps(inputs or {})
     env = os.environ | {f"MLBENCH_ACTION_{name}": value for name, value in variables.items()}
