@@ -1,5 +1,3 @@
-from dataclasses import fields
-
 import numpy as np
 import pytest
 from mlbench import InputError, compare
@@ -10,8 +8,7 @@ RAMP = np.linspace(1, 2, 100, dtype="float32")
 
 
 def test_the_engine_knows_every_option_with_its_default():
-    settings = Settings(Rule())
-    known = {key.name: getattr(one, key.name) for one in (settings, Rule()) for key in fields(one)}
+    known = Settings(Rule())._asdict() | Rule()._asdict()
     del known["rule"]
     defaults = CompareOptions().model_dump()
     assert {key: value or None for key, value in known.items()} == {

@@ -5,7 +5,7 @@ import shutil
 import threading
 from collections.abc import Iterable
 from contextlib import ExitStack
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -56,7 +56,7 @@ def update(expected: Path, actual: Path, settings: Settings) -> Update:
     """Golden files that still pass stay as they are, so noise makes no diff."""
     with _lock:
         try:
-            return _update(expected.resolve(), actual, replace(settings, stop_on_error=False))
+            return _update(expected.resolve(), actual, settings._replace(stop_on_error=False))
         except (_Refusal, InputError) as refusal:
             return Update(refusal=f"not updated: {refusal}")
         except OSError as error:
@@ -186,8 +186,9 @@ def _draft(path: Path, old: Tensor | None, new: Tensor, settings: Settings) -> N
         before, after = open_pair(old, new, settings.rule_for(old), resources)
         quantized = before.scale is not None  # then the golden side holds the stored integers
         if quantized:
-            plain = replace(settings.rule_for(old), scale=None, actual_scale=None)
-            plain = replace(plain, zero_point=None, actual_zero_point=None)
+            plain = settings.rule_for(old)._replace(
+                scale=None, actual_scale=None, zero_point=None, actual_zero_point=None
+            )
             after = open_pair(old, new, plain, resources)[1]
         dtype = after.values.dtype
         if dtype.isbuiltin != 1 or (after.scale and not quantized):
@@ -206,7 +207,7 @@ def _verify(draft: Path, actual: Path, settings: Settings) -> None:
     drafted = list_side(draft, "expected", settings).tensors
     names = {key for tensor in drafted for key in (tensor.name, tensor.file)}
     pairs = {left: right for left, right in settings.pairs.items() if left in names}
-    partial = replace(settings, strict=False, pairs=pairs)
+    partial = settings._replace(strict=False, pairs=pairs)
     try:
         outcome = engine.run(draft, actual, partial, blame_actual=True, diagnose=False)
     except BadTensor as error:  # its path is that of the draft

@@ -1,7 +1,6 @@
 """The verdict on one pair of tensors, with its figures and the tolerance that would pass."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from math import ceil, floor, isfinite, isnan, log10
 
 import numpy as np
@@ -169,7 +168,7 @@ def _zeros_would_pass(scan: Scan, tally: Tally, shape: Shape) -> bool:
         return False
     if any((getattr(rule, key) or 0) > 0 for key in ("min_cosine", "min_snr_db")):
         return False
-    against_zeros = replace(scan, actual=Zeros(scan.expected.dtype))
+    against_zeros = scan._replace(actual=Zeros(scan.expected.dtype))
     tally = against_zeros.part(0, scan.size, give_up=True)
     if tally.non_finite or tally.misses > rule.allowed_misses(scan.size):
         return False

@@ -1,7 +1,6 @@
 """How far apart two elements are, by each criterion that judges elements one by one."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 from math import inf
 from typing import Any, NamedTuple
@@ -16,8 +15,14 @@ from mlbench.tensors.tensor import Array
 _UINT64_MAX = (1 << 64) - 1
 
 
-@dataclass(frozen=True, slots=True)
-class Measure:
+class Divisor(NamedTuple):
+    """`least + slope * |expected|`; or max(|expected|, 1), where there is no slope."""
+
+    least: float
+    slope: float | None
+
+
+class Measure(NamedTuple):
     key: str
     """The option that bounds it."""
     limit: float
@@ -25,15 +30,8 @@ class Measure:
     """Of expected and actual values: integers as they are, finite floats as float64."""
     zero_passes_up_to: float = inf
     """No larger expected value passes against a zero."""
-    divisor: "Divisor | None" = None
+    divisor: Divisor | None = None
     """Where the error is |a-b| over this, a chunk can be passed quickly."""
-
-
-class Divisor(NamedTuple):
-    """`least + slope * |expected|`; or max(|expected|, 1), where there is no slope."""
-
-    least: float
-    slope: float | None
 
 
 def relative_error(expected: Array, actual: Array) -> Array:

@@ -1,12 +1,11 @@
 """The options as plain data, so that a comparison need not wait for pydantic to load.
 
-options.py says what each one means, and checks it.
+options.py says what each one means, and checks it. Named tuples load faster than dataclasses.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, fields, replace
 from fnmatch import fnmatchcase
-from typing import Any
+from typing import Any, NamedTuple
 
 from mlbench.tensors.tensor import Tensor
 
@@ -16,8 +15,7 @@ WHOLE_CRITERIA = ("min_cosine", "min_snr_db", "min_psnr_db", "top_k", "max_mean_
 CRITERIA = (*ELEMENT_CRITERIA, *WHOLE_CRITERIA)
 
 
-@dataclass(frozen=True)
-class Rule:
+class Rule(NamedTuple):
     """How to read and judge one tensor."""
 
     max_err: float | None = None
@@ -52,12 +50,11 @@ class Rule:
         return int(self.max_mismatch * count * (1 + 1e-12))  # 29% of 100 is 28.999… in floats
 
 
-@dataclass(frozen=True)
-class Settings:
+class Settings(NamedTuple):
     rule: Rule
-    per_tensor: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    per_tensor: Mapping[str, Mapping[str, Any]] = {}
     pair_by: str = "auto"
-    pairs: Mapping[str, str] = field(default_factory=dict)
+    pairs: Mapping[str, str] = {}
     only: Sequence[str] = ()
     ignore: Sequence[str] = ()
     only_common: bool = False
@@ -69,7 +66,7 @@ class Settings:
     def of(cls, options: Mapping[str, Any]) -> "Settings":
         """From valid options."""
         rest = dict(options)
-        rule = {key.name: rest.pop(key.name) for key in fields(Rule) if key.name in rest}
+        rule = {key: rest.pop(key) for key in Rule._fields if key in rest}
         return cls(Rule(**rule), **rest)
 
     def rule_for(self, tensor: Tensor) -> Rule:
@@ -79,7 +76,7 @@ class Settings:
             if matches(pattern, tensor):
                 names_one = any(given.get(key) is not None for key in CRITERIA)
                 cleared: dict[str, Any] = dict.fromkeys(CRITERIA if names_one else ())
-                rule = replace(rule, **(cleared | dict(given)))
+                rule = rule._replace(**(cleared | dict(given)))
         return rule
 
     def selects(self, tensor: Tensor) -> bool:

@@ -21,6 +21,7 @@ PIECE = 1 << 15
 SEGMENT = 1 << 24
 """The most elements in one thread's turn."""
 
+_RETRY_EVERY = 16
 _FLOAT32_SLACK = 1 + 1e-6  # covers the rounding of the few steps that give an error
 _FLOAT32_TINY = 1e-37
 _SMALL_ERROR = 1e-3  # up to here, the quick path finds the largest error to within 0.1%
@@ -48,6 +49,8 @@ class Tally:
     peak: float = 0
     """The size of some large expected element; not always of the largest."""
     sums: Sums | None = None
+    settled_early: bool = True
+    """The last chunk passed without a division."""
 
     def extend(self, later: "Tally") -> None:
         self.max_errors = list(map(max, self.max_errors, later.max_errors))
@@ -79,8 +82,7 @@ _buffers = _Buffers()
 _ONES = np.ones(CHUNK, np.float32)  # `maximum` is several times slower against a scalar
 
 
-@dataclass(frozen=True, slots=True)
-class Scan:
+class Scan(NamedTuple):
     expected: Values
     actual: Values
     size: int
@@ -147,12 +149,14 @@ class Scan:
             expected, actual = expected.astype(dtype, copy=False), actual.astype(dtype, copy=False)
         errors = _buffers.actual[: actual.nbytes].view(actual.dtype)
         np.subtract(expected, actual, errors)
-        np.abs(errors, errors)
         measure, known = self.measures[0], tally.max_errors[0]
-        # Many chunks show that they change nothing even with the least divisor.
-        bound = float(errors[errors.argmax()]) / divisor.least  # NaN wins
-        if bound <= known and bound * _FLOAT32_SLACK <= measure.limit:
-            return True
+        # Many chunks show that they change nothing even with the least divisor. After one that
+        # did not, this is seldom tried.
+        if tally.settled_early or not start // CHUNK % _RETRY_EVERY:
+            bound = _largest(errors) / divisor.least
+            tally.settled_early = bound <= known and bound * _FLOAT32_SLACK <= measure.limit
+            if tally.settled_early:
+                return True
         if divisor.slope != 0:
             sizes = np.abs(expected, _buffers.expected[: actual.nbytes].view(actual.dtype))
             if divisor.slope is None:  # leaving out |actual| overstates an error by its square
@@ -160,13 +164,13 @@ class Scan:
             else:
                 np.add(np.multiply(sizes, divisor.slope, sizes), divisor.least, sizes)
             np.divide(errors, sizes, errors)
-        at = int(errors.argmax())
-        bound = float(errors[at])
+        bound = _largest(errors)
         if not bound * _FLOAT32_SLACK + _FLOAT32_TINY <= measure.limit:
             return False
         if bound > known:
             if divisor.slope is None and bound > _SMALL_ERROR:
                 return False
+            at = int(np.abs(errors, errors).argmax())
             worst = (one.read(start + at, 1).astype(float) for one in (self.expected, self.actual))
             tally.max_errors[0] = max(known, float(measure.errors(*worst)[0]))
         return True
@@ -208,6 +212,11 @@ class Scan:
             tally.sums.add(left, right)
             if failing is not None:  # masks of -inf are no part of the signal
                 tally.sums.count -= int(np.count_nonzero(~np.isfinite(expected)))
+
+
+def _largest(values: Array) -> float:
+    """In size; NaN wins. Two passes that only read are quicker than `abs`, which writes."""
+    return max(float(np.maximum.reduce(values)), -float(np.minimum.reduce(values)))
 
 
 def _same_bytes(expected: Array, actual: Array, nan_passes: bool) -> bool:

@@ -1,6 +1,5 @@
 """Adds the pattern, the picture and the worst elements to a failing tensor's finding."""
 
-from dataclasses import replace
 from math import inf
 
 import numpy as np
@@ -70,7 +69,7 @@ def diagnose(expected: Operand, actual: Operand, rule: Rule, finding: Finding) -
         for one in worst
     ]
     if not finding.bad_elements:  # it failed as a whole, so no element's limit says anything
-        evidence.measure = replace(measure, limit=inf)
+        evidence.measure = measure._replace(limit=inf)
     if worst:
         finding.pattern = next(filter(None, (detect(evidence) for detect in DETECTORS)), None)
 

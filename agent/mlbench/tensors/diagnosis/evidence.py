@@ -59,7 +59,7 @@ class Evidence:
         scan = self.scan
         noise_allowed = self.sums.noise * (1e-2 if scan.size >= 16 else 1e-4)
         noise, misses, moved, stayed = 0.0, 0, 0, 0
-        for piece in replace(self, scan=replace(scan, expected=model)).pieces():
+        for piece in replace(self, scan=scan._replace(expected=model)).pieces():
             difference = piece.right - piece.left
             noise += dot(difference, difference)
             misses += int(np.count_nonzero(piece.errors > self.measure.limit))
