@@ -3,7 +3,8 @@
 Run: python benchmarks/speed_gate.py [--scale 10]
 
 It drives the same `Series` as `mlbench run`, with made-up times in place of a device. It is
-seeded, so the table is the same on every machine. It exits with 1 if a target is missed.
+seeded, so the table is the same on every machine. It exits with 1 if a target is missed. It
+takes about three minutes on two cores.
 """
 
 import argparse
@@ -27,7 +28,7 @@ from scipy.stats import mannwhitneyu
 
 METRICS = 50
 NOISE, DRIFT, OUTLIERS = 0.03, 0.10, 0.02
-PEER_PAIRS = 30
+PAIRS = 30
 SLOWDOWNS = (1.0, 1.05, 1.20)
 PHONE = Facts(kind="adb", model="simulated")
 NO_LOG = Output(Path(os.devnull))
@@ -37,7 +38,7 @@ BOUNDED = MetricSpec(wall_time=True, max_regression="3%")
 EVERY_RESULT = MetricSpec(runtime="ncnn")
 
 
-def seconds(rng, position, length=2 * PEER_PAIRS):
+def seconds(rng, position, length=2 * PAIRS):
     """One process run. The phone slows by `DRIFT` over `length` runs, and goes on slowing."""
     outlier = 2 if rng.random() < OUTLIERS else 1
     return rng.gauss(1, NOISE) * (1 + DRIFT * position / length) * outlier
@@ -60,11 +61,12 @@ def outcome(metric):
     return metric.status == "failed", len(metric.samples)
 
 
-def paired_case(spec, rng, slowdown):
-    series = series_of(spec, rng)
+def paired_case(drift_pairs, rng, slowdown):
+    series = series_of(DEFAULT, rng)
     for position, turn in enumerate(series.runs()):
         factor = slowdown if turn.variant == "candidate" else 1
-        series.record(turn, NO_LOG, NO_LOG, NO_LOG.path, factor * seconds(rng, position))
+        wall_s = factor * seconds(rng, position, 2 * drift_pairs)
+        series.record(turn, NO_LOG, NO_LOG, NO_LOG.path, wall_s)
     return outcome(series.results()[0])
 
 
@@ -82,10 +84,10 @@ def stored_case(repeat, rng, slowdown):
 
 
 def peer_case(rule, interleaved, rng, slowdown):
-    order = [variant for _ in range(PEER_PAIRS) for variant in rng.sample((0, 1), 2)]
+    order = [variant for _ in range(PAIRS) for variant in rng.sample((0, 1), 2)]
     order = np.array(order if interleaved else sorted(order))
     times = np.array([seconds(rng, position) for position in range(len(order))])
-    return bool(rule(times[order == 0], times[order == 1] * slowdown)), PEER_PAIRS
+    return bool(rule(times[order == 0], times[order == 1] * slowdown)), PAIRS
 
 
 def threshold(base, candidate):
@@ -123,11 +125,12 @@ def in_cases(case, *arguments):
 
 # Each gate, and how many runs to simulate for each of SLOWDOWNS.
 HELD_TO_TARGETS = {
-    "paired, default settings": (in_cases(paired_case, DEFAULT), (1000, 4000, 4000)),
-    "paired, `max_regression: 3%`": (in_cases(paired_case, BOUNDED), (500, 2000, 2000)),
+    "paired, default settings": (in_cases(paired_case, PAIRS), (1000, 4000, 4000)),
+    # A case that stops early sees only a part of the drift. Here even the shortest sees it all.
+    "paired, the drift in 10 pairs": (in_cases(paired_case, 10), (500, 2000, 2000)),
+    "paired, all 50 metrics in one log": (one_log, (200, 200, 200)),
 }
 GATES = HELD_TO_TARGETS | {
-    "paired, all 50 metrics in one log": (one_log, (60, 60, 60)),
     "stored baseline, `repeat: 10`, 3%": (in_cases(stored_case, 10), (200, 1000, 1000)),
     "stored baseline, `repeat: 30`, 3%": (in_cases(stored_case, 30), (100, 1000, 1000)),
     "5% threshold on means, interleaved": (in_cases(peer_case, threshold, True), (100, 1000, 1000)),
@@ -159,7 +162,7 @@ def main():
                 trials = list(pool.map(partial(trial, gate, slowdown), numbers, chunksize=10))
                 shares.append(statistics.fmean(red for red, _ in trials))
                 pairs.append(statistics.fmean(runs for _, runs in trials))
-                cells += [f"{shares[-1]:.1%} of {len(trials):,}", f"{pairs[-1]:.1f}"]
+                cells += [f"{shares[-1]:.2%} of {len(trials):,}", f"{pairs[-1]:.1f}"]
             print(f"| {gate} | {' | '.join(cells)} |", flush=True)
             met = shares[0] <= 0.01 and shares[1] >= 0.9 and pairs[1] <= 30 and shares[2] >= 0.999
             if gate in HELD_TO_TARGETS and not met:

@@ -71,6 +71,11 @@ def test_an_outlier_in_the_baseline_does_not_hide_a_large_slowdown():
     assert against([*noisy(100, 9), 200], noisy(120), family=50).status == "failed"
 
 
+def test_runs_that_fall_on_big_and_little_cores_by_chance_are_no_slowdown():
+    base, samples = noisy(100, 8) + noisy(200, 2), noisy(100, 2, 1) + noisy(200, 8, 1)
+    assert against(base, samples, family=50).status == "passed"
+
+
 @pytest.mark.parametrize("count", [2, 3, 5, 10])
 def test_no_change_seldom_goes_red_with_any_number_of_runs(count):
     red = sum(

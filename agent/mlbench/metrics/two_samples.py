@@ -70,8 +70,10 @@ def _by_trimmed_means(base: Sequence[float], candidate: Sequence[float]) -> tupl
     means, parts = [], []
     for side in map(sorted, (base, candidate)):
         cut = len(side) // 5 if len(side) >= _TRIM_FROM else 0
-        kept = side[cut : len(side) - cut]
-        winsorized = [kept[0]] * cut + kept + [kept[-1]] * cut
+        # Only the worst runs go. A hiccup never speeds a run up, so a fast one is real, and
+        # without it a device that has two speeds would look like two builds.
+        kept = side[: len(side) - cut]
+        winsorized = kept + [kept[-1]] * cut
         centre = statistics.fmean(winsorized)
         variance = sum((each - centre) ** 2 for each in winsorized) / (len(kept) - 1)
         means.append(statistics.fmean(kept))
