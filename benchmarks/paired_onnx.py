@@ -1,6 +1,6 @@
 """How often the paired gate goes red on a real ONNX Runtime model, through a real adb device.
 
-Run: scripts/lab -n 1 python benchmarks/paired_onnx.py [--trials 20]
+Run: scripts/lab -n 1 python benchmarks/paired_onnx.py [--trials 20] [--clock cpu]
 
 Each trial is one `mlbench run` at the default settings. The base is a network of ten equal
 convolution blocks. The candidate is a copy of it, or has an eleventh block: 10% more work.
@@ -29,6 +29,7 @@ CANDIDATES = {"the same model": BASE_BLOCKS, "10% more work": BASE_BLOCKS + 1}
 
 MANIFEST = r"""
 version: 1
+vars: {clock: wall}
 stages:
   infer:
     device: {kind: adb}
@@ -36,7 +37,8 @@ stages:
     paired:
       base: {model: base.onnx}
       candidate: {model: candidate.onnx}
-    run: python3 -S time_onnx.py ./libonnxruntime.so ${{ variant.model }} 1 32 56 56
+    run: >-
+      python3 -S time_onnx.py ${{ vars.clock }} ./libonnxruntime.so ${{ variant.model }} 1 32 56 56
     metrics:
       latency_ms: {pattern: 'median ([\d.]+) ms'}
 """
@@ -61,10 +63,9 @@ def save_model(path, blocks):
     onnx.save(helper.make_model(graph, opset_imports=opsets, ir_version=8), path)
 
 
-def trial(folder):
-    done = subprocess.run(
-        [sys.executable, "-m", "mlbench", "run"], cwd=folder, capture_output=True, text=True
-    )
+def trial(folder, clock):
+    command = [sys.executable, "-m", "mlbench", "run", "--set", f"clock={clock}"]
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
     if done.returncode in (0, 1):
         (case,) = json.loads((folder / "mlbench-results/results.json").read_bytes())["cases"]
         # Only a verdict counts as red: a crash must not pass for a slowdown that was caught.
@@ -91,7 +92,10 @@ def table_row(title, metrics, seconds):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--trials", type=int, default=20, help="for each candidate")
-    trials = range(parser.parse_args().trials)
+    parser.add_argument(
+        "--clock", choices=["wall", "cpu"], default="wall", help="cpu is for a busy machine"
+    )
+    options = parser.parse_args()
     if "LAB_RUN" not in os.environ:
         sys.exit("This needs the test lab: scripts/lab -n 1 python benchmarks/paired_onnx.py")
     print("| candidate | red | verdicts | median change (range) | mean pairs | time a trial |")
@@ -106,7 +110,7 @@ def main():
         for title, blocks in CANDIDATES.items():
             save_model(folder / "candidate.onnx", blocks)
             start = time.monotonic()
-            metrics = [trial(folder) for _ in trials]
+            metrics = [trial(folder, options.clock) for _ in range(options.trials)]
             print(table_row(title, metrics, time.monotonic() - start), flush=True)
 
 

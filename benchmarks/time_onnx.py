@@ -1,4 +1,4 @@
-"""Times a model on the device, for paired_onnx.py: python time_onnx.py LIBRARY MODEL DIMENSION...
+"""Times a model on the device, for paired_onnx.py: time_onnx.py CLOCK LIBRARY MODEL DIMENSION...
 
 It calls ONNX Runtime's C API, because importing the Python package takes longer than the timing.
 """
@@ -22,7 +22,8 @@ PLACES = {
     "CreateCpuMemoryInfo": 69,
 }
 
-library, model, *dimensions = sys.argv[1:]
+clock_name, library, model, *dimensions = sys.argv[1:]
+clock = {"wall": time.perf_counter, "cpu": time.thread_time}[clock_name]
 api_base = ctypes.CDLL(library).OrtGetApiBase
 api_base.restype = POINTER(ctypes.CFUNCTYPE(POINTER(c_void_p), ctypes.c_uint32))
 api = api_base()[0](API_VERSION)
@@ -55,8 +56,8 @@ outputs = (byref(c_char_p(b"features")), c_size_t(1), byref(c_void_p()))
 
 times = []
 for _ in range(WARMUP + ITERATIONS):
-    start = time.perf_counter()
+    start = clock()
     call("Run", session, None, *inputs, *outputs)
-    times.append(time.perf_counter() - start)
+    times.append(clock() - start)
 print(f"median {sorted(times[WARMUP:])[ITERATIONS // 2] * 1000:.4f} ms", flush=True)
 os._exit(0)  # nothing was released, so the library's own shutdown must not run
