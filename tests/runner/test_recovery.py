@@ -48,6 +48,17 @@ def test_a_model_that_takes_down_two_devices_fails_and_gets_no_third(lab, tmp_pa
     assert (len(case["attempts"]), run.starts(*names)) == (2, 0)
 
 
+def test_a_case_is_not_blamed_for_what_the_one_in_the_next_slot_may_have_done(lab, tmp_path):
+    names = ["openssh", "dropbear"]
+    with running(lab, tmp_path, names, ONE_CASE, slots=[{}, {}]) as run:
+        for _ in range(2):
+            names.remove(down := run.await_start(*names))
+            lab.power_off(down)
+        case = run.finish()["job"]
+    assert (case["status"], len(case["attempts"])) == ("error", 2)
+    assert "Running it alone would show" in run.said
+
+
 def test_with_no_twin_a_device_that_goes_down_twice_is_an_error_that_says_so(lab, tmp_path):
     with running(lab, tmp_path, ["dropbear"], ONE_CASE) as run:
         for count in (1, 2):

@@ -16,7 +16,7 @@ Sink = Callable[[bytes], None]
 
 
 class WentDown(LabFault):
-    """The device was lost, or froze, under a command that had started and may be the reason."""
+    """The device was lost, or froze, under a command, which may be the reason."""
 
 
 @dataclass(frozen=True)

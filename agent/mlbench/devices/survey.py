@@ -12,13 +12,14 @@ from mlbench.devices.station import Station
 from mlbench.results.device import Facts, Health
 
 T = TypeVar("T")
+State = Literal["ready", "busy", "unfit", "unreachable"]
 
 
 class Survey(Record):
     name: str
     kind: str
     labels: list[str]
-    state: Literal["ready", "busy", "unfit", "unreachable"]
+    state: State
     facts: Facts | None
     health: Health | None
     holder: str | None
@@ -41,18 +42,20 @@ def survey(station: Station) -> Survey:
         name=station.title,
         kind=station.kind,
         labels=station.labels,
-        state="unreachable"
-        if not health
-        else "busy"
-        if holder
-        else "unfit"
-        if problem
-        else "ready",
+        state=_state(health, holder, problem),
         facts=station.facts,
         health=health,
         holder=holder,
         problem=problem,
     )
+
+
+def _state(health: Health | None, holder: str | None, problem: Cause | None) -> State:
+    if health is None:
+        return "unreachable"
+    if holder:
+        return "busy"
+    return "unfit" if problem else "ready"
 
 
 def on_each(stations: Sequence[Station], visit: Callable[[Station], T]) -> list[T]:

@@ -154,8 +154,11 @@ def _may_fit(selector: Selector, station: Station) -> bool:
 
 
 def _suits(job: Job, station: Station, stations: Sequence[Station]) -> bool:
-    if station.name in job.barred:
-        return False
-    return station.name not in job.shunned or all(
-        other.name in job.shunned or other.name in job.barred for other in stations
-    )
+    """After a device went down under a job, a twin tells the model's fault from the device's."""
+
+    def record(other: Station) -> tuple[bool, bool, bool]:
+        return other.name in job.barred, other.name in job.downed, other.name in job.shunned
+
+    if not any(own := record(station)):
+        return True
+    return station.name not in job.barred and own == min(map(record, stations))

@@ -5,10 +5,8 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from mlbench.base import globs, limits
-from mlbench.base.cause import CaseFault
 from mlbench.base.files import link_or_copy
 from mlbench.base.secrets import token_values
-from mlbench.base.text import format_size
 from mlbench.devices.protocol import Entry, Workspace
 
 _WINDOW = 16 * limits.MIB
@@ -22,14 +20,6 @@ def named_by(patterns: Iterable[str], entries: Sequence[Entry]) -> list[Entry]:
 
 
 def fetch(workspace: Workspace, entries: Sequence[Entry], folder: Path) -> None:
-    size = sum(entry.size for entry in entries if entry.kind == "file")
-    if size > limits.PULL_BYTES:
-        raise CaseFault(
-            "pull-limit",
-            f"the files to pull come to {format_size(size)}, "
-            f"past the limit of {format_size(limits.PULL_BYTES)}.",
-            "Narrow `pull` and the paths of the checks, or split the case.",
-        )
     folder.mkdir(exist_ok=True)
     if entries:
         workspace.pull(entries, folder)

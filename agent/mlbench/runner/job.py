@@ -47,8 +47,10 @@ class Job:
     """Devices on which another try is of no use."""
     downed: tuple[str, ...] = ()
     """Devices that went down while they ran its command."""
+    had_company: bool = False
+    """One of those has slots, so a case in another slot may have taken it down."""
     shunned: frozenset[str] = frozenset()
-    """Devices that get another try only when no other is left."""
+    """Devices that let it down, and get another try only when no other is left."""
 
 
 def outcome(case: Case, status: Status, message: str, **fields: Any) -> CaseResult:

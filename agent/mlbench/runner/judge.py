@@ -6,7 +6,7 @@ from mlbench.base.cause import Cause, LabFault
 from mlbench.base.errors import Cancelled, MlbenchError
 from mlbench.base.text import one_line
 from mlbench.checks.check import Check, CheckContext, failed
-from mlbench.checks.files import folder_listing
+from mlbench.checks.listing import folder_listing
 from mlbench.manifest.model import Stage
 from mlbench.plan.case import Source
 from mlbench.results.check import CheckResult, Place

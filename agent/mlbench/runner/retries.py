@@ -2,6 +2,7 @@
 
 from mlbench.base.cause import Cause, LabFault
 from mlbench.devices.protocol import WentDown
+from mlbench.devices.station import Station
 from mlbench.results.run import Attempt, CaseResult
 from mlbench.runner.job import Job, red_fields
 
@@ -9,11 +10,13 @@ _MOST_LAB_FAULTS = 4
 _MOST_DOWNED = 2
 
 
-def after_attempt(job: Job, result: CaseResult, fault: LabFault | None) -> CaseResult | None:
+def after_attempt(
+    job: Job, result: CaseResult, fault: LabFault | None, station: Station
+) -> CaseResult | None:
     """Notes the attempt in the job. Gives the final result, or None for another try."""
     note_attempt(job, result)
     if fault:
-        return _after_lab_fault(job, result, fault)
+        return _after_lab_fault(job, result, fault, station)
     failures = sum(attempt.status == "failed" for attempt in job.attempts)
     expected = job.case.spec.expect_failure
     if expected and expected.reason:
@@ -39,22 +42,24 @@ def note_attempt(job: Job, result: CaseResult) -> None:
     )
 
 
-def _after_lab_fault(job: Job, result: CaseResult, fault: LabFault) -> CaseResult | None:
-    device = job.attempts[-1].device
+def _after_lab_fault(
+    job: Job, result: CaseResult, fault: LabFault, station: Station
+) -> CaseResult | None:
+    device = station.name
     faults = [attempt for attempt in job.attempts if attempt.status == "error"]
     times_full = sum((each.device, each.code) == (device, "disk-full") for each in faults)
     if not fault.passing or times_full > 1:  # the first time, the cache gave up its space
         job.barred |= {device}
     if isinstance(fault, WentDown):
         job.downed += (device,)
-        job.shunned |= {device}  # a twin tells the model's fault from the device's
+        job.had_company |= len(station.spec.slots) > 1
     if len(faults) > 1:  # so that two bad devices cannot use up the tries that a good one needs
         job.shunned |= {each.device for each in faults}
-    if len(set(job.downed)) >= _MOST_DOWNED:
+    if len(job.downed) < _MOST_DOWNED:
+        return job.last if len(faults) >= _MOST_LAB_FAULTS else None
+    if len(set(job.downed)) > 1 and not job.had_company:
         return _takes_down_devices(job, result)
-    if len(job.downed) >= _MOST_DOWNED and job.last is result:
-        return _without_a_twin(result, fault)
-    return job.last if len(job.downed) >= _MOST_DOWNED or len(faults) >= _MOST_LAB_FAULTS else None
+    return _under_suspicion(job, result, fault) if job.last is result else job.last
 
 
 def _takes_down_devices(job: Job, result: CaseResult) -> CaseResult:
@@ -68,8 +73,9 @@ def _takes_down_devices(job: Job, result: CaseResult) -> CaseResult:
     return result.model_copy(update=red_fields(cause) | {"place": job.case.source.place("run")})
 
 
-def _without_a_twin(result: CaseResult, fault: LabFault) -> CaseResult:
-    doubt = "It went down twice under this case. A second device would show if the case does that."
+def _under_suspicion(job: Job, result: CaseResult, fault: LabFault) -> CaseResult:
+    test = "Running it alone" if job.had_company else "A second device"
+    doubt = f"A device went down twice under this case. {test} would show if the case does that."
     return result.model_copy(update=red_fields(fault.cause.model_copy(update={"details": [doubt]})))
 
 

@@ -94,7 +94,7 @@ class Scheduler:
                 return
             if attempt.cancelled or (attempt.fault and self._stop.is_set()):
                 note_attempt(job, result.model_copy(update=red_fields(CANCELLED)))
-            elif final := after_attempt(job, result, attempt.fault):
+            elif final := after_attempt(job, result, attempt.fault, attempt.station):
                 self._settle([(job, final)])
             else:
                 self._watcher.notice(

@@ -33,7 +33,7 @@ def run_command(
         session.shell.request(_request(session, folder, marker, script, env), watcher)
         return watcher.outcome()
     except LabFault as fault:
-        if not watcher.launched or fault.code not in ("lost", "frozen"):
+        if fault.code not in ("lost", "frozen"):
             raise
         raise session.link.outage() or WentDown(fault.code, fault.message, fault.remedy) from None
 
@@ -76,13 +76,9 @@ class _Watcher(Listener):
         self._ending: Errand[None] | None = None
         self._answer_s = 0.0
 
-    @property
-    def launched(self) -> bool:
-        return "launched" in self._times
-
     def _guard(self, sink: Sink) -> Sink:
         def guarded(data: bytes) -> None:
-            if not self.launched:
+            if "launched" not in self._times:
                 self._early_errors = data
             try:
                 if self._sink_error is None:
@@ -99,7 +95,7 @@ class _Watcher(Listener):
             self.deadline = time.monotonic() + CHORE_S
 
     def patience(self) -> float:
-        if "exited" in self._times or not self.launched:
+        if "exited" in self._times or "launched" not in self._times:
             return super().patience()
         now = time.monotonic()
         if self._ending is None:
