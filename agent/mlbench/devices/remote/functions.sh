@@ -11,6 +11,13 @@ else
   _decode() { printf %b "$1"; }
 fi
 
+# _copy FROM TO. toybox's cat, and Android's cp before 14, move 4 KiB at a time.
+if command -v dd >/dev/null; then
+  _copy() { dd if="$1" of="$2" bs=1048576 2>/dev/null; }
+else
+  _copy() { cp "$1" "$2"; }
+fi
+
 # _write FILE TEXT. In two steps, since ext4 flushes a file that is emptied and written in one.
 _write() { true >"$1" && _print "$2" >>"$1"; }
 

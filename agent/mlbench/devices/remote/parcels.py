@@ -53,10 +53,10 @@ class SingleFile:
         return f"{place}; {self.finishing()}"
 
     def copying(self, blob: str) -> str:
-        """Not `cp`: toybox's reports success when the disk fills up under it."""
-        return f"cat {quote(blob)} >{self.target}"
+        return f"_copy {quote(blob)} {self.target}"
 
     def finishing(self) -> str:
+        """toybox's `cp` reports success when the disk fills up under it."""
         whole = f'[ "$(stat -c %s {self.target})" = {self.size} ]'
         return f"{whole}; chmod {self.item.mode:o} {self.target}"
 

@@ -7,7 +7,7 @@ from mlbench.devices import facts
 from mlbench.devices.remote.link import Link
 from mlbench.results.device import Facts
 
-_TOOLS = "cat chmod find grep mkdir mv readlink rm stat tar tee touch"
+_TOOLS = "cat chmod cp find grep mkdir mv readlink rm stat tar tee touch"
 _GETPROP = "/system/bin/getprop"
 _PARTS = {
     "greeting": "true",  # what a login prints comes before all else
