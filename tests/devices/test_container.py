@@ -3,8 +3,9 @@ from pathlib import Path
 
 import pytest
 from mlbench.base.cause import LabFault
-from mlbench.devices.container.engine import owner_label, run_options
+from mlbench.devices.container.engine import run_options
 from mlbench.devices.container.spec import ContainerSpec
+from mlbench.devices.remote.owner import new_session
 
 from tests.devices.stations import NEVER, connected, ignore, stations_for
 from tests.lab.containers import IMAGE
@@ -50,15 +51,16 @@ def test_a_container_that_cannot_start_is_a_lasting_lab_fault(podman, fields, co
 
 
 def test_only_the_containers_of_dead_runs_are_removed(podman):
-    dead, alive = "mlbench-00-99999999", f"mlbench-00-{os.getpid()}"
-    podman("create", f"--name={dead}", owner_label(), IMAGE, "sh")
-    podman("create", f"--name={alive}", owner_label(), IMAGE, "sh")
-    podman("create", "--name=mlbench-11-99999999", IMAGE, "sh")
+    alive = f"mlbench-{new_session()}"
+    dead = alive.replace(f"-{os.getpid()}-", "-9999999-")
+    others = ["mlbench-00000000-9999999-00000000", "mlbench-of-a-person"]
+    for name in (dead, alive, *others):
+        podman("create", f"--name={name}", IMAGE, "sh")
     with connected(podman.entry()):
         pass
     left = podman.containers()
     podman("rm", "--all")
-    assert sorted(left) == [alive, "mlbench-11-99999999"]
+    assert set(left) == {alive, *others}
     assert podman("volume", "ls", "--quiet") == ""
 
 

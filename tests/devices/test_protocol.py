@@ -218,7 +218,7 @@ def test_a_pull_past_the_limit_is_refused(rig, monkeypatch):
     monkeypatch.setattr(limits, "PULL_BYTES", 3)
     workspace = rig.device.workspace("limit")
     run(workspace, "echo four >out")
-    with pytest.raises(CaseFault, match="more than the limit"):
+    with pytest.raises(CaseFault, match="past the limit"):
         pull_all(workspace, rig.folder / "pulled")
     assert not (rig.folder / "pulled/out").exists()
 

@@ -7,6 +7,8 @@ import signal
 import subprocess
 from collections.abc import Mapping, Sequence
 
+from mlbench.devices.waiting import ready
+
 _BLOCK = 1 << 18
 
 
@@ -29,7 +31,7 @@ class ProcessStream:
 
     def send(self, data: memoryview, timeout: float) -> int:
         try:
-            if not _ready([self._input.fileno()], select.POLLOUT, timeout):
+            if not ready([self._input.fileno()], select.POLLOUT, timeout):
                 return 0
             return os.write(self._input.fileno(), data[:_BLOCK])
         except BlockingIOError:
@@ -44,7 +46,7 @@ class ProcessStream:
         if not self._open:
             raise EOFError
         received = [b"", b""]
-        for descriptor in _ready(list(self._open), select.POLLIN, timeout):
+        for descriptor in ready(self._open, select.POLLIN, timeout):
             try:
                 data = received[self._open[descriptor]] = os.read(descriptor, _BLOCK)
             except (OSError, KeyError):  # closed by another thread
@@ -65,10 +67,3 @@ class ProcessStream:
         self._open = {}
         for output in self._outputs:
             output.close()
-
-
-def _ready(descriptors: list[int], event: int, timeout: float) -> list[int]:
-    poller = select.poll()
-    for descriptor in descriptors:
-        poller.register(descriptor, event)
-    return [descriptor for descriptor, _ in poller.poll(max(timeout, 0) * 1000)]

@@ -25,10 +25,10 @@ def prepare(entries: Sequence[Entry], destination: Path) -> list[Entry]:
     files = [entry for entry in entries if entry.kind == "file"]
     if (total := sum(file.size for file in files)) > limits.PULL_BYTES:
         raise CaseFault(
-            "pull",
-            f"the files to pull hold {format_size(total)}, "
-            f"more than the limit of {format_size(limits.PULL_BYTES)}.",
-            "Narrow the stage's `pull` and checks, or write less.",
+            "pull-limit",
+            f"the files to pull come to {format_size(total)}, "
+            f"past the limit of {format_size(limits.PULL_BYTES)}.",
+            "Narrow `pull` and the paths of the checks, or split the case.",
         )
     folders = {entry.path for entry in entries if entry.kind == "dir"}
     for folder in folders | {os.path.dirname(file.path) for file in files}:

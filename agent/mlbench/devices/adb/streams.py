@@ -10,6 +10,7 @@ import time
 
 from mlbench.base import limits
 from mlbench.devices.remote.link import STORED
+from mlbench.devices.waiting import ready
 
 _BLOCK = 256 * limits.KIB
 _PACKET = struct.Struct("<BI")
@@ -29,9 +30,7 @@ class ExecStream:
         self._framed = 0
 
     def _ready(self, event: int, timeout: float) -> bool:
-        poller = select.poll()
-        poller.register(self._socket, event)
-        return bool(poller.poll(timeout * 1000))
+        return bool(ready([self._socket.fileno()], event, timeout))
 
     def _frame(self, data: memoryview) -> tuple[bytes, int]:
         """What to put on the wire for the start of the data, and how much of the data that is."""
@@ -48,7 +47,7 @@ class ExecStream:
                 try:
                     self._unsent = self._unsent[self._socket.send(self._unsent) :]
                 except BlockingIOError:
-                    if not self._ready(select.POLLOUT, max(deadline - time.monotonic(), 0)):
+                    if not self._ready(select.POLLOUT, deadline - time.monotonic()):
                         return 0
         except (OSError, ValueError):
             raise EOFError from None

@@ -3,41 +3,54 @@
 from collections.abc import Mapping
 
 from mlbench.devices.protocol import Exit, Sink, Workspace
+from mlbench.devices.remote.cache import Cache
 from mlbench.devices.remote.device import RemoteDevice
+from mlbench.devices.remote.session import Session
 from mlbench.devices.remote.workspace import RemoteWorkspace
+from mlbench.results.device import Facts
 
 
 class ContainerDevice(RemoteDevice):
     """Only the container's end is sure to free all that a hung command held, such as a GPU."""
 
     spoiled = False
-    _in_use: frozenset[str] = frozenset()
+    _in_use: frozenset[Workspace] = frozenset()
 
     def workspace(self, label: str) -> Workspace:
-        workspace = _ContainerWorkspace(*self._connected(), label)
-        workspace.device = self
-        self._in_use |= {workspace.path}
+        workspace = _ContainerWorkspace(*self._connected(), label, self)
+        self._in_use |= {workspace}
         return workspace
 
-    def done_with(self, path: str) -> None:
-        self._in_use -= {path}
+    def connect(self) -> Facts:
+        self.spoiled, self._in_use = False, frozenset()
+        return super().connect()
+
+    def done_with(self, workspace: Workspace) -> None:
+        self._in_use -= {workspace}
         if self.spoiled and not self._in_use and not self._cancel.is_set():
-            self.spoiled = False
             self.connect()
 
 
 class _ContainerWorkspace(RemoteWorkspace):
-    device: ContainerDevice
+    def __init__(self, session: Session, cache: Cache, label: str, device: ContainerDevice) -> None:
+        super().__init__(session, cache, label)
+        self._device = device
 
     def run(
         self, script: str, env: Mapping[str, str], timeout: float, stdout: Sink, stderr: Sink
     ) -> Exit:
         exit = super().run(script, env, timeout, stdout, stderr)
-        self.device.spoiled |= exit.timed_out
+        self._device.spoiled |= exit.timed_out
         return exit
 
     def remove(self) -> None:
         try:
             super().remove()
         finally:
-            self.device.done_with(self.path)
+            self._device.done_with(self)
+
+    def keep(self) -> str:
+        try:
+            return super().keep()
+        finally:
+            self._device.done_with(self)

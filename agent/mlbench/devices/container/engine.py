@@ -3,7 +3,6 @@
 import os
 import resource
 import shutil
-import socket
 import subprocess
 from contextlib import suppress
 from pathlib import Path
@@ -11,8 +10,10 @@ from pathlib import Path
 from mlbench.base.cause import LabFault
 from mlbench.base.secrets import without_tokens
 from mlbench.devices.container.spec import ContainerSpec
+from mlbench.devices.remote.owner import is_orphan, is_session
 
-_LABEL = "mlbench.owner"
+PREFIX = "mlbench-"
+"""A container's name is this and a session's, which tells whose it is."""
 _CALL_S = 20
 
 
@@ -87,17 +88,6 @@ def _volume(volume: str, folder: Path) -> str:
     return f"{path}:{rest}"
 
 
-def _pid_space() -> str:
-    """Runners that share an engine can judge only the pids that they can see."""
-    with suppress(OSError):
-        return f"{socket.gethostname()}-{os.stat('/proc/self/ns/pid').st_ino}"
-    return socket.gethostname()
-
-
-def owner_label() -> str:
-    return f"--label={_LABEL}={_pid_space()}"
-
-
 def remove(engine: str, *names: str, timeout: float = _CALL_S) -> None:
     at_once = ["--time=0"] if engine == "podman" else []
     with suppress(LabFault):  # the next run tries again
@@ -105,16 +95,8 @@ def remove(engine: str, *names: str, timeout: float = _CALL_S) -> None:
 
 
 def remove_orphans(engine: str) -> None:
-    """Removes the containers whose run is dead. A container's name ends in its run's pid."""
-    ours = f"--filter=label={_LABEL}={_pid_space()}"
-    names = call(engine, "ps", "--all", ours, "--format={{.Names}}").stdout.split()
-    if orphans := [name for name in names if _is_dead(name.rpartition("-")[2])]:
-        remove(engine, *orphans)
-
-
-def _is_dead(pid: str) -> bool:
-    try:
-        os.kill(int(pid), 0)
-    except (OSError, ValueError, OverflowError) as error:
-        return isinstance(error, ProcessLookupError)
-    return False
+    """Removes the containers whose run is dead."""
+    listing = call(engine, "ps", "--all", f"--filter=name={PREFIX}", "--format={{.Names}}").stdout
+    sessions = {name: name.removeprefix(PREFIX) for name in listing.split()}
+    if dead := [name for name, each in sessions.items() if is_session(each) and is_orphan(each)]:
+        remove(engine, *dead)

@@ -1,7 +1,6 @@
 """Shells in a container that lives as long as the connection."""
 
 import os
-import secrets
 import tempfile
 import threading
 from contextlib import suppress
@@ -14,6 +13,7 @@ from mlbench.base.text import one_line
 from mlbench.devices.container import engine as engines
 from mlbench.devices.container.spec import ContainerSpec
 from mlbench.devices.process import ProcessStream
+from mlbench.devices.remote import owner
 from mlbench.devices.remote.link import Link, Stream
 
 # Process 1 ends with its input, so even `kill -9` of mlbench ends the container. `cat` answers
@@ -42,8 +42,8 @@ class ContainerLink(Link):
         self._engine = engine = engines.find_engine(self._spec.engine)
         options = engines.run_options(engine, self._spec, self._folder)
         engines.remove_orphans(engine)
-        self._name = name = f"mlbench-{secrets.token_hex(4)}-{os.getpid()}"
-        options += [f"--name={name}", engines.owner_label(), f"--volume={self._spec.workdir}"]
+        self._name = name = engines.PREFIX + owner.new_session()
+        options += [f"--name={name}", f"--volume={self._spec.workdir}"]
         self._main = main = self._start("run", *options, self.address, "-c", _MAIN)
         if (said := _await_answer(main)) is not None:
             self.close()
@@ -104,6 +104,7 @@ class ContainerLink(Link):
                 main.end_input()
                 engines.remove(self._engine, self._name, timeout=_REMOVE_S)
                 main.close()
+                owner.give_up(self._name.removeprefix(engines.PREFIX))
 
 
 def _await_answer(main: ProcessStream) -> str | None:

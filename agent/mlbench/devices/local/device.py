@@ -11,13 +11,11 @@ import subprocess
 import sys
 import tempfile
 import threading
-import time
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
 from mlbench.base.cause import LabFault
-from mlbench.base.errors import Cancelled
 from mlbench.base.secrets import without_tokens
 from mlbench.devices import facts
 from mlbench.devices.commands import folder_name
@@ -27,6 +25,7 @@ from mlbench.devices.local.workspace import HostWorkspace, discard_tree
 from mlbench.devices.process import ProcessStream
 from mlbench.devices.protocol import Channel, Push, Reply, Workspace
 from mlbench.devices.pulls import writing_on_host
+from mlbench.devices.waiting import first_output, stop_if
 from mlbench.results.device import Facts
 
 _RUN_NAME = re.compile(r"run-[0-9a-f]{16}")
@@ -50,7 +49,7 @@ class HostDevice:
         return str(self._workdir)
 
     def connect(self) -> Facts:
-        self._check_cancel()
+        stop_if(self._cancel)
         with writing_on_host(self._workdir):
             self._workdir.mkdir(0o700 if self._shared_tmp else 0o777, parents=True, exist_ok=True)
             if self._shared_tmp and self._workdir.lstat().st_uid != os.getuid():
@@ -58,12 +57,8 @@ class HostDevice:
                 raise LabFault("workdir", message, "Remove it, or set TMPDIR.", passing=False)
         return _host_facts()
 
-    def _check_cancel(self) -> None:
-        if self._cancel.is_set():
-            raise Cancelled
-
     def shell(self, script: str, timeout: float = 20) -> Reply:
-        self._check_cancel()
+        stop_if(self._cancel)
         stdout, stderr = bytearray(), bytearray()
         words, marker = ["/bin/sh", "-c", script], secrets.token_hex(8)
         command = Command(words, Path("/"), without_tokens(os.environ), marker)
@@ -74,11 +69,11 @@ class HostDevice:
         return Reply(ended.code, bytes(stdout), bytes(stderr))
 
     def channel(self, script: str) -> Channel:
-        self._check_cancel()
+        stop_if(self._cancel)
         return _HostChannel(ProcessStream(["/bin/sh", "-c", script], without_tokens(os.environ)))
 
     def workspace(self, label: str) -> Workspace:
-        self._check_cancel()
+        stop_if(self._cancel)
         run, number = self._run_folder(), next(self._numbers)
         name = f"{number}-{folder_name(label)}"
         kept = self._workdir / "kept" / f"{run.name[-8:]}-{name}"
@@ -137,14 +132,7 @@ class _HostChannel:
             raise LabFault("lost", "a housekeeping script on the runner has stopped.")
 
     def receive(self, timeout: float) -> bytes | None:
-        deadline = time.monotonic() + timeout
-        try:
-            while not (data := self._stream.receive(deadline - time.monotonic())[0]):
-                if time.monotonic() >= deadline:
-                    return None
-        except EOFError:
-            return b""
-        return data
+        return first_output(lambda left: self._stream.receive(left)[0], timeout)
 
     def close(self) -> None:
         self._stream.close()

@@ -73,7 +73,8 @@ def _from_proc(since: int | None) -> Iterator[_Process]:
 
 def from_ps() -> Iterator[_Process]:
     """For macOS, which has no /proc. The BSD option `e` adds the environment to the command."""
-    command = ["ps", "axeww", "-o", "pid=,ppid=,pgid=,command="]
+    # One -o each, since a BSD ps may take all that follows `=` as the heading.
+    command = ["ps", "axeww", "-o", "pid=", "-o", "ppid=", "-o", "pgid=", "-o", "command="]
     for line in subprocess.run(command, capture_output=True, check=False).stdout.splitlines():
         fields = line.split(None, 3)
         if len(fields) == 4 and all(field.isdigit() for field in fields[:3]):

@@ -10,7 +10,6 @@ from typing import BinaryIO
 
 from mlbench.base import limits
 from mlbench.base.cause import CaseFault
-from mlbench.base.errors import Cancelled
 from mlbench.base.files import remove_tree
 from mlbench.base.secrets import without_tokens
 from mlbench.base.shell import quote
@@ -19,6 +18,7 @@ from mlbench.devices.commands import PROBE_BYTES, check_command
 from mlbench.devices.local.command import Command, strict_shell
 from mlbench.devices.protocol import Entry, Exit, Push, Sink, Transfer
 from mlbench.devices.pushes import Item, expand, unreadable
+from mlbench.devices.waiting import stop_if
 
 
 class HostWorkspace:
@@ -68,19 +68,15 @@ class HostWorkspace:
         # The kernel's own copy shares blocks where the file system can. The loop does what is left.
         with contextlib.suppress(OSError, AttributeError):
             while os.copy_file_range(source.fileno(), copy.fileno(), 64 * limits.MIB):
-                self._check_cancel()
+                stop_if(self._cancel)
         while block := source.read(limits.MIB):
-            self._check_cancel()
+            stop_if(self._cancel)
             copy.write(block)
-
-    def _check_cancel(self) -> None:
-        if self._cancel.is_set():
-            raise Cancelled
 
     def run(
         self, script: str, env: Mapping[str, str], timeout: float, stdout: Sink, stderr: Sink
     ) -> Exit:
-        self._check_cancel()
+        stop_if(self._cancel)
         check_command(script, env)
         with pulls.writing_on_host(self._folder):
             self._write_script(os.fsencode(script) + b"\n")
@@ -93,7 +89,7 @@ class HostWorkspace:
         self._script.write_bytes(text)
 
     def entries(self) -> list[Entry]:
-        self._check_cancel()
+        stop_if(self._cancel)
         with pulls.writing_on_host(self._folder):
             self._write_script(bytes(PROBE_BYTES))
             intact = self._folder.is_dir() and not self._folder.is_symlink()
@@ -104,7 +100,7 @@ class HostWorkspace:
         waiting = [""]
         while waiting:
             prefix = waiting.pop()
-            self._check_cancel()
+            stop_if(self._cancel)
             with os.scandir(_opened_up(f"{self._folder}/{prefix}", 0o700)) as children:
                 for child in children:
                     if child.is_dir(follow_symlinks=False):
@@ -122,7 +118,7 @@ class HostWorkspace:
         return target.startswith(f"{self._folder}/") and os.path.isfile(target)
 
     def pull(self, entries: Sequence[Entry], destination: Path) -> None:
-        self._check_cancel()
+        stop_if(self._cancel)
         with pulls.storable_names():
             for file in pulls.prepare(entries, destination):
                 path = f"{self._folder}/{file.path}"
@@ -135,7 +131,7 @@ class HostWorkspace:
                     self._copy(source, copy)
 
     def reset(self) -> None:
-        self._check_cancel()
+        stop_if(self._cancel)
         discard_tree(self._folder)
         with pulls.writing_on_host(self._folder):
             self._folder.mkdir()

@@ -2,12 +2,10 @@
 
 import contextlib
 import threading
-import time
 from collections.abc import Sequence
 from functools import lru_cache
 
 from mlbench.base.cause import CaseFault
-from mlbench.base.errors import Cancelled
 from mlbench.base.shell import quote
 from mlbench.devices.protocol import Channel, Push, Reply, Workspace
 from mlbench.devices.pushes import expand
@@ -19,6 +17,7 @@ from mlbench.devices.remote.parcels import Parcel, parcels_of
 from mlbench.devices.remote.session import Session
 from mlbench.devices.remote.shell import Shell
 from mlbench.devices.remote.workspace import RemoteWorkspace
+from mlbench.devices.waiting import first_output, stop_if
 from mlbench.results.device import Facts
 
 _CONNECT_S = 25.0
@@ -41,7 +40,7 @@ class RemoteDevice:
         return self._workdir
 
     def connect(self) -> Facts:
-        self._check_cancel()
+        stop_if(self._cancel)
         self._drop()
         connecting = Errand(self.link.connect, discard=lambda _: self._close_if_cancelled())
         connecting.result(_CONNECT_S, self._cancel, frozen(self.link))
@@ -58,12 +57,8 @@ class RemoteDevice:
         if self._cancel.is_set():
             self.link.close()
 
-    def _check_cancel(self) -> None:
-        if self._cancel.is_set():
-            raise Cancelled
-
     def _connected(self) -> tuple[Session, Cache]:
-        self._check_cancel()
+        stop_if(self._cancel)
         if self._open is None:
             raise lost(self.link)
         return self._open
@@ -86,7 +81,7 @@ class RemoteDevice:
     def holds(self, pushes: Sequence[Push]) -> int:
         if opened := self._open:
             with contextlib.suppress(CaseFault):
-                parcels = _recent_parcels(tuple(pushes))
+                parcels = (parcel for push in pushes for parcel in _recent_parcels(push))
                 return sum(parcel.payload for parcel in parcels if opened[1].holds(parcel))
         return 0
 
@@ -115,10 +110,10 @@ class RemoteDevice:
             channel.close(patience=0)
 
 
-@lru_cache(maxsize=4096)
-def _recent_parcels(pushes: tuple[Push, ...]) -> list[Parcel]:
+@lru_cache(maxsize=512)
+def _recent_parcels(push: Push) -> list[Parcel]:
     """For choosing a device only, where an old answer costs time and nothing else."""
-    return parcels_of(expand(pushes))
+    return parcels_of(expand([push]))
 
 
 class _RemoteChannel:
@@ -136,14 +131,7 @@ class _RemoteChannel:
 
     def receive(self, timeout: float) -> bytes | None:
         data, self._early = self._early, b""
-        deadline = time.monotonic() + timeout
-        try:
-            while not (data := data or self._shell.line.peek(max(deadline - time.monotonic(), 0))):
-                if time.monotonic() >= deadline:
-                    return None
-        except EOFError:
-            return b""
-        return data
+        return data or first_output(self._shell.line.peek, timeout)
 
     def close(self, patience: float = 0.5) -> None:
         self._shell.close(patience)

@@ -12,9 +12,9 @@ from pathlib import Path
 
 from mlbench.base import limits
 from mlbench.base.cause import CaseFault
-from mlbench.base.errors import Cancelled
 from mlbench.base.files import write_text
 from mlbench.devices.pushes import Item, stamp_of, unreadable
+from mlbench.devices.waiting import stop_if
 
 _DIGEST = re.compile(r"[0-9a-f]{40}")
 _WORTH_STORING = 4 * limits.MIB
@@ -39,8 +39,7 @@ def read_blocks(file: Item, cancel: threading.Event) -> Iterator[bytes]:
     try:
         with open(file.source, "rb", buffering=0) as source:
             while left and (block := source.read(min(left, limits.MIB))):
-                if cancel.is_set():
-                    raise Cancelled
+                stop_if(cancel)
                 left -= len(block)
                 yield block
             # Not its change time, which a new link to it moves too.

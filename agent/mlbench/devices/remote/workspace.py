@@ -21,6 +21,7 @@ from mlbench.devices.remote.parcels import Parcel, SingleFile, parcels_of
 from mlbench.devices.remote.session import Session
 from mlbench.devices.remote.spares import Copy
 from mlbench.devices.remote.upload import upload
+from mlbench.devices.waiting import stop_if
 
 UNCACHED_BYTES = 32 * limits.KIB
 """A lone file below this is sent again, which is quicker than copying it from the cache."""
@@ -46,8 +47,7 @@ class RemoteWorkspace:
         return self._kept or f"{self._session.folder}/{self._name}"
 
     def _begin(self) -> None:
-        if self._session.cancel.is_set():
-            raise Cancelled
+        stop_if(self._session.cancel)
         self._listed = None
 
     def push(self, pushes: Sequence[Push]) -> Transfer:
