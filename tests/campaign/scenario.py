@@ -82,9 +82,7 @@ def scenario_of(seed):
     for index, (kind, moment) in enumerate(zip(kinds, moments, strict=True)):
         is_last = not set(kinds[index + 1 :]) & set(LAB_FAULTS)
         lasts = is_last and seed // (2 * len(FAULTS)) % 2 == 1
-        # A disk that is freed between a failed write and the command's end leaves no trace.
-        seconds = chance.uniform(2, 3) if kind == DISK_FULL else chance.uniform(0, 2)
-        delay = chance.uniform(0, 0.3)
+        seconds, delay = chance.uniform(0, 2), chance.uniform(0, 0.3)
         faults.append(Fault(kind, moment, delay, None if lasts else seconds, chance.random() < 0.5))
     return Scenario(seed, devices, victims, tuple(stages), tuple(faults))
 

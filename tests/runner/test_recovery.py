@@ -103,6 +103,24 @@ def test_a_case_that_needs_the_space_of_the_cache_gets_it(lab, tmp_path):
         assert attempts_of(run.finish()["large"]) == [("phone1", "disk-full"), ("phone1", "passed")]
 
 
+@pytest.mark.parametrize("ending", ["false", "true"], ids=["by its exit", "by a check"])
+def test_a_case_that_fails_on_a_disk_that_is_full_for_a_moment_is_tried_again(
+    lab, tmp_path, ending
+):
+    lab.fill("dropbear", free=2 << 20)
+    stages = f"""
+        job:
+          device: dropbear
+          run: dd if=/dev/zero of=f bs=1k count=3000 && echo OK || {{ {BLOCKS}; {ending}; }}
+          checks: [{{log: {{contains: OK}}}}]
+    """
+    with running(lab, tmp_path, ["dropbear"], stages) as run:
+        run.await_start("dropbear")
+        lab.unfill("dropbear")
+        run.release("dropbear")
+        assert [code for _, code in attempts_of(run.finish()["job"])] == ["no-space", "passed"]
+
+
 def test_a_device_that_keeps_failing_is_set_aside_and_its_twin_does_the_rest(lab, tmp_path):
     lab.fill("phone1", free=2 << 20)  # healthy, but too small for any case
     stages = f"""

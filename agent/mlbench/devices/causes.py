@@ -54,7 +54,7 @@ def explain(device: Device, exit: Exit, log_tail: str, script: str, *, local: bo
         questions["crashes"] = f'logcat -b crash -d -v threadtime -T "{since}" | tail -n 2000'
     answers = probe.ask(device, questions)
 
-    refused = bool(re.search("No space left|quota exceeded", answers["write"]))
+    refused = bool(messages.NO_SPACE.search(answers["write"]))
     full = full_disk(probe.read_free_bytes(answers["space"]), device.workdir, refused=refused)
     if cause := full or _noexec(answers.get("mounts", "")):
         return cause

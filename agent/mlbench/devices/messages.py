@@ -14,6 +14,8 @@ _ABORTED = 134
 # Android's linker and the C++ runtime abort. Any other signal has a cause of its own.
 _PLAIN_OR_ABORTED = frozenset([*range(129), _ABORTED, *range(160, 256)])
 
+NO_SPACE = re.compile("No space left on device|Disk quota exceeded")
+
 
 @dataclass(frozen=True)
 class Known:
@@ -94,7 +96,7 @@ KNOWN = (
     ),
     Known(
         code="no-space",
-        patterns=(r"No space left on device|Disk quota exceeded",),
+        patterns=(NO_SPACE.pattern,),
         message="the command says that it ran out of disk space, but `workdir` has room now.",
         remedy="It may have removed what it wrote, or written outside its work folder. "
         "`mlbench devices` shows the free space.",

@@ -13,6 +13,7 @@ from mlbench.base.files import remove_tree
 from mlbench.base.output import Output
 from mlbench.base.text import format_duration, one_line
 from mlbench.checks.check import CheckContext
+from mlbench.devices.messages import NO_SPACE
 from mlbench.devices.protocol import Entry, Exit, Workspace
 from mlbench.devices.station import Lease, Station
 from mlbench.manifest.model import Stage
@@ -231,7 +232,18 @@ class Attempt:
         if cause.blame == "lab":
             passing = cause.code == "disk-full"  # our cache may hold the space
             raise LabFault(cause.code, cause.message, cause.remedy, passing=passing)
+        self._suspect_the_disk(log)
         return cause
+
+    def _suspect_the_disk(self, log: Output) -> None:
+        """A disk can be full for a moment, and have room by the time that we ask."""
+        cleared = any(attempt.code == "no-space" for attempt in self.job.attempts)
+        if not cleared and NO_SPACE.search(log.tail(_EXPLAINED_BYTES)):
+            raise LabFault(
+                "no-space",
+                "the command says that a disk was full, although `workdir` has room now.",
+                "See what else writes to the device.",
+            )
 
     def _judge(self, run: _Run) -> None:
         if not run.exit.timed_out and run.exit.code == run.spec.skip_exit_code:
@@ -260,6 +272,7 @@ class Attempt:
         if first or judgement.cause:
             self._fields["checks"] = judgement.checks
         if cause := judgement.cause:
+            self._suspect_the_disk(run.output.log)
             if name := self._name_of(run.turn):
                 cause = cause.model_copy(update={"message": f"{name}: {cause.message}"})
             self._fields |= red_fields(cause) | {"place": judgement.place}
@@ -280,8 +293,6 @@ class Attempt:
             self._fields |= red_fields(cause) | {"place": self.case.source.place("metrics", name)}
 
     def _leave_workspaces(self) -> None:
-        if self.fault and self.fault.passing:
-            return  # the next lease sweeps the device
         for workspace in self._workspaces.values():
             with suppress(MlbenchError, OSError):
                 if self._options.keep and not self.fault:

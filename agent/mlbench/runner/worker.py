@@ -115,7 +115,7 @@ class Worker(threading.Thread):
         if fault is None:
             self._setbacks.clear()
             return True
-        if fault.code == "disk-full":
+        if fault.code in ("disk-full", "no-space"):
             self.station.device.make_room(sys.maxsize)  # how much the next try needs is not known
         if fault.passing or self._is_last_straw(fault):
             raise fault
@@ -136,10 +136,11 @@ class Worker(threading.Thread):
             with shift.host.alone() if job.case.spec.metrics else shift.host.shared():
                 attempt.use_device(lease, nullcontext)
                 self._conclude(attempt)
-        else:
-            attempt.use_device(lease, self._checking)
-            self._conclude_aside(attempt)
-        return attempt.fault
+            return attempt.fault
+        attempt.use_device(lease, self._checking)
+        fault = attempt.fault  # before the checks, which are too late to stop the next case
+        self._conclude_aside(attempt)
+        return fault
 
     @contextmanager
     def _answering_for(self, job: Job) -> Iterator[None]:
