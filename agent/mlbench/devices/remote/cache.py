@@ -32,7 +32,7 @@ class Cache:
         self.refresh()
 
     def refresh(self) -> None:
-        listing = f"find . -type f -exec stat -c '%s %Y %y %n' {{}} {self._session.survey.exec_end}"
+        listing = f"find . -type f -exec stat -c '%s %Y %y %n' {{}} {self._session.system.exec_end}"
         found = self._session.ask(f"[ -d cache ] || mkdir cache; cd cache; {listing}").stdout
         blobs = sorted(_BLOB.findall(found), key=lambda blob: (int(blob[1]), blob[2]))
         self._sizes = {digest.decode(): int(size) for size, _, _, digest in blobs}

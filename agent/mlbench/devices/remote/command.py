@@ -44,7 +44,7 @@ def _request(
     """The script goes through files, which hold any length and keep its values out of `ps`."""
     mark, run = session.shell.marking, quote(session.folder)
     exports = "".join(f"export {name}={quote(value)}\n" for name, value in env.items())
-    preamble = f"echo {session.survey.leader} >>{run}/leader\n{exports}{mark('started')}\n"
+    preamble = f"echo {session.system.leader} >>{run}/leader\n{exports}{mark('started')}\n"
     body = f". {run}/env; {script}\n"  # on one line, so that errors give the user's line numbers
     errors, replay = "2>&3", ""
     if session.link.merges_stderr:
@@ -52,7 +52,7 @@ def _request(
     return f"""if _write {run}/env {quote(preamble)} && _write {run}/script {quote(body)} &&
 _write {run}/leader " "; then
 {{ (cd {run}/{folder} && export {MARKER}={marker} && {mark("launched")} &&
-exec {session.survey.launcher} {run}/script {errors} 3>&-)
+exec {session.system.launcher} {run}/script {errors} 3>&-)
 {mark("exited $?")}; }} 3>&2 2>/dev/null
 _settle {run} {marker}
 {replay}

@@ -51,7 +51,7 @@ class RemoteDevice:
             session.abandon()
             raise
         self._workdir = session.workdir
-        return session.survey.facts
+        return session.system.facts
 
     def _close_if_cancelled(self) -> None:
         if self._cancel.is_set():

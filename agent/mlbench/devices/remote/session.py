@@ -18,7 +18,7 @@ from mlbench.base.shell import quote
 from mlbench.base.text import one_line
 from mlbench.devices.commands import MARKER, PROBE_BYTES
 from mlbench.devices.protocol import Reply
-from mlbench.devices.remote import owner, survey
+from mlbench.devices.remote import owner, system
 from mlbench.devices.remote.line import ANSWER_S
 from mlbench.devices.remote.link import RELAY, Link
 from mlbench.devices.remote.shell import Shell
@@ -53,9 +53,9 @@ class Session:
 
     def _start(self, workdir: str | None) -> None:
         self.shell.post(functions())
-        self.survey = survey.read_survey(self.shell.ask(survey.SCRIPT, ANSWER_S).stdout, self.link)
-        wanted = re.sub(r"^~(/|$)", "", workdir) or "." if workdir else self.survey.default_workdir
-        self.workdir = posixpath.normpath(posixpath.join(self.survey.home or "/", wanted))
+        self.system = system.read_system(self.shell.ask(system.SCRIPT, ANSWER_S).stdout, self.link)
+        wanted = re.sub(r"^~(/|$)", "", workdir) or "." if workdir else self.system.default_workdir
+        self.workdir = posixpath.normpath(posixpath.join(self.system.home or "/", wanted))
         marked = f"{MARKER}={self.name}_"
         keeper = f"trap : HUP; {marked} {RELAY}; _clear {quote(self.workdir)} {self.name}"
         self.shell.hand_over(

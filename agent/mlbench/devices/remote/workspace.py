@@ -114,7 +114,7 @@ class RemoteWorkspace:
         content = b"".join(SingleFile(file).blocks(session.cancel))
         text = content.decode("latin-1").translate(_ESCAPES)
         chmod = f"chmod {file.mode:o} {to}"
-        if session.survey.reads_bytewise and len(text) > _BYTEWISE_REQUEST:
+        if session.system.reads_bytewise and len(text) > _BYTEWISE_REQUEST:
             upload(session, f"{self.path}/{file.to}", [content])
             return chmod
         write = f"umask {~file.mode & 0o777:03o}; _decode {quote(text)} >{to}"

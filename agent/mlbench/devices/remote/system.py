@@ -38,7 +38,7 @@ SCRIPT = f"; echo {_BREAK}; ".join(_PARTS.values())
 
 
 @dataclass(frozen=True)
-class Survey:
+class System:
     facts: Facts
     home: str
     default_workdir: str
@@ -52,7 +52,7 @@ class Survey:
     """Whether long requests are slow, as in mksh and bash."""
 
 
-def read_survey(output: bytes, link: Link) -> Survey:
+def read_system(output: bytes, link: Link) -> System:
     texts = output.decode(errors="replace").split(_BREAK)
     parts = dict.fromkeys(_PARTS, "") | dict(zip(_PARTS, map(str.strip, texts), strict=False))
     if missing := parts["missing"].split():
@@ -75,7 +75,7 @@ def read_survey(output: bytes, link: Link) -> Survey:
     elif parts["bash"]:
         shell = "bash --norc -o pipefail"
     forks = parts["setsid"] == "setsid -w"
-    return Survey(
+    return System(
         facts=_facts(parts, link),
         home=parts["home"],
         default_workdir=_default_workdir(parts),
