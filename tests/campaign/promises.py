@@ -35,8 +35,7 @@ def no_false_pass(results, exit_code, workload, out, ledgers):
             folder = out / case["dir"]
             if ledgers[case["device"]].count(name) < runs:
                 yield f"false pass: {name} never ran to its end on {case['device']}"
-            pulled = _content(folder / "files/out")
-            if kind != "self-checking" and pulled != workload.output_of(name):
+            if _content(folder / "files/out") != workload.output_of(name):
                 yield f"false pass: {name} has a pulled file that is not what it should write"
             log = _content(folder / "log.txt").split(b"\n")
             if [int(line) for line in log if line.isdigit()] != [*range(1, LOG_LINES + 1)] * runs:

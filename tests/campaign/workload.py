@@ -21,9 +21,12 @@ _WORK = f"""
     echo "$STAGE" >>{LEDGER}
 """
 _RIGHT_ANSWER = {"json": {"file": "result.json", "query": "top1", "equals": 7}}
+# With nothing to pull, no later step can notice a device that was lost under the command.
+_BARE = {"pull": [], "checks": []}
 
 SOUND = {
     "plain": {},
+    "bare": _BARE,
     "repeated": {"repeat": 2},
     "careless": {"run": f"set +e\n{_WORK}"},  # exits with 0 although its writes fail
     "self-checking": {
@@ -33,9 +36,9 @@ SOUND = {
     },
 }
 BROKEN = {
-    "exits": {"run": f"{_WORK}exit 1"},
-    "crashes": {"run": f"{_WORK}kill -SEGV $$"},
-    "hangs": {"run": f"{_WORK}{STRAY}", "timeout": 1},
+    "exits": _BARE | {"run": f"{_WORK}exit 1"},
+    "crashes": _BARE | {"run": f"{_WORK}kill -SEGV $$"},
+    "hangs": _BARE | {"run": f"{_WORK}{STRAY}", "timeout": 1},
     "miscounts": {"run": f"{_WORK}echo '{{\"top1\": 8}}' >result.json"},
     "falls-back": {"run": f"{_WORK}echo to CPU >&2", "checks": [{"log": {"absent": "to CPU"}}]},
     "litters": {"run": f"{_WORK}touch core", "checks": [{"files": {"glob": "core", "count": 0}}]},
@@ -66,6 +69,9 @@ class Workload:
             (folder / f"{name}.in").write_bytes(chance.randbytes(chance.randrange(300_000)))
 
     def output_of(self, name):
+        """What the case must pull."""
+        if SOUND[self.kinds[name]].get("pull") == []:
+            return b""
         parts = ("weights", f"{name}.in", "tiny")
         return b"".join((self.folder / part).read_bytes() for part in parts)
 
