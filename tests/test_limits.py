@@ -1,13 +1,19 @@
 """Past a limit, the refusal is clear, and comes within a cap on memory and processor time."""
 
+import itertools
 import resource
 import sys
 
+import numpy as np
 import pytest
+from mlbench import compare
 from mlbench.base import limits
 from mlbench.base.cause import CaseFault
-from mlbench.base.errors import InputError
+from mlbench.base.errors import InputError, MlbenchError
 from mlbench.base.patterns import find_all
+from mlbench.checks.profiles.minddata import Pipeline
+from mlbench.devices.remote.shell import bounded
+from mlbench.metrics import reading
 from mlbench.runner.log import CaseLog
 
 from tests.planning import mistakes_of
@@ -46,6 +52,24 @@ MANIFESTS = {
     "growing lists": (
         lambda: laughs("[x]", lambda n: "[" + f"'${{{{ vars.a{n - 1} }}}}', " * 9 + "]"),
         "limit of 500,000",
+    ),
+    "growing depth": (
+        lambda: laughs("x", lambda n: "{a: " * 50 + f"'${{{{ vars.a{n - 1} }}}}'" + "}" * 50),
+        "limit of 64 levels",
+    ),
+    "a long text many times": (
+        lambda: (
+            f"version: 1\nvars:\n  a: {'x' * limits.MIB}\n"
+            + "  b: ["
+            + "'${{ vars.a }}', " * 1000
+            + "]\n"
+            + "stages: {a: {run: 'x ${{ vars.b }}'}}"
+        ),
+        "limit of 8 MiB",
+    ),
+    "pairs": (
+        lambda: "version: 1\nstages: {a: {run: x, paired: {max_pairs: 1001}}}",
+        "must be at most 1000",
     ),
     "cells": (
         lambda: (
@@ -111,3 +135,79 @@ def test_a_regular_expression_that_runs_away_is_stopped(monkeypatch):
     monkeypatch.setattr(limits, "REGEX_SECONDS", 0.05)
     with pytest.raises(InputError, match="ran past the limit"):
         list(find_all(r"(a|aa)+\1$", "a" * 200 + "!"))
+
+
+def test_a_list_file_with_too_many_lines_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "CASES", 2)
+    (tmp_path / "list").write_text("a\nb\nc\n")
+    stage = "a: {run: x, matrix: {m: {list: list}}}"
+    assert "more lines than the limit of 2" in mistakes_of(tmp_path, stage)[0]
+
+
+def test_a_listing_past_its_limit_is_not_kept(monkeypatch):
+    monkeypatch.setattr(limits, "DEVICE_REPLY_BYTES", 10)
+    add = bounded(bytearray())
+    add(b"0123456789")
+    with pytest.raises(MlbenchError, match="larger than the limit of 10 B"):
+        add(b"\n")
+
+
+def npy_with_axes(count):
+    header = repr({"descr": "<f4", "fortran_order": False, "shape": (1,) * count}).encode()
+    return b"\x93NUMPY\x01\x00" + len(header).to_bytes(2, "little") + header + bytes(4)
+
+
+TENSORS = {
+    "axes.npy": (lambda: npy_with_axes(limits.TENSOR_AXES + 1), "limit of 32"),
+    "header.safetensors": (
+        lambda: (size := limits.TENSOR_HEADER_BYTES + 1).to_bytes(8, "little") + b"{" * size,
+        "limit of 8 MiB",
+    ),
+    "fields.pb": (  # float_data, one field for each value
+        lambda: b"\x08\x01\x10\x01" + b"\x25\0\0\0\0" * limits.TENSOR_PROTO_FIELDS,
+        "limit of 100,000",
+    ),
+}
+
+
+@pytest.mark.parametrize("name", TENSORS)
+def test_a_tensor_past_a_limit_is_refused(tmp_path, name):
+    content, said = TENSORS[name]
+    (tmp_path / name).write_bytes(content())
+    with pytest.raises(InputError, match=said):
+        compare(tmp_path / name, tmp_path / name)
+
+
+def test_a_long_list_of_members_and_a_large_k_are_refused(tmp_path, monkeypatch):
+    with pytest.raises(InputError, match=r"10,?000"):
+        compare({"a": [1.0]}, {"a": [1.0]}, top_k=limits.TOP_K + 1)
+    np.savez(tmp_path / "a.npz", *np.zeros((200, 1)))
+    monkeypatch.setattr(limits, "TENSOR_HEADER_BYTES", 8 * limits.KIB)
+    with pytest.raises(InputError, match="limit of 8 KiB"):
+        compare(tmp_path / "a.npz", tmp_path / "a.npz")
+
+
+def test_a_metric_past_a_limit_fails_its_case(tmp_path):
+    done = run(
+        tmp_path,
+        f"""
+        results:
+          run: seq -f 'net%g  min = 1.00  max = 3.00  avg = 2.00' {limits.METRIC_RESULTS + 1}
+          metrics: {{m: {{runtime: ncnn}}}}
+        """,
+        preexec_fn=capped,
+    )
+    assert done.statuses == {"results": "failed"}
+    assert "limit of 10,000 results" in done.cases["results"]["message"]
+
+
+def test_too_many_matches_are_not_kept(monkeypatch):
+    monkeypatch.setattr(limits, "METRIC_MATCHES", 100)
+    with pytest.raises(CaseFault, match="limit of 100 values"):
+        reading._one(itertools.repeat(1.0), "mean")
+
+
+def test_a_pipeline_with_too_many_operators_is_refused():
+    operators = [{"op_id": 0, "op_type": "Map", "metrics": None}] * (limits.PIPELINE_OPERATORS + 1)
+    with pytest.raises(ValueError, match="at most 10000 items"):
+        Pipeline.model_validate({"sampling_interval": 1, "op_info": operators})

@@ -5,6 +5,7 @@ import json
 
 import pytest
 import yaml
+from mlbench import compare
 from mlbench.base.errors import InputError
 from mlbench.manifest.lab import read_lab
 from mlbench.manifest.mistakes import ManifestError
@@ -64,6 +65,23 @@ def test_a_list_file_reads_the_same(tmp_path, form):
         "a[m=lenet]": "./x ",
         "a[m=模型 fp16]": "./x fp16",
     }
+
+
+def test_a_list_file_takes_a_spaced_path_in_quotes_and_refuses_binary_data(tmp_path):
+    stage = "a: {matrix: {m: {list: list}}, run: x, env: {M: '${{ matrix.m }}'}}"
+    (tmp_path / "list").write_text('"my 模型 #2.onnx" fp16 # slow\nc#.onnx\n', "utf-8")
+    names = [case.spec.env["M"] for case in plan_of(tmp_path, stage).values()]
+    assert names == ["my 模型 #2.onnx", "c#.onnx"]
+    (tmp_path / "list").write_bytes(b"lenet\nab\0c\n")
+    with pytest.raises(ManifestError, match="list:2: this is not text"):
+        plan_of(tmp_path, stage)
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_a_text_tensor_reads_the_same(tmp_path, form):
+    (tmp_path / "é 模.txt").write_bytes(FORMS[form]("# übung\n0.5 1\n2 3\n"))
+    found = compare(tmp_path / "é 模.txt", {"x": [[0.5, 1], [2, 3]]}, max_err=0)
+    assert (found.status, found.compared) == ("passed", 1)
 
 
 @pytest.mark.parametrize("form", FORMS)

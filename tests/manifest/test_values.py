@@ -109,3 +109,16 @@ def test_a_value_is_not_searched_for_expressions_again(tmp_path):
 def test_an_empty_variable_does_not_switch_a_limit_off(tmp_path):
     stages = "a: {run: x, metrics: {t: {wall_time: true, max: '${{ vars.limit }}'}}}"
     assert 'must be a number, not ""' in mistakes_of(tmp_path, stages, "vars: {limit: }\n")[0]
+
+
+@pytest.mark.parametrize("nothing", ["null", "~", "0", "off", "false", "None", "''"])
+@pytest.mark.parametrize("expression", ["${{ vars.why }}", "${{ vars.why || '' }}"])
+def test_a_value_that_says_no_neither_skips_nor_excuses_a_case(tmp_path, nothing, expression):
+    stage = f'a: {{run: x, skip: "{expression}", expect_failure: "{expression}"}}'
+    spec = plan_of(tmp_path, stage, head=f"vars: {{why: {nothing}}}\n")["a"].spec
+    assert (spec.skip, spec.expect_failure.reason) == ("", "")
+
+
+def test_a_default_covers_null_but_not_the_quoted_word(tmp_path):
+    stage = """a: {vars: {n: null, q: "null"}, run: "x ${{ vars.n || 1 }} ${{ vars.q || 2 }}"}"""
+    assert plan_of(tmp_path, stage)["a"].spec.run == "x 1 null"

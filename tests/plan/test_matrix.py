@@ -1,3 +1,5 @@
+from mlbench.plan import matrix
+
 from tests.planning import mistakes_of, plan_of
 
 
@@ -94,3 +96,26 @@ def test_dir_is_refused_where_several_cases_or_none_match(tmp_path):
     )
     assert "use needs.build.dirs" in found[0]
     assert 'no case of "build" agrees with abi=16' in found[1]
+
+
+def test_an_entry_names_a_globbed_file_by_its_name_or_its_path(tmp_path):
+    (tmp_path / "m").mkdir()
+    for name in "abc":
+        (tmp_path / "m" / name).touch()
+    stage = """
+        s:
+          matrix: {f: {glob: m/*}, exclude: [{f: m/c}], include: [{f: a, t: 1}, {f: m/b, t: 2}]}
+          run: x ${{ matrix.t }}
+        """
+    runs = {key: case.spec.run for key, case in plan_of(tmp_path, stage).items()}
+    assert runs == {"s[f=a]": "x 1", "s[f=b]": "x 2"}
+
+
+def test_an_entry_for_each_model_tries_only_that_models_cells(tmp_path, monkeypatch):
+    tried, agrees = [], matrix._agrees
+    monkeypatch.setattr(matrix, "_agrees", lambda *pair: tried.append(pair) or agrees(*pair))
+    entries = ", ".join(f"{{m: {model}, t: 1}}" for model in range(50))
+    plan_of(
+        tmp_path, f"s: {{run: x, matrix: {{m: {[*range(50)]}, p: [a, b], include: [{entries}]}}}}"
+    )
+    assert len(tried) == 100

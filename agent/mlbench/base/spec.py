@@ -78,7 +78,7 @@ class Record(BaseModel):
     )
 
 
-def _quantity(units: dict[str, float], example: str) -> BeforeValidator:
+def _quantity(units: dict[str, float], example: str, most: float = 2**63) -> BeforeValidator:
     def parse(value: Any) -> Any:
         if not isinstance(value, str):
             return value
@@ -91,7 +91,10 @@ def _quantity(units: dict[str, float], example: str) -> BeforeValidator:
             or any(match[2] not in units or (len(terms) > 1 and not match[2]) for match in terms)
         ):
             raise ValueError(f'"{value}" is not {example}.')
-        return sum(float(match[1]) * units[match[2]] for match in terms)
+        total = sum(float(match[1]) * units[match[2]] for match in terms)
+        if total > most:
+            raise ValueError(f'"{value}" is too large to be {example}.')
+        return total
 
     return BeforeValidator(parse)
 
@@ -110,6 +113,7 @@ Version = Annotated[int, AfterValidator(_known_version), WithJsonSchema({"const"
 
 _NUMBER_OR_TEXT = WithJsonSchema({"type": ["number", "string"]})
 _SECONDS = {"": 1, "ms": 1e-3, "s": 1, "sec": 1, "m": 60, "min": 60, "h": 3600.0}
+_LONGEST = 10**9  # seconds; Python's waits overflow not far above
 _BYTES = {"": 1.0, "b": 1.0} | {
     prefix + suffix: float(base**power)
     for power, prefix in enumerate("kmgt", start=1)
@@ -119,7 +123,7 @@ _BYTES = {"": 1.0, "b": 1.0} | {
 Duration = Annotated[
     float,
     Field(ge=0),
-    _quantity(_SECONDS, "a duration. Write seconds, or a form such as 90s, 5m or 1h30m"),
+    _quantity(_SECONDS, "a duration. Write seconds, or a form such as 90s, 5m or 1h30m", _LONGEST),
     _NUMBER_OR_TEXT,
 ]
 """Seconds."""

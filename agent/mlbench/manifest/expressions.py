@@ -70,7 +70,7 @@ class Expression:
     def value(self, scope: Mapping[str, Any]) -> Any:
         for term in self.terms[:-1]:
             try:
-                if (value := _evaluate(term, scope)) != "":
+                if (value := _evaluate(term, scope)) != "" and not is_null(value):
                     return value
             except Undefined:
                 continue

@@ -23,6 +23,8 @@ from mlbench.checks.check import CHECKS, Check
 from mlbench.devices.selector import HOST, Selector
 from mlbench.metrics.spec import MetricSpec, PairedSpec
 
+_FIRST_COMMAND = re.compile(r"^[ \t]*[^#\s]", re.MULTILINE)
+
 
 def _variable_name(name: str) -> str:
     if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name):
@@ -34,6 +36,8 @@ def _variable_name(name: str) -> str:
 
 def _command(value: Any) -> str:
     if isinstance(value, str) and value.strip():
+        if not _FIRST_COMMAND.search(value):
+            raise ValueError("the script holds only comments. Add a command, or use `skip`.")
         return str(value)
     if isinstance(value, list) and value and all(isinstance(word, str) for word in value):
         # The empty quotes keep a first word such as `a=b` or `if` from being shell syntax.
@@ -44,9 +48,15 @@ def _command(value: Any) -> str:
 
 def _reason(value: Any) -> Any:
     word = value.strip().lower() if isinstance(value, str) else value
-    if word in ("true", "yes"):
+    if word in ("true", "yes", "on", "1"):
         raise ValueError("give the reason as text; reports show it.")
-    return "" if word in ("false", "no", "") else value
+    return "" if word in ("false", "no", "off", "0", "none", "null", "~", "") else value
+
+
+def _tag(tag: str) -> str:
+    if "," in tag:
+        raise ValueError(f'--tags could never select "{tag}". Write a list: [{tag}].')
+    return tag
 
 
 def _one_check(value: Any) -> dict[str, Check]:
@@ -120,7 +130,7 @@ class Stage(Spec):
     """Stages whose cases must pass first: those that agree on the matrix keys they share."""
     vars: dict[str, Any] = {}
     """Values for `${{ vars.NAME }}` in this stage alone."""
-    tags: OneOrMore[str] = []
+    tags: OneOrMore[Annotated[str, AfterValidator(_tag)]] = []
     """Words by which `--tags` selects it."""
     paths: OneOrMore[str] = []
     """Globs of the files it depends on. `--changed-since` skips it when none of them changed."""
@@ -144,7 +154,7 @@ class Stage(Spec):
     """Figures to read from each run, by name, with their gates."""
     paired: PairedSpec | None = None
     """Runs a base and a candidate in turns on one device, and compares their metrics."""
-    ok_exit_codes: OneOrMore[ExitCode] = [0]
+    ok_exit_codes: OneOrMore[ExitCode] = Field(default=[0], min_length=1)
     """The exit codes that are not a failure."""
     skip: Reason = ""
     """A reason not to run it. When this is empty, it runs."""

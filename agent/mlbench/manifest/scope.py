@@ -10,6 +10,7 @@ from typing import Any
 
 from mlbench.base import limits
 from mlbench.base.secrets import without_tokens
+from mlbench.base.text import format_size
 from mlbench.manifest.document import Document
 from mlbench.manifest.expressions import (
     AlreadyReported,
@@ -87,9 +88,8 @@ class Scope:
         for name, value in written.items():
             if name not in self.settings:
                 known[name] = scope.fill(value)
-                if _size(known[name], limits.YAML_NODES) > limits.YAML_NODES:
-                    message = f"this grows past the limit of {limits.YAML_NODES:,} values. Trim it."
-                    self.document.mistake(message, name)
+                if limit := _limit_passed(known[name]):
+                    self.document.mistake(f"this grows past the limit of {limit}. Trim it.", name)
                     known[name] = Unresolved()
         return replace(scope, unset=[*self.unset])
 
@@ -149,12 +149,20 @@ class Scope:
         return errors or [(first, place)]
 
 
-def _size(node: Any, most: int) -> int:
-    """How many values a tree holds, counted no further than `most`."""
-    size = 1
-    if isinstance(node, dict | list):
-        for child in node.values() if isinstance(node, dict) else node:
-            size += _size(child, most - size)
-            if size > most:
-                break
-    return size
+def _limit_passed(value: Any) -> str | None:
+    """Variables that are built from each other can outgrow the limits on the file."""
+    level, values, characters = [value], 1, 0
+    for _ in range(limits.YAML_DEPTH):
+        below: list[Any] = []
+        for node in level:
+            if isinstance(node, dict | list):
+                if (values := values + len(node)) > limits.YAML_NODES:
+                    return f"{limits.YAML_NODES:,} values"
+                below += node.values() if isinstance(node, dict) else node
+            elif (
+                isinstance(node, str) and (characters := characters + len(node)) > limits.YAML_BYTES
+            ):
+                return format_size(limits.YAML_BYTES)
+        if not (level := below):
+            return None
+    return f"{limits.YAML_DEPTH} levels"

@@ -3,18 +3,24 @@
 import itertools
 import math
 import os
+import re
+from collections import defaultdict
 from collections.abc import Hashable
 from dataclasses import dataclass
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
 from mlbench.base import globs, limits
 from mlbench.base.errors import InputError, did_you_mean
+from mlbench.base.scalar import is_null
 from mlbench.base.text import read_text
 from mlbench.manifest.document import Document
 from mlbench.manifest.expressions import Named, holds_unresolved
 
 _SOURCES = ("glob", "list")
+_ADJUSTERS = ("include", "exclude")
+_LIST_WORD = re.compile(r'"([^"]+)"(?!\S)|#.*|(\S+)')
 
 
 @dataclass(frozen=True)
@@ -22,6 +28,8 @@ class Cell:
     values: dict[str, Any]
     named_by: tuple[str, ...]
     """The keys in its id. Those that `include` only adds are not, so that ids stay stable."""
+    unmatched: tuple[str, Any] | None = None
+    """For an `include` entry that lacks some of the matrix's keys: a note on it, and its node."""
 
 
 def label(value: Any) -> str:
@@ -62,11 +70,7 @@ class _Expansion:
     def cells(self, matrix: Any) -> list[Cell]:
         if not isinstance(matrix, dict):
             return self._mistake('"matrix" must be a mapping, such as {model: [a, b]}.', matrix)
-        axes = {
-            key: self._axis(key, values)
-            for key, values in matrix.items()
-            if key not in ("include", "exclude")
-        }
+        axes = {key: self._axis(key, matrix[key]) for key in matrix if key not in _ADJUSTERS}
         excluded, included = (self._entries(matrix, key) for key in ("exclude", "include"))
         for key in (key for entry in excluded for key in entry if key not in axes):
             self._mistake(f'"{key}" is not a key of this matrix. {did_you_mean(key, axes)}', key)
@@ -77,15 +81,22 @@ class _Expansion:
         keys = tuple(axes)
         product = itertools.product(*axes.values()) if axes else ()
         cells = [Cell(dict(zip(keys, values, strict=True)), keys) for values in product]
-        for entry in excluded:
-            cells = [cell for cell in cells if not _agrees(cell.values, entry)]
-        added = [Cell(dict(entry), tuple(entry)) for entry in included if not _extend(cells, entry)]
+        grid = _Grid(axes, cells)
+        dropped = {position for entry in excluded for position in grid.agreeing(entry)}
+        added = []
+        for entry in included:
+            fitting = grid.agreeing(entry) - dropped
+            for position in fitting:
+                cells[position].values.update({key: entry[key] for key in entry if key not in axes})
+            if not fitting:
+                added.append(Cell(dict(entry), tuple(entry), _unmatched(entry, axes)))
+        cells = [cell for position, cell in enumerate(cells) if position not in dropped]
         if not cells and not added and count:
             return self._mistake("nothing is left of this matrix. Use `skip` to leave a stage out.")
         return cells + added
 
     def _entries(self, matrix: dict[str, Any], key: str) -> list[dict[str, Any]]:
-        entries = matrix.get(key) or []
+        entries = [] if is_null(matrix.get(key)) else matrix.get(key) or []
         entries = [entries] if isinstance(entries, dict) else entries
         if isinstance(entries, list) and all(isinstance(one, dict) and one for one in entries):
             return entries
@@ -95,13 +106,18 @@ class _Expansion:
     def _axis(self, key: str, values: Any) -> list[Any]:
         if isinstance(values, dict):
             return self._from_source(key, values)
-        if values in ([], ""):
+        if values in ([], "") or is_null(values):
             return self._mistake(f'matrix key "{key}" has no values. Add one, or use `skip`.', key)
-        return values if isinstance(values, list) else [values]
+        items = values if isinstance(values, list) else [values]
+        if isinstance(items[0], dict) and (meant := get_close_matches(key, _ADJUSTERS, 1, 0.8)):
+            return self._mistake(
+                f'"{key}" would be a matrix key of its own. Did you mean "{meant[0]}"?', key
+            )
+        return items
 
     def _from_source(self, key: str, source: dict[str, Any]) -> list[Any]:
         kind, path = next(iter(source.items()), ("", None))
-        if len(source) != 1 or kind not in _SOURCES or not isinstance(path, str):
+        if len(source) != 1 or kind not in _SOURCES or not isinstance(path, str) or not path:
             return self._mistake(
                 f'matrix key "{key}" must be a list, {{glob: PATTERN}} or {{list: FILE}}.', key
             )
@@ -126,13 +142,36 @@ def _agrees(values: dict[str, Any], entry: dict[str, Any]) -> bool:
     return True
 
 
-def _extend(cells: list[Cell], entry: dict[str, Any]) -> bool:
-    """Adds the entry's other keys to each cell whose own values it repeats."""
-    own = {key: value for key, value in entry.items() if cells and key in cells[0].named_by}
-    fitting = [cell for cell in cells if _agrees(cell.values, own)]
-    for cell in fitting:
-        cell.values.update({key: value for key, value in entry.items() if key not in own})
-    return bool(fitting)
+class _Grid:
+    """Finds the cells of an entry without trying each, since there may be one for every model."""
+
+    def __init__(self, axes: dict[str, list[Any]], cells: list[Cell]) -> None:
+        self._axes = axes
+        self._cells = cells
+        self._tables: dict[str, dict[str, set[int]]] = {}
+
+    def agreeing(self, entry: dict[str, Any]) -> set[int]:
+        own = {key: value for key, value in entry.items() if key in self._axes}
+        named = [self._table(key)[value] for key, value in own.items() if isinstance(value, str)]
+        tried = min(named, key=len) if named else range(len(self._cells))
+        return {position for position in tried if _agrees(self._cells[position].values, own)}
+
+    def _table(self, key: str) -> dict[str, set[int]]:
+        if key not in self._tables:
+            table = self._tables[key] = defaultdict(set)
+            for position, cell in enumerate(self._cells):
+                table[label(value := cell.values[key])].add(position)
+                if isinstance(value, Named):
+                    table[value].add(position)
+        return self._tables[key]
+
+
+def _unmatched(entry: dict[str, Any], axes: dict[str, list[Any]]) -> tuple[str, Any] | None:
+    if axes.keys() <= entry.keys():
+        return None
+    lacking = ", ".join(key for key in axes if key not in entry)
+    note = f"this `include` entry matches no cell, so it is a new one, which has no {lacking}."
+    return note, next(iter(entry))
 
 
 def _globbed(root: Path, pattern: str) -> list[Named]:
@@ -147,8 +186,14 @@ def _globbed(root: Path, pattern: str) -> list[Named]:
 
 
 def _listed(path: Path) -> list[Named]:
-    values = []
-    for line in read_text(path, limits.LIST_FILE_BYTES).split("\n"):
-        if words := list(itertools.takewhile(lambda word: word[0] != "#", line.split())):
+    values: list[Named] = []
+    for number, line in enumerate(read_text(path, limits.LIST_FILE_BYTES).split("\n"), start=1):
+        if "\0" in line:
+            raise InputError(f"{path}:{number}: this is not text.", "Check the path.")
+        if words := [quoted or bare for quoted, bare in _LIST_WORD.findall(line) if quoted or bare]:
+            if len(values) == limits.CASES:
+                raise InputError(
+                    f"{path} has more lines than the limit of {limits.CASES:,}.", "Split it."
+                )
             values.append(Named(words[0], " ".join(words), name=words[0], args=words[1:]))
     return values

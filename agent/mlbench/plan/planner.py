@@ -101,7 +101,12 @@ class _Planner:
             self._case(replace(draft, scope=unknown, indexes=dict.fromkeys(draft.indexes)))
             return
         make = self._recipe_cases if "uses" in written else self._case
-        cases = [case for cell in cells for case in make(self._in_cell(draft, cell))]
+        cases: list[Case] = []
+        for cell in cells:
+            known = len(self.document.mistakes)
+            cases += make(self._in_cell(draft, cell))
+            if cell.unmatched and known == before < len(self.document.mistakes):
+                self.document.mistake(*cell.unmatched, source.key)  # the likely cause of the others
         if len(self.document.mistakes) == before:
             steps = {case.stage: None for case in cases if case.stage != name}
             self.indexes[name] = {name: CaseIndex(name, cases)} | {

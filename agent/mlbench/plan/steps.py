@@ -31,7 +31,9 @@ def recipe_steps(
         recipe = validated(RECIPES[name], given, document, f"`with` of {name}", written, *at_uses)
         if recipe is None or holds_unresolved(given):
             return None
-        return recipe.expand(context)
+        if steps := recipe.expand(context):
+            return steps
+        raise InputError(f"the recipe {name} gives nothing to run.", "Check `with`.")
     except InputError as error:
         document.mistake(str(error), written, *at_uses)
         return None
