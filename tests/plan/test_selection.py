@@ -2,11 +2,16 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from mlbench.base.errors import InputError
+from mlbench.cli.selecting import Choice, chosen, only_red
+from mlbench.plan.case import Plan
 from mlbench.plan.changes import untouched
 from mlbench.plan.selection import select
 from mlbench.plan.shards import leaves, shard_of
+from mlbench.results.run import CaseResult, RunResult
+from mlbench.results.store import write_results
 
 from tests.planning import plan_of
+from tests.support import write
 
 STAGES = """
 build: {run: x, paths: [src]}
@@ -77,5 +82,66 @@ def test_durations_balance_the_shards(cases):
     ],
 )
 def test_a_change_runs_what_it_touches_and_what_follows(tmp_path, cases, changed, skipped):
-    left_out = untouched(cases, tmp_path, [(tmp_path / changed).resolve()])
+    root = tmp_path / "ml"
+    for name in ("src/a.c", "models/x/b.py", "t", "../docs/b.md"):
+        write(root / name, "")
+    left_out = untouched(cases, root, [(root / changed).resolve()])
     assert {case.stage for case in left_out} == skipped
+
+
+@pytest.mark.parametrize(
+    ("pattern", "changed"),
+    [
+        ("vendor/runtime/src/*.c", "vendor/runtime"),  # all that git says of a submodule
+        ("**/*.c", "vendor/runtime"),
+        ("link/src", "vendor/runtime/src/a.c"),
+        ("link/src", "link"),
+        ("removed/**", "removed/a.c"),
+    ],
+)
+def test_a_change_behind_a_submodule_or_a_link_counts(tmp_path, pattern, changed):
+    write(tmp_path / "vendor/runtime/src/a.c", "")
+    (tmp_path / "link").symlink_to("vendor/runtime")
+    stages = f"a: {{run: x, paths: '{pattern}'}}\nb: {{run: x, paths: b/*.c}}"
+    write(tmp_path / "b/b.c", "")
+    left_out = untouched(list(plan_of(tmp_path, stages).values()), tmp_path, [tmp_path / changed])
+    assert ids(left_out) == ["b"]
+
+
+@pytest.mark.parametrize("changed", ["models/a.onnx", "golden/a/out.npy"])
+def test_a_changed_model_or_golden_file_runs_its_case_though_paths_omit_it(tmp_path, changed):
+    for name in ("src/x.c", "models/a.onnx", "models/b.onnx", "golden/a/out.npy", "golden/b/x"):
+        write(tmp_path / name, "")
+    stage = """
+        s:
+          matrix: {m: [a, b]}
+          paths: src
+          push: models/${{ matrix.m }}.onnx
+          run: x
+          checks: [{tensors: {expected: "golden/${{ matrix.m }}", actual: out}}]
+        """
+    cases = list(plan_of(tmp_path, stage).values())
+    assert ids(untouched(cases, tmp_path, [tmp_path / changed])) == ["s[m=b]"]
+
+
+@pytest.mark.parametrize("pattern", ["scr/**", "!docs"])
+def test_a_path_that_matches_nothing_does_not_switch_its_stage_off(tmp_path, pattern):
+    changed = write(tmp_path / "src/a.c", "")
+    cases = list(plan_of(tmp_path, f"a: {{run: x, paths: ['{pattern}']}}").values())
+    with pytest.raises(InputError, match=r"m.yml:3:23: .* matches no file"):
+        untouched(cases, tmp_path, [changed])
+
+
+def test_rerunning_a_shard_repeats_all_that_is_red_in_it(tmp_path):
+    stages = "a: {matrix: {m: [1, 2, 3, 4]}, run: 'false'}"
+    plan = Plan("p", tmp_path, tuple(plan_of(tmp_path, stages).values()))
+    red = ["a[m=1]", "a[m=3]"]
+    results = [CaseResult(id=case_id, stage="a", status="failed") for case_id in red]
+    write_results(RunResult(name="p", status="failed", cases=results), tmp_path)
+    assert ids(chosen(plan, only_red(plan, Choice(shard=(1, 2)), tmp_path), None).cases) == red
+    assert only_red(plan, Choice(ids=["a[m=3]"]), tmp_path).ids == ["a[m=3]"]
+    with pytest.raises(InputError, match="not among those"):
+        only_red(plan, Choice(texts=["m=2"]), tmp_path)
+    write_results(RunResult(name="p", status="error", message="shard 2/2 is missing."), tmp_path)
+    with pytest.raises(InputError, match="is red, but none of its cases is: shard 2/2"):
+        only_red(plan, Choice(), tmp_path)

@@ -127,6 +127,7 @@ def test_changed_since_runs_only_what_a_branch_touches(tmp_path):
 
     stages = "a: {paths: a.c, run: 'true'}\nb: {paths: b.c, run: 'true'}"
     write_manifest(tmp_path, stages)
+    (tmp_path / "a.c").touch()
     git("init", "-b", "main")
     git("add", ".")
     git("commit", "-m", "base")

@@ -53,6 +53,13 @@ def covered(pattern: str, paths: Iterable[str]) -> list[str]:
     return [path for path in paths if _match(pieces, path.split("/"), below=True)]
 
 
+def leads_into(pattern: str, folder: Path) -> bool:
+    """Whether the glob could name something below this absolute folder."""
+    pieces = _pieces(pattern)
+    starts = (pieces[:length] for length in range(1, len(pieces)))
+    return any(_match(start, folder.parts[1:], below=False) for start in starts)
+
+
 def on_host(pattern: Path) -> list[Path]:
     """The files and folders that a glob names. Leading parts that exist are taken as they are."""
     if pattern.exists():

@@ -1,25 +1,28 @@
 """Leaves out the cases whose `paths` a change does not touch."""
 
+import glob
 import os
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from pathlib import Path
 
 from mlbench.base import globs
 from mlbench.base.errors import InputError
 from mlbench.base.text import one_line
+from mlbench.manifest.mistakes import ManifestError, Mistake
 from mlbench.plan.case import Case, Group
 from mlbench.plan.selection import with_needs
 
 _GIT_SECONDS = 60
+_SUBMODULES = "--ignore-submodules=untracked"  # overrides an `ignore = all` in .gitmodules
 
 
 def changed_files(root: Path, reference: str) -> list[Path]:
     """What differs between the work tree and the commit where it branched off `reference`."""
     top = Path(_git(root, reference, "rev-parse", "--show-toplevel").removesuffix("\n"))
     fork = _git(top, reference, "merge-base", "--end-of-options", reference, "HEAD").strip()
-    names = _git(top, reference, "diff", "--name-only", "--no-renames", "-z", fork)
+    names = _git(top, reference, "diff", "--name-only", "--no-renames", _SUBMODULES, "-z", fork)
     names += _git(top, reference, "ls-files", "--others", "--exclude-standard", "-z")
     return [top / name for name in names.split("\0") if name]
 
@@ -40,15 +43,27 @@ def _git(folder: Path, reference: str, *arguments: str) -> str:
     )
 
 
+class _Change:
+    def __init__(self, changed: Sequence[Path]) -> None:
+        self._paths = [str(path).lstrip("/") for path in changed]
+        self._with_parents = {str(each) for path in changed for each in (path, *path.parents)}
+        # Git names a submodule or a link as a whole, and not the files in it.
+        self._folders = [path for path in changed if path.is_dir()]
+
+    def touches(self, pattern: Path) -> bool:
+        return any(
+            whole in self._with_parents
+            or (glob.has_magic(whole) and globs.covered(whole, self._paths))
+            or any(globs.leads_into(whole, folder) for folder in self._folders)
+            for whole in {os.path.normpath(pattern), os.path.realpath(pattern)}
+        )
+
+
 def untouched(cases: Sequence[Case], root: Path, changed: Sequence[Path]) -> list[Case]:
     """A case still runs when a running case needs it, or when the change reaches what it needs."""
-    paths = [str(path) for path in changed]
-
-    @cache
-    def touches(pattern: str) -> bool:
-        whole = os.path.normpath(root / pattern)
-        return bool(globs.covered(whole, (path.lstrip("/") for path in paths)))
-
+    change = _Change(changed)
+    touches = cache(lambda pattern: change.touches(root / pattern))
+    _refuse_stale(cases, cache(lambda each: touches(each) or bool(globs.on_host(root / each))))
     reached: set[Case] = set()
 
     @cache
@@ -56,8 +71,32 @@ def untouched(cases: Sequence[Case], root: Path, changed: Sequence[Path]) -> lis
         return not reached.isdisjoint(group.cases)
 
     for case in cases:
-        if any(map(touches, case.spec.paths)) or any(map(reaches, case.needs)):
+        if any(map(touches, _inputs(case))) or any(map(reaches, case.needs)):
             reached.add(case)
     running = with_needs((case for case in cases if case in reached or not case.spec.paths), cases)
     kept = set(running)
     return [case for case in cases if case not in kept]
+
+
+def _inputs(case: Case) -> Iterator[str]:
+    """What a case pushes or compares with counts even when `paths` forgets it."""
+    yield from case.spec.paths
+    for spec in filter(None, (case.spec, case.base)):
+        yield from (push.source for push in spec.push)
+        yield from (path for _, check in spec.each_check() for path in check.host_paths().values())
+
+
+def _refuse_stale(cases: Sequence[Case], matches_a_file: Callable[[str], bool]) -> None:
+    mistakes = [
+        Mistake(
+            case.source.place("paths", index),
+            f'"{pattern}" in `paths` matches no file, so no change to it could run the stage. '
+            "Paths start at the manifest's folder, and `!` excludes nothing.",
+        )
+        for case in cases
+        if not case.spec.skip
+        for index, pattern in enumerate(case.spec.paths)
+        if not matches_a_file(pattern)
+    ]
+    if mistakes:
+        raise ManifestError(mistakes)
