@@ -83,4 +83,9 @@ def on_phones(folder: Path) -> None:
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
+        # An installed package starts from byte code, which a first run leaves here.
+        os.environ["PYTHONPYCACHEPREFIX"] = f"{scratch}/bytecode"
+        os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+        write(Path(scratch), warm={"run": "true"})
+        measure(Path(scratch), "run")
         (on_phones if sys.argv[1:] == ["devices"] else on_the_host)(Path(scratch))

@@ -1,3 +1,4 @@
+import errno
 import os
 import subprocess
 import sys
@@ -5,7 +6,7 @@ import sys
 import mlbench as public
 import pytest
 from click.testing import CliRunner
-from mlbench.cli.main import COMMANDS, cli
+from mlbench.cli.main import COMMANDS, cli, main
 
 from tests.running import write_manifest
 from tests.support import PROJECT, mlbench
@@ -63,6 +64,26 @@ def test_bad_arguments_exit_2_and_write_nothing(tmp_path, arguments, said):
     done = mlbench(*arguments, cwd=tmp_path)
     assert (done.returncode, said in done.stderr) == (2, True), done.stderr
     assert os.listdir(tmp_path) == ["mlbench.yml"]
+
+
+@pytest.mark.parametrize(
+    ("error", "said"),
+    [
+        (KeyboardInterrupt(), "cancelled"),
+        (OSError(errno.ENOSPC, "No space left on device"), "No space left"),
+        (ZeroDivisionError(), "a fault in mlbench"),
+    ],
+)
+def test_only_the_model_gives_exit_1(monkeypatch, capsys, error, said):
+    def break_down(path):
+        raise error
+
+    monkeypatch.setattr("mlbench.cli.plan.find_manifest", break_down)
+    monkeypatch.setattr(sys, "argv", ["mlbench", "plan"])
+    monkeypatch.setattr("gc.set_threshold", lambda count: None)  # this process is pytest's
+    with pytest.raises(SystemExit) as left:
+        main()
+    assert (left.value.code, said in capsys.readouterr().err) == (3, True)
 
 
 @pytest.mark.parametrize("name", public.__all__)

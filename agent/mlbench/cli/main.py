@@ -1,14 +1,18 @@
 """The `mlbench` command. A subcommand's module is imported only when it runs."""
 
+import atexit
+import errno
+import gc
 import os
 import sys
 from importlib import import_module
 from io import TextIOWrapper
+from typing import Any
 
 import click
 
 from mlbench import __version__
-from mlbench.base.errors import MlbenchError, did_you_mean
+from mlbench.base.errors import Cancelled, MlbenchError, did_you_mean
 
 COMMANDS = {
     "run": "Run a manifest on the devices, check the results and write the reports.",
@@ -41,6 +45,12 @@ class LazyGroup(click.Group):
         hint = did_you_mean(cmd_name, COMMANDS)
         raise click.UsageError(f'No such command "{cmd_name}". {hint}', ctx)
 
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except KeyboardInterrupt:  # click would exit with 1, which blames the model
+            raise Cancelled("cancelled.") from None
+
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):
             formatter.write_dl(list(COMMANDS.items()))
@@ -60,6 +70,9 @@ def cli() -> None:
 
 
 def main() -> None:
+    # Imports make many objects and no garbage. Collecting them is a sixth of a short run.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, TextIOWrapper):
             ascii_locale = stream.encoding.lower() in ("ascii", "ansi_x3.4-1968")
@@ -72,7 +85,12 @@ def main() -> None:
         _leave(str(error), error.exit_code)
     except OSError as error:
         subject = f"{os.fsdecode(error.filename)}: " if error.filename else ""
-        _leave(f"{subject}{error.strerror or error}. Check the path, its rights and the disk.", 2)
+        message = f"{subject}{error.strerror or error}. Check the path, its rights and the disk."
+        _leave(message, 3 if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EIO) else 2)
+    except Exception:  # Python too would exit with 1
+        import traceback
+
+        _leave(f"{traceback.format_exc()}This is a fault in mlbench. Please report it.", 3)
 
 
 def _leave(message: str, exit_code: int) -> None:
