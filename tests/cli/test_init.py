@@ -37,7 +37,7 @@ def test_init_pairs_models_with_the_tools_that_run_them(tmp_path, lab):
     onnx.save(
         onnx.helper.make_model(graph, opset_imports=opsets, ir_version=8), tmp_path / "a.onnx"
     )
-    mlbench("init", cwd=tmp_path)
+    assert "Nothing here can run 1 model" in mlbench("init", cwd=tmp_path).stdout
     done = mlbench("run", cwd=tmp_path)
     stages = {case["stage"]: case for case in cases_of(tmp_path).values()}
     assert done.returncode == 0, done.stdout + done.stderr
@@ -66,3 +66,11 @@ def test_the_workflow_goes_to_the_top_of_the_repository_with_the_least_permissio
         "uses": "acme/mlbench-action@v1",
         "with": {"manifest": "ml/mlbench.yml"},
     }
+
+
+def test_the_workflow_follows_the_main_branch_and_not_the_topic_branch(tmp_path, lab):
+    who = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
+    for words in ("init -b master", "commit --allow-empty -m base", "switch -c add-mlbench"):
+        subprocess.run(["git", *who, *words.split()], cwd=tmp_path, check=True, capture_output=True)
+    mlbench("init", cwd=tmp_path)
+    assert 'branches: ["master"]' in (tmp_path / ".github/workflows/mlbench.yml").read_text()

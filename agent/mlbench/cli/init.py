@@ -56,12 +56,15 @@ def command(folder: Path, action: str) -> None:
             f"https://raw.githubusercontent.com/{action.replace('@', '/')}/schemas/manifest.json"
         )
         _write(manifest, manifest_text(root.name, found, _phone_selector(), schema))
+        if idle := found.without_runner:
+            click.echo(
+                f"Nothing here can run {plural(len(idle), 'model')}, so the stage `infer` "
+                "is skipped until you give it your runner."
+            )
     workflow = find_yaml(top / _WORKFLOW)
     if not _is_kept(workflow):
-        remote = _git(top, "symbolic-ref", "--short", "refs/remotes/origin/HEAD")
-        branch = remote.removeprefix("origin/") or _git(top, "branch", "--show-current") or "main"
         inside = None if root == top else json.dumps(os.path.relpath(manifest, top))
-        _write(workflow, workflow_text(action, json.dumps(branch), inside))
+        _write(workflow, workflow_text(action, json.dumps(_default_branch(top)), inside))
     here = [] if root == Path.cwd() else [os.path.relpath(manifest)]
     click.echo(f"Next: {shell.join(['mlbench', 'run', *here])}")
     click.echo("Its results go to mlbench-results/, which belongs in your .gitignore.")
@@ -86,6 +89,17 @@ def _git(folder: Path, *arguments: str) -> str:
     except (OSError, subprocess.TimeoutExpired):
         return ""
     return os.fsdecode(done.stdout).removesuffix("\n") if done.returncode == 0 else ""
+
+
+def _default_branch(top: Path) -> str:
+    remote = _git(top, "symbolic-ref", "--short", "refs/remotes/origin/HEAD")
+    usual = _git(top, "branch", "--format=%(refname:short)", "--list", "main", "master")
+    return (
+        remote.removeprefix("origin/")
+        or usual.partition("\n")[0]
+        or _git(top, "branch", "--show-current")
+        or "main"
+    )
 
 
 def _phone_selector() -> str | None:

@@ -19,13 +19,10 @@ def manifest_text(name: str, found: Survey, phones: str | None, schema_url: str)
         if stage not in names:
             names.add(stage)
             stages.append(_benchmark(stage, build, found.models[build.tool.suffix]))
-    unused = dict(found.models)
-    for build in found.builds:
-        unused.pop(build.tool.suffix, None)
-    if found.has_onnxruntime and (models := unused.pop(".onnx", None)):
+    if found.has_onnxruntime and (models := found.without_tool.get(".onnx")):
         stages.append(_onnx_loads(models))
-    if unused:
-        stages.append(_template([path for paths in unused.values() for path in paths]))
+    if found.without_runner:
+        stages.append(_template(found.without_runner))
     head = (
         f"# yaml-language-server: $schema={schema_url}\n"
         f"version: 1\nname: {_text(name)}\n\nstages:\n"

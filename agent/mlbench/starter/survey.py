@@ -54,6 +54,20 @@ class Survey:
     has_onnxruntime: bool
     """`python3` on the host can import it."""
 
+    @property
+    def without_tool(self) -> dict[str, list[str]]:
+        covered = {build.tool.suffix for build in self.builds}
+        return {suffix: paths for suffix, paths in self.models.items() if suffix not in covered}
+
+    @property
+    def without_runner(self) -> list[str]:
+        return [
+            path
+            for suffix, paths in self.without_tool.items()
+            if not (suffix == ".onnx" and self.has_onnxruntime)
+            for path in paths
+        ]
+
 
 def survey(root: Path) -> Survey:
     tools = {tool.program: tool for tool in TOOLS}

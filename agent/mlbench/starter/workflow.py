@@ -18,7 +18,7 @@ permissions: {{}}
 
 concurrency:
   group: mlbench-${{{{ github.ref }}}}
-  cancel-in-progress: true
+  cancel-in-progress: ${{{{ github.event_name == 'pull_request' }}}}
 
 jobs:
   mlbench:
