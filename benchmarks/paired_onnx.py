@@ -4,6 +4,7 @@ Run: scripts/lab -n 1 python benchmarks/paired_onnx.py [--trials 20] [--clock cp
 
 Each trial is one `mlbench run` at the default settings. The base is a network of ten equal
 convolution blocks. The candidate is a copy of it, or has an eleventh block: 10% more work.
+A process run costs about 0.1 s, so the 40 trials take about five minutes on an idle machine.
 """
 
 import argparse
