@@ -46,7 +46,7 @@ for name in os.listdir(expected):
 """
 POLYGRAPHY = """
 import os, sys, numpy as np
-from polygraphy.comparator import Comparator, CompareFunc, IterationResult, RunResults
+from polygraphy.comparator import Comparator, IterationResult, RunResults, SimpleCompareFunc
 names = sorted(os.listdir(sys.argv[1]))
 # Small files are one comparison. Large ones go one at a time, or they would take twice the memory.
 for batch in [names] if len(names) > 100 else [[name] for name in names]:
@@ -54,7 +54,7 @@ for batch in [names] if len(names) > 100 else [[name] for name in names]:
     for folder in sys.argv[1:]:
         outputs = {name: np.load(f"{folder}/{name}") for name in batch}
         results.append((folder, [IterationResult(outputs)]))
-    simple = CompareFunc.simple(rtol=1e-3, atol=1e-3)
+    simple = SimpleCompareFunc(rtol=1e-3, atol=1e-3)
     if not Comparator.compare_accuracy(results, compare_func=simple):
         sys.exit(1)
 """
