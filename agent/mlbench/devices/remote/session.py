@@ -58,9 +58,8 @@ class Session:
         self.workdir = posixpath.normpath(posixpath.join(self.system.home or "/", wanted))
         marked = f"{MARKER}={self.name}_"
         keeper = f"trap : HUP; {marked} {RELAY}; _clear {quote(self.workdir)} {self.name}"
-        self.shell.hand_over(
-            f"{{ {keeper}; }} | {{ {marked} sh; {self.shell.marking('gone')}; }}; exit"
-        )
+        reader = f"{marked} {self.system.reader}; {self.shell.marking('gone')}"
+        self.shell.hand_over(f"{{ {keeper}; }} | {{ {reader}; }}; exit")
         self.shell.post(functions())
         place = quote(self.workdir)
         entered = self.shell.ask(

@@ -51,7 +51,8 @@ class Spares:
         self._digests.discard(digest)
         spare, to = self._path(digest), file.target
         # An old time, since a write within one tick of the clock would not move a fresh one.
-        fresh = f"{file.copying(blob)}; touch -t 200001010000 {to}"
+        # Not by -t, on which the touch of Android 8 to 10 crashes.
+        fresh = f"{file.copying(blob)}; touch -r / {to}"
         place = f"if [ -f {spare} ]; then mv -f {spare} {to}; else {fresh}; fi"
         return f"{place}; {file.finishing()}; {_STAMP} {to}"
 

@@ -9,6 +9,7 @@ from mlbench.results.device import Facts
 
 _TOOLS = "cat chmod cp find grep mkdir mv readlink rm stat tar tee touch"
 _GETPROP = "/system/bin/getprop"
+_INPUT_AS_FILE = "sh /proc/self/fd/0"  # mksh reads its stdin a byte at a time, but not a file
 _PARTS = {
     "greeting": "true",  # what a login prints comes before all else
     "missing": f'for _tool in {_TOOLS}; do command -v $_tool >/dev/null || echo "$_tool"; done',
@@ -20,6 +21,7 @@ _PARTS = {
     "pipefail": "(set -o pipefail) && echo yes",
     "bash": "command -v bash",
     "bytewise": 'echo "${KSH_VERSION-}${BASH_VERSION-}"',
+    "as_file": f'[ "${{KSH_VERSION-}}" ] && echo "echo yes" | {_INPUT_AS_FILE}',
     "home": 'if [ -w "$HOME" ]; then _print "$HOME"; fi',
     "user": '_print "${USER:-${LOGNAME-}}"',
     "android_tmp": "[ -w /data/local/tmp ] && echo yes",
@@ -48,8 +50,10 @@ class System:
     """How that script names the process that leads its session."""
     exec_end: str
     """What ends a `find -exec`."""
+    reader: str
+    """The shell that reads requests from a pipe."""
     reads_bytewise: bool
-    """Whether long requests are slow, as in mksh and bash."""
+    """Whether long requests are slow, as in bash."""
 
 
 def read_system(output: bytes, link: Link) -> System:
@@ -82,7 +86,8 @@ def read_system(output: bytes, link: Link) -> System:
         launcher=f"{_FORKING_SETSID if forks else parts['setsid']} {shell} -e",
         leader="$PPID" if forks else "$$",
         exec_end="+" if parts["batches"] else "';'",
-        reads_bytewise=bool(parts["bytewise"]),
+        reads_bytewise=bool(parts["bytewise"]) and not parts["as_file"],
+        reader=_INPUT_AS_FILE if parts["as_file"] else "sh",
     )
 
 
