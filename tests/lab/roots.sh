@@ -27,6 +27,16 @@ print(*sorted(paths), sep="\n")
 PY
 }
 
+# link_applets PROGRAM NAME... makes the links beside it. One `ln` each would take a second.
+link_applets() {
+  "$PYTHON" -IS - "$@" <<'PY'
+import os, sys
+folder, program = os.path.split(sys.argv[1])
+for name in set(sys.argv[2:]) - {program}:
+    os.symlink(program, f"{folder}/{name}")
+PY
+}
+
 add_python() { printf '#!/bin/sh\nexec "%s" "$@"\n' "$PYTHON" >"$1" && chmod +x "$1"; }
 
 # A device's storage is a file system of its own, so that a test can fill it.
@@ -55,14 +65,15 @@ make_base() {
 }
 
 make_phone_template() {
-  local root=$LAB_RUN/phone-template tool
+  local root=$LAB_RUN/phone-template
   make_base "$root"
   mkdir -p "$root"/{system/bin,stand-ins}
   ln -s system/bin "$root/bin"
   ln -s aarch64-linux-gnu/ld-linux-aarch64.so.1 arm-linux-gnueabihf/ld-linux-armhf.so.3 \
     "$root/usr/lib"
   cp "$(packaged toybox)" "$root/system/bin/toybox"
-  for tool in $("$root/system/bin/toybox"); do ln -sf toybox "$root/system/bin/$tool"; done
+  # shellcheck disable=SC2046
+  link_applets "$root/system/bin/toybox" $("$root/system/bin/toybox")
   cp --remove-destination "$(packaged mksh)" "$root/system/bin/sh"
   install "$PROJECT"/tests/lab/android/* "$root/system/bin"
   add_python "$root/system/bin/python3"
@@ -105,13 +116,12 @@ make_openssh() {
 }
 
 make_dropbear() {
-  local root=$LAB_RUN/dropbear/root tool
+  local root=$LAB_RUN/dropbear/root
   make_board "$root"
   mkdir "$root/bin"
   cp "$(packaged busybox)" "$root/bin/"
-  for tool in $("$root/bin/busybox" --list); do
-    [[ $tool == busybox ]] || ln -s busybox "$root/bin/$tool"
-  done
+  # shellcheck disable=SC2046
+  link_applets "$root/bin/busybox" $("$root/bin/busybox" --list)
   "$(packaged dropbearkey)" -t ed25519 -f "$root/etc/host_key" 2>/dev/null |
     awk '/^ssh-/ {print "[127.0.0.1]:2202", $1, $2}' >>"$LAB_KNOWN_HOSTS"
   add_init "$root" '/opt/pkg/usr/sbin/dropbear -F -E -s -r /etc/host_key -p 127.0.0.1:2202'
