@@ -119,6 +119,15 @@ def test_anchors_and_merge_keys_are_followed(tmp_path):
     ]
 
 
+def test_a_lab_file_has_a_place_for_anchors_too(tmp_path):
+    (tmp_path / "lab.yml").write_text(
+        "version: 1\nx-phone: &phone {kind: adb, labels: [gpu]}\n"
+        "devices: {a: {<<: *phone, serial: A}, b: {<<: *phone, serial: B}}\n"
+    )
+    devices = read_lab(tmp_path / "lab.yml").devices.values()
+    assert [(d.serial, d.labels) for d in devices] == [("A", ["gpu"]), ("B", ["gpu"])]
+
+
 def test_a_legacy_encoding_is_named_rather_than_guessed(tmp_path):
     (tmp_path / "m.yml").write_bytes("version: 1\nname: café\n".encode("cp1252"))
     with pytest.raises(InputError, match=r"m.yml:2: byte 0xe9 is not valid UTF-8.*Save"):

@@ -140,3 +140,14 @@ def test_changed_since_runs_only_what_a_branch_touches(tmp_path):
     assert done.cases["a"]["message"] == "none of its `paths` changed since main."
     assert set(run(tmp_path, stages + " ", "--changed-since=main").statuses.values()) == {"passed"}
     assert "fetch-depth" in run(tmp_path, stages, "--changed-since=unknown").stderr
+
+    (tmp_path / "runtime").mkdir()
+    (tmp_path / "runtime/r.c").touch()
+    stages = "a: {paths: a.c, run: 'true'}\nb: {paths: runtime/*.c, run: 'true'}"
+    write_manifest(tmp_path, stages)
+    for words in ("init", "add .", "commit -m one"):
+        git("-C", "runtime", *words.split())
+    git("add", "mlbench.yml", "runtime")
+    git("commit", "-m", "submodule")
+    git("-C", "runtime", "commit", "--allow-empty", "-m", "two")
+    assert run(tmp_path, stages, "--changed-since=HEAD").statuses == {"a": "skipped", "b": "passed"}

@@ -3,13 +3,13 @@
 import json
 import os
 import re
-import subprocess
 from pathlib import Path
 
 import click
 
 from mlbench.base import shell
 from mlbench.base.cause import LabFault
+from mlbench.base.git import GitError, git
 from mlbench.base.text import one_line, plural
 from mlbench.manifest.find import DEFAULT_MANIFEST, find_yaml
 from mlbench.starter.manifest import manifest_text
@@ -85,10 +85,9 @@ def _write(path: Path, text: str) -> None:
 
 def _git(folder: Path, *arguments: str) -> str:
     try:
-        done = subprocess.run(["git", *arguments], cwd=folder, capture_output=True, timeout=10)
-    except (OSError, subprocess.TimeoutExpired):
+        return git(folder, *arguments)
+    except GitError:
         return ""
-    return os.fsdecode(done.stdout).removesuffix("\n") if done.returncode == 0 else ""
 
 
 def _default_branch(top: Path) -> str:

@@ -78,3 +78,10 @@ def shown_path(path: Path) -> str:
         inwards = (folder for folder in reversed(whole.parents) if folder.is_relative_to(base))
         base = next((folder for folder in inwards if (folder / ".git").exists()), base)
     return str(whole.relative_to(base))
+
+
+def without_anchor_keys(data: Any) -> Any:
+    """A top-level key that starts with `x-` is only a place for anchors."""
+    if not isinstance(data, dict):
+        return data or {}
+    return {key: value for key, value in data.items() if not key.startswith("x-")}

@@ -14,6 +14,7 @@ from mlbench.results.run import RunResult
 Schema = dict[str, Any]
 
 _DRAFT = {"$schema": "http://json-schema.org/draft-07/schema#"}
+_ANCHORS = {"patternProperties": {"^x-": {"description": "Passed over: a place for YAML anchors."}}}
 _SCALAR = ["string", "number", "boolean"]
 _EXPRESSION = {"type": "string", "pattern": r"\$\{\{"}
 _SHORT_FORMS = {
@@ -94,13 +95,13 @@ def manifest_schema() -> Schema:
     for name, short in _SHORT_FORMS.items():
         found[name]["type"] = ["object", short]
     top["properties"]["stages"]["additionalProperties"] = stage_ref
-    top["patternProperties"] = {"^x-": {"description": "Passed over: a place for YAML anchors."}}
-    return {**_DRAFT, **top, "title": "mlbench manifest", "definitions": found}
+    return {**_DRAFT, **top, **_ANCHORS, "title": "mlbench manifest", "definitions": found}
 
 
 def lab_schema() -> Schema:
     found = {name: _as_written(each, None) for name, each in _definitions(LabFile)[1].items()}
-    return {**_DRAFT, **found.pop("LabFile"), "title": "mlbench lab file", "definitions": found}
+    top = found.pop("LabFile")
+    return {**_DRAFT, **top, **_ANCHORS, "title": "mlbench lab file", "definitions": found}
 
 
 def results_schema() -> Schema:

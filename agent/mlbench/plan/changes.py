@@ -2,45 +2,35 @@
 
 import glob
 import os
-import subprocess
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from pathlib import Path
 
 from mlbench.base import globs
 from mlbench.base.errors import InputError
+from mlbench.base.git import GitError, git
 from mlbench.base.text import one_line
 from mlbench.manifest.mistakes import ManifestError, Mistake
 from mlbench.plan.case import Case, Group
 from mlbench.plan.selection import with_needs
 
-_GIT_SECONDS = 60
 _SUBMODULES = "--ignore-submodules=untracked"  # overrides an `ignore = all` in .gitmodules
 
 
 def changed_files(root: Path, reference: str) -> list[Path]:
     """What differs between the work tree and the commit where it branched off `reference`."""
-    top = Path(_git(root, reference, "rev-parse", "--show-toplevel").removesuffix("\n"))
-    fork = _git(top, reference, "merge-base", "--end-of-options", reference, "HEAD").strip()
-    names = _git(top, reference, "diff", "--name-only", "--no-renames", _SUBMODULES, "-z", fork)
-    names += _git(top, reference, "ls-files", "--others", "--exclude-standard", "-z")
-    return [top / name for name in names.split("\0") if name]
-
-
-def _git(folder: Path, reference: str, *arguments: str) -> str:
     try:
-        done = subprocess.run(
-            ["git", *arguments], cwd=folder, capture_output=True, timeout=_GIT_SECONDS
-        )
-        if done.returncode == 0:
-            return os.fsdecode(done.stdout)
-        reason = done.stderr.decode(errors="replace").strip() or "no common commit"
-    except (OSError, subprocess.TimeoutExpired) as error:
-        reason = str(error)
-    raise InputError(
-        f'git cannot tell what changed since "{reference}": {one_line(reason, 200)}.',
-        "Fetch that history; in a workflow, give actions/checkout `fetch-depth: 0`.",
-    )
+        top = Path(git(root, "rev-parse", "--show-toplevel"))
+        fork = git(top, "merge-base", "--end-of-options", reference, "HEAD")
+        names = git(top, "diff", "--name-only", "--no-renames", _SUBMODULES, "-z", fork)
+        names += git(top, "ls-files", "--others", "--exclude-standard", "-z")
+    except GitError as error:
+        reason = one_line(str(error) or "no common commit", 200)
+        raise InputError(
+            f'git cannot tell what changed since "{reference}": {reason}.',
+            "Fetch that history; in a workflow, give actions/checkout `fetch-depth: 0`.",
+        ) from None
+    return [top / name for name in names.split("\0") if name]
 
 
 class _Change:

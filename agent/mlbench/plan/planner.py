@@ -13,7 +13,7 @@ from mlbench.base import limits
 from mlbench.base.errors import did_you_mean
 from mlbench.base.scalar import is_null
 from mlbench.base.text import one_line
-from mlbench.manifest.document import Document, trail
+from mlbench.manifest.document import Document, trail, without_anchor_keys
 from mlbench.manifest.expressions import AlreadyReported, Lookup, Unresolved
 from mlbench.manifest.model import Manifest, Stage
 from mlbench.manifest.scope import Scope
@@ -32,9 +32,7 @@ _FILLED_APART = ("env", "matrix", "needs", "run", "vars")
 
 def make_plan(document: Document, root: Path, out: Path, assignments: Sequence[str] = ()) -> Plan:
     """Mistakes are left in the document; a plan of a document that has any must not be run."""
-    data = document.data or {}
-    if isinstance(data, dict):  # `x-` keys are a place for anchors
-        data = {key: value for key, value in data.items() if not key.startswith("x-")}
+    data = without_anchor_keys(document.data)
     manifest = validated(Manifest, data, document, "the manifest", data)
     if not isinstance(data, dict) or not isinstance(data.get("stages"), dict):
         return Plan("", root, ())
