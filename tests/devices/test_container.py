@@ -7,8 +7,10 @@ from mlbench.devices.container.engine import run_options
 from mlbench.devices.container.spec import ContainerSpec
 from mlbench.devices.remote.owner import new_session
 
+from tests.devices import test_protocol
 from tests.devices.stations import NEVER, connected, ignore, stations_for
 from tests.lab.containers import IMAGE
+from tests.lab.rigs import on
 
 
 @pytest.mark.parametrize(
@@ -27,6 +29,15 @@ def test_each_engine_gets_its_own_options_and_privilege_only_when_asked(engine, 
     options = run_options(engine, ContainerSpec(image="x", **fields), Path())
     assert option in options
     assert ("--privileged" in options) == ("privileged" in fields)
+
+
+@on("container")
+def test_a_container_keeps_the_main_promises_of_a_device(rig):
+    """With --heavy, each promise gets a container of its own."""
+    test_protocol.test_exit_codes_and_signals_come_back_true(rig)
+    test_protocol.test_streams_stay_apart_and_binary(rig)
+    test_protocol.test_files_of_any_name_go_there_and_back_with_their_modes(rig, 5_000)
+    test_protocol.test_children_neither_outlive_nor_delay_a_command(rig)
 
 
 def test_a_missing_engine_is_a_lab_fault(tmp_path, monkeypatch):

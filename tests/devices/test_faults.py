@@ -72,9 +72,9 @@ def test_a_daemon_that_dies_under_a_command_is_a_lost_device(rig, fault):
 
 
 @on("adb")
-def test_a_restarted_adb_server_is_a_lost_device(rig):
+def test_a_restarted_adb_server_is_not_blamed_on_the_device(rig):
     thread = once_sleeping(rig, lambda name: rig.lab.restart_adb_server())
-    assert fault_of(lambda: run(rig.device.workspace("server"), rig.sleep)) == "lost"
+    assert fault_of(lambda: run(rig.device.workspace("server"), rig.sleep)) == "adb-server"
     thread.join()
     assert_recovers(rig)
 

@@ -14,7 +14,7 @@ from mlbench.devices.protocol import Entry, Push
 from tests.lab.control import wait_until
 from tests.lab.rigs import LAB_NAMES, on, pull_all, run, tree_of
 
-pytestmark = on("host", *LAB_NAMES, "container")
+pytestmark = on("host", *LAB_NAMES, heavy=["container"])
 
 ODD_TEXTS = [
     "two words",

@@ -17,9 +17,10 @@ from tests.lab.control import wait_until
 LAB_NAMES = {"adb": "phone1", "adb-v1": "phone2", "openssh": "openssh", "dropbear": "dropbear"}
 
 
-def on(*kinds):
-    """Runs a test that takes `rig` on these kinds."""
+def on(*kinds, heavy=()):
+    """Runs a test that takes `rig` on these kinds, and with --heavy on those others too."""
     marked = [pytest.param(kind, marks=[pytest.mark.lab] * (kind in LAB_NAMES)) for kind in kinds]
+    marked += [pytest.param(kind, marks=pytest.mark.heavy) for kind in heavy]
     return pytest.mark.parametrize("rig", marked, indirect=True)
 
 

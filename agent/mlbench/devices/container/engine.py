@@ -72,6 +72,8 @@ def _own_limits() -> list[str]:
         return []
     kinds = {"nofile": resource.RLIMIT_NOFILE, "nproc": resource.RLIMIT_NPROC}
     highest = {name: resource.getrlimit(kind)[1] for name, kind in kinds.items()}
+    with suppress(OSError):  # podman first lowers its own limit to this
+        highest["nproc"] = min(highest["nproc"], int(Path("/proc/sys/kernel/pid_max").read_text()))
     return [f"--ulimit={name}={most}:{most}" for name, most in highest.items() if most > 0]
 
 
