@@ -1,6 +1,7 @@
 import pytest
 from mlbench.devices.selector import Selector
 from mlbench.results.device import Facts
+from pydantic import ValidationError
 
 PHONE = Facts(kind="adb", model="Pixel 8", abis=["arm64-v8a", "armeabi-v7a"], android="8.1.0")
 
@@ -24,3 +25,9 @@ def test_a_device_must_have_all_labels():
     selector = Selector(labels=["gpu", "npu"])
     assert selector.admits("a", "adb", ["npu", "dsp", "gpu"])
     assert not selector.admits("a", "adb", ["gpu"])
+
+
+@pytest.mark.parametrize("wanted", ["", {"abi": ""}, {"model": ""}, {"soc": ""}, {"android": ""}])
+def test_an_empty_value_is_a_mistake_and_matches_nothing_by_chance(wanted):
+    with pytest.raises(ValidationError):
+        Selector.model_validate(wanted)

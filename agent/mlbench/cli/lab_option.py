@@ -30,7 +30,7 @@ def chosen_lab(path: Path | None, names: Sequence[str]) -> "Lab":
     from mlbench.manifest.lab import read_lab
 
     folder = path.absolute().parent if path else Path.cwd()
-    selectors = [Selector(name=name) for name in names] or None
+    selectors = [Selector(name=name) for name in names if name] or None
     lab = open_lab(read_lab(path) if path else None, folder, jobs=1, selectors=selectors)
     known = dict.fromkeys(station.name for station in lab.stations)
     for name in names:

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import field_validator, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from mlbench.base.errors import did_you_mean
 from mlbench.base.spec import OneOrMore, Spec
@@ -12,22 +12,23 @@ from mlbench.devices.spec import DEVICE_KINDS
 from mlbench.results.device import Facts
 
 HOST = "host"
+_Text = Annotated[str, Field(min_length=1)]
 
 
 class Selector(Spec):
     """A device's name, or what a device must be. Every key that is given must match."""
 
-    name: str | None = None
+    name: _Text | None = None
     """The device's name in the lab file, or its serial when there is no lab file."""
     kind: str | None = None
     """`host`, `adb`, `ssh` or `container`."""
     labels: OneOrMore[str] = []
     """The device must have all of these."""
-    abi: str | None = None
+    abi: _Text | None = None
     """Matches any entry of the device's ABI list, such as `arm64-v8a`."""
-    model: str | None = None
+    model: _Text | None = None
     """The device's model. `*` matches any text."""
-    soc: str | None = None
+    soc: _Text | None = None
     """The device's chip. `*` matches any text."""
     android: str | None = None
     """The Android version: `14` exactly, or `>=12`."""
