@@ -10,10 +10,12 @@ from mlbench import compare
 from mlbench.base import limits
 from mlbench.base.cause import CaseFault
 from mlbench.base.errors import InputError, MlbenchError
+from mlbench.base.output import Output
 from mlbench.base.patterns import find_all
 from mlbench.checks.profiles.minddata import Pipeline
 from mlbench.devices.remote.shell import bounded
 from mlbench.metrics import reading
+from mlbench.metrics.log import Log
 from mlbench.runner.log import CaseLog
 
 from tests.planning import mistakes_of
@@ -211,3 +213,10 @@ def test_a_pipeline_with_too_many_operators_is_refused():
     operators = [{"op_id": 0, "op_type": "Map", "metrics": None}] * (limits.PIPELINE_OPERATORS + 1)
     with pytest.raises(ValueError, match="at most 10000 items"):
         Pipeline.model_validate({"sampling_interval": 1, "op_info": operators})
+
+
+def test_a_result_in_json_that_outgrows_its_limit_is_not_passed_over(tmp_path):
+    lines = '"note": "some text",\n' * (2 * limits.LOG_LINE_BYTES // 20)
+    (tmp_path / "log").write_text(f'{{"avg_ts": 1,\n{lines}"end": 0}}\n')
+    with pytest.raises(CaseFault, match="is cut off"):
+        list(Log(Output(tmp_path / "log")).objects("avg_ts"))

@@ -37,7 +37,7 @@ stages:
 
   speed:
     needs: export
-    matrix: {model: [net7], device: "${{ vars.devices }}"}
+    matrix: {model: ["${{ vars.models[0] }}"], device: "${{ vars.devices }}"}
     device: ${{ matrix.device }}
     push: [bench.py, "${{ needs.export.dir }}/int8.onnx"]
     run: python3 bench.py int8.onnx

@@ -119,3 +119,17 @@ def test_an_entry_for_each_model_tries_only_that_models_cells(tmp_path, monkeypa
         tmp_path, f"s: {{run: x, matrix: {{m: {[*range(50)]}, p: [a, b], include: [{entries}]}}}}"
     )
     assert len(tried) == 100
+
+
+def test_set_takes_an_entry_away_with_the_cells_that_it_extends(tmp_path):
+    stage = """
+        s:
+          matrix:
+            m: ${{ vars.models }}
+            include: [{m: b, known: x}, {m: own}, {m: "${{ vars.extra }}"}]
+          run: x
+        """
+    head = "vars: {models: [a, b], extra: a}\n"
+    assert list(plan_of(tmp_path, stage, head)) == ["s[m=a]", "s[m=b]", "s[m=own]"]
+    narrowed = plan_of(tmp_path, stage, head, ["models=a", "extra=new"])
+    assert list(narrowed) == ["s[m=a]", "s[m=own]", "s[m=new]"]

@@ -46,14 +46,19 @@ def frozen(value: Any) -> Hashable:
     return tuple(map(frozen, value)) if isinstance(value, list | tuple) else label(value)
 
 
-def expand(matrix: Any, root: Path, document: Document, anchor: Any) -> list[Cell] | None:
-    """The cells, or None after a mistake."""
+def expand(
+    matrix: Any, root: Path, document: Document, anchor: Any, declared: Any = None
+) -> list[Cell] | None:
+    """The cells, or None after a mistake. `declared` is the matrix as it is without `--set`."""
     if not matrix:
         return [Cell({}, ())]
     if holds_unresolved(matrix):
         return None
     before = len(document.mistakes)
-    cells = _Expansion(root, document, anchor).cells(matrix)
+    extending: list[dict[str, Any]] = []
+    if declared and declared != matrix and not holds_unresolved(declared):
+        _Expansion(root, Document(""), anchor, extending).cells(declared)
+    cells = _Expansion(root, document, anchor, extending).cells(matrix)
     return cells if len(document.mistakes) == before else None
 
 
@@ -62,6 +67,8 @@ class _Expansion:
     root: Path
     document: Document
     anchor: Any
+    extending: list[dict[str, Any]]
+    """The `include` entries that add keys to cells. They go when `--set` takes those cells away."""
 
     def _mistake(self, message: str, *nodes: Any) -> list[Any]:
         self.document.mistake(message, *nodes, self.anchor)
@@ -88,7 +95,9 @@ class _Expansion:
             fitting = grid.agreeing(entry) - dropped
             for position in fitting:
                 cells[position].values.update({key: entry[key] for key in entry if key not in axes})
-            if not fitting:
+            if fitting:
+                self.extending.append(entry)
+            elif entry not in self.extending:
                 added.append(Cell(dict(entry), tuple(entry), _unmatched(entry, axes)))
         cells = [cell for position, cell in enumerate(cells) if position not in dropped]
         if not cells and not added and count:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -85,6 +86,12 @@ class _Planner:
         self.indexes: dict[str, dict[str, CaseIndex]] = {}  # a stage, and each of its steps
         self.folders = FolderNames()
 
+    @cached_property
+    def _declared(self) -> Scope:
+        """The scope without `--set`. Its mistakes are not this run's."""
+        data, scope = self.document.data, Scope.at_top(Document(""), self.root, {})
+        return scope.with_vars(data.get("vars")).with_env(data.get("env"))[0]
+
     def add_stage(self, source: Source) -> None:
         name, written, before = str(source.key), source.written, len(self.document.mistakes)
         if not self._has_shape(name, source):
@@ -93,7 +100,9 @@ class _Planner:
         matrix_scope = self.scope.plus()
         matrix = matrix_scope.fill(written.get("matrix"))
         self.document.mistakes += matrix_scope.unset[len(self.scope.unset) :]
-        cells = expand(matrix, self.root, self.document, trail(written, ["matrix"])[-2:][0])
+        anchor = trail(written, ["matrix"])[-2:][0]
+        declared = self._declared.fill(written.get("matrix")) if self.scope.settings else None
+        cells = expand(matrix, self.root, self.document, anchor, declared)
         if cells is None:
             unknown = self.scope.plus(matrix=_Unknown())
             self._case(replace(draft, scope=unknown, indexes=dict.fromkeys(draft.indexes)))
