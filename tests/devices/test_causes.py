@@ -33,7 +33,7 @@ def test_each_shell_s_own_words_are_understood(lab, name, tmp_path):
         "./plain": "not-executable",
         "./foreign": "wrong-abi",
         "sh -c 'kill -SEGV $$'": "signal",
-        "echo 'No space left on device'; echo './x: Permission denied'; exit 1": "exit",
+        "echo 'No space left on device'; echo './x: Permission denied'; exit 1": "no-space",
     }
     with connected(lab.entry(name)) as station:
         found = {script: cause_of(station, script, *tmp_path.iterdir()) for script in wanted}

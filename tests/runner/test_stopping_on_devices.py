@@ -5,6 +5,9 @@ import time
 from contextlib import suppress
 
 import pytest
+from mlbench.base.cause import LabFault
+from mlbench.devices.remote import owner
+from mlbench.devices.remote.upload import upload
 
 from tests.devices.stations import REMOTES, connected, is_free
 from tests.lab.control import wait_until
@@ -86,3 +89,30 @@ def test_after_kill_9_the_next_run_sweeps_our_leftovers_and_nothing_else(lab, tm
         )
         assert b"evidence" in kept.stdout
         lab.wipe(name)
+
+
+@pytest.mark.parametrize("name", REMOTES)
+def test_a_sweep_ends_a_session_that_had_no_folder_and_never_heard_of_its_end(lab, name):
+    with connected(lab.entry(name)) as cut_off:
+        session = cut_off.device._connected()[0]
+        owner.give_up(session.name)  # as after a reconnection, but the device hears nothing
+        assert lab.processes(name)
+        with connected(lab.entry(name)) as station:
+            station.device.sweep()
+        wait_until(lambda: not lab.processes(name), "its shells are gone")
+
+
+def test_a_sweep_ends_an_upload_whose_link_was_cut(lab):
+    def blocks():
+        yield b"x"
+        wait_until(lambda: list(lab.workdir("dropbear").glob("run-*/part")), "it has begun")
+        owner.give_up(session.name)
+        with connected(lab.entry("dropbear")) as station:
+            station.device.sweep()
+        wait_until(lambda: not lab.processes("dropbear"), "the upload has ended")
+
+    with connected(lab.entry("dropbear")) as cut_off:
+        session = cut_off.device._connected()[0]
+        session.new_folder()
+        with pytest.raises(LabFault):
+            upload(session, f"{session.folder}/part", blocks())

@@ -28,6 +28,8 @@ CHORE_S = 1800.0
 
 _FULL = re.compile(r"no space left|quota exceeded", re.IGNORECASE)
 _BATCH = 16
+# Finds the sessions that were cut off before they had a folder.
+_MARKED = f"grep -hsaoE '{MARKER}=[0-9a-f-]+' /proc/[0-9]*/environ 2>/dev/null"
 
 
 @cache
@@ -43,6 +45,7 @@ class Session:
         self.shell = Shell(link, cancel)
         self.name = owner.new_session()
         self._made = 0
+        self._swept = False
         self._spare: list[str] = []
         self._doomed: list[str] = []
         try:
@@ -135,7 +138,9 @@ class Session:
             self.shell.post(f"(cd {quote(self.folder)} && _remove {names}) </dev/null 2>/dev/null")
 
     def sweep(self, *, alone: bool) -> None:
-        for line in self.ask("_sessions", ANSWER_S).stdout.decode(errors="replace").splitlines():
+        script, self._swept = "_sessions" if self._swept else f"_sessions; {_MARKED}", True
+        listing = self.ask(script, ANSWER_S).stdout.decode(errors="replace")
+        for line in dict.fromkeys(listing.replace(f"{MARKER}=", "").splitlines()):
             name, _, state = line.partition(" ")
             if name == self.name or not owner.is_session(name):
                 continue

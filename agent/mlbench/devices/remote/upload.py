@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterable
 
 from mlbench.base.shell import quote
+from mlbench.devices.commands import MARKER
 from mlbench.devices.remote.errand import Errand
 from mlbench.devices.remote.line import ANSWER_S, Line, frozen, lost
 from mlbench.devices.remote.link import STORED
@@ -39,5 +40,6 @@ def _open(session: Session, path: str) -> Line:
     if stream := opening.result(ANSWER_S, session.cancel, frozen(link)):
         return Line(link, stream, session.cancel)
     shell = Shell(link, session.cancel)
-    shell.hand_over(f"cat >{quote(path)} && echo stored || echo failed; exit")
+    marked = f"{MARKER}={session.name}_"  # behind a cut link, only a sweep would end it
+    shell.hand_over(f"{marked} cat >{quote(path)} && echo stored || echo failed; exit")
     return shell.line
