@@ -195,6 +195,8 @@ def test_an_expected_failure_covers_only_that_failure(tmp_path):
         """
         known: {run: exit 4, expect_failure: {reason: a bug, contains: code 4}}
         other: {run: exit 5, expect_failure: {reason: a bug, contains: code 4}}
+        absent: {run: ./nothing, expect_failure: a bug}
+        named: {run: ./nothing, expect_failure: {reason: a bug, contains: not found}}
         mended: {run: "true", expect_failure: a bug}
         lab: {device: {kind: ssh}, run: "true", expect_failure: a bug}
         """,
@@ -202,6 +204,8 @@ def test_an_expected_failure_covers_only_that_failure(tmp_path):
     assert done.statuses == {
         "known": "passed",
         "other": "failed",
+        "absent": "failed",
+        "named": "passed",
         "mended": "failed",
         "lab": "error",
     }

@@ -6,7 +6,7 @@ import signal
 import sys
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from queue import SimpleQueue
@@ -17,7 +17,7 @@ import click
 from mlbench.base import limits, shell
 from mlbench.base.errors import Cancelled, InputError
 from mlbench.cli.reporting import deliver, in_workflow, read_history
-from mlbench.cli.selecting import DEFAULT_OUT, Choice, chosen, planned
+from mlbench.cli.selecting import DEFAULT_OUT, Choice, chosen, only_red, planned
 from mlbench.devices.lab import Lab, open_lab
 from mlbench.github.publishing import Publishing
 from mlbench.manifest.document import Document
@@ -107,18 +107,9 @@ def _selection(
 ) -> Selection | None:
     choice = request.choice
     if request.rerun_failed and not document.mistakes:
-        red = {c.planned_id for c in read_results(request.out).cases if c.red or c.blocked}
-        if not red:
+        if (red := only_red(plan, choice, request.out)) is None:
             return None
-        ids = [case.id for case in plan.cases if case.id in red]
-        if not ids:
-            raise InputError(
-                f"the red cases in {request.out} are not in this manifest.",
-                "Give the manifest and the --set of that run.",
-            )
-        texts = choice.texts
-        ids = [each for each in ids if not texts or any(text in each for text in texts)] or ids
-        choice = replace(choice, ids=ids, texts=())
+        choice = red
     try:
         selection = chosen(plan, choice, manifest)
     except InputError:

@@ -8,6 +8,7 @@ from mlbench.runner.job import Job, red_fields
 
 _MOST_LAB_FAULTS = 4
 _MOST_DOWNED = 2
+_NEVER_RAN = ("command-not-found", "not-executable", "missing-library", "wrong-abi")
 
 
 def after_attempt(
@@ -80,7 +81,8 @@ def _under_suspicion(job: Job, result: CaseResult, fault: LabFault) -> CaseResul
 
 
 def _against_expectation(job: Job, result: CaseResult, reason: str, contains: str) -> CaseResult:
-    if result.status == "failed" and contains in result.message:
+    never_ran = result.cause is not None and result.cause.code in _NEVER_RAN
+    if result.status == "failed" and contains in result.message and (contains or not never_ran):
         return result.model_copy(update={"status": "passed", "expected_failure": reason})
     if result.status != "passed":
         return result
