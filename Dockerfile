@@ -1,6 +1,6 @@
 # The agent with adb, as a user who is not root. docs/docker.md says how it reaches devices.
 # BASE is any Debian 12 or later.
-ARG BASE=docker.io/library/debian:12-slim
+ARG BASE=debian:12-slim
 
 FROM ${BASE} AS runtime
 RUN apt-get update \
