@@ -14,8 +14,8 @@ from mlbench.tensors.tensor import Array
 from mlbench.tensors.threads import in_threads
 from mlbench.tensors.values import Values
 
-CHUNK = 1 << 16
-"""Elements in one read."""
+CHUNK = 1 << 17
+"""Elements in one read. With fewer, the threads spend their time passing the lock around."""
 PIECE = 1 << 15
 """Elements in one exact step, which needs about ten arrays of float64."""
 SEGMENT = 1 << 24
