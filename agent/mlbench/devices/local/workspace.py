@@ -1,6 +1,7 @@
 """A work folder on the host."""
 
 import contextlib
+import fcntl
 import os
 import stat
 import threading
@@ -62,7 +63,14 @@ class HostWorkspace:
                 raise unreadable(error) from None
             # A copy, never a link: a command may rewrite its input.
             with source, pulls.create(path, item.mode) as copy:
+                with contextlib.suppress(OSError):  # a file system without locks
+                    fcntl.flock(copy, fcntl.LOCK_EX)
                 self._copy(source, copy)
+            if item.mode & 0o111:
+                # A child that another thread forked holds our descriptor, and so its lock, until
+                # it calls exec. Until then the program would not start: "text file busy".
+                with contextlib.suppress(OSError), open(path, "rb") as placed:
+                    fcntl.flock(placed, fcntl.LOCK_SH)
 
     def _copy(self, source: BinaryIO, copy: BinaryIO) -> None:
         # The kernel's own copy shares blocks where the file system can. The loop does what is left.
