@@ -1,4 +1,4 @@
-"""Transfers and whole runs, against adb, ssh and rsync on the same daemons. About 6 minutes.
+"""Transfers and whole runs, against adb, ssh and rsync on the same daemons. About 7 minutes.
 
     scripts/lab -n 16 python benchmarks/transfer.py [--rounds N] [--only TEXT]
 

@@ -1,11 +1,13 @@
-"""docs/causes.md and docs/lab.md stay in step with the source."""
+"""The pages on causes, the lab and devices stay in step with the source."""
 
 import ast
 import re
 
+from mlbench.devices.adb.spec import AdbSpec
 from mlbench.devices.container.spec import ContainerSpec
 from mlbench.devices.remote.spec import RemoteSpec
 from mlbench.devices.spec import DeviceSpec
+from mlbench.devices.ssh.spec import SshSpec
 from mlbench.manifest.lab import read_lab
 
 from tests.support import PROJECT, write
@@ -56,8 +58,13 @@ def test_every_key_of_the_lab_file_is_explained():
     assert first_column("lab.md") == of_containers | DeviceSpec.model_fields.keys()
 
 
+def test_every_key_of_a_phone_or_a_board_is_explained():
+    keys = (AdbSpec.model_fields | SshSpec.model_fields).keys() - DeviceSpec.model_fields.keys()
+    assert keys - first_column("devices.md") == set()
+
+
 def test_the_lab_files_in_the_docs_are_valid(tmp_path):
-    blocks = re.findall(r"```yaml\n(.*?)```", page("lab.md"), re.DOTALL)
+    blocks = re.findall(r"```yaml\n(.*?)```", page("lab.md") + page("devices.md"), re.DOTALL)
     assert blocks
     for block in blocks:
         assert read_lab(write(tmp_path / "lab.yml", block)).devices
