@@ -83,6 +83,11 @@ def on_phones(folder: Path) -> None:
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
+        # An installed package starts from byte code, which the first command leaves here.
+        os.environ["PYTHONPYCACHEPREFIX"] = f"{scratch}/bytecode"
+        os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+        write(Path(scratch), warm_up={"run": "true"})
+        measure(Path(scratch), "run")
         # An installed package starts from byte code, which a first run leaves here.
         os.environ["PYTHONPYCACHEPREFIX"] = f"{scratch}/bytecode"
         os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
