@@ -122,21 +122,22 @@ class ExpectedFailure(Spec):
 class Stage(Spec):
     """One command on one kind of device, for each cell of a matrix."""
 
-    device: Selector = Field(default_factory=lambda: _THE_HOST)  # a plain default is deep-copied
+    # Factories, because pydantic would deep-copy a plain default for every case.
+    device: Selector = Field(default_factory=lambda: _THE_HOST)
     """Where it runs: a device's name, or what the device must be. The default is `host`."""
-    matrix: dict[str, Any] = {}
+    matrix: dict[str, Any] = Field(default_factory=dict)
     """Lists of values by key; each combination is a case. Also `include` and `exclude`."""
-    needs: OneOrMore[str] = []
+    needs: OneOrMore[str] = Field(default_factory=list)
     """Stages whose cases must pass first: those that agree on the matrix keys they share."""
-    vars: dict[str, Any] = {}
+    vars: dict[str, Any] = Field(default_factory=dict)
     """Values for `${{ vars.NAME }}` in this stage alone."""
-    tags: OneOrMore[Annotated[str, AfterValidator(_tag)]] = []
+    tags: OneOrMore[Annotated[str, AfterValidator(_tag)]] = Field(default_factory=list)
     """Words by which `--tags` selects it."""
-    paths: OneOrMore[str] = []
+    paths: OneOrMore[str] = Field(default_factory=list)
     """Globs of the files it depends on. `--changed-since` skips it when none of them changed."""
-    push: OneOrMore[PushSpec] = []
+    push: OneOrMore[PushSpec] = Field(default_factory=list)
     """Host files and folders to put in the work folder."""
-    env: Environment = {}
+    env: Environment = Field(default_factory=dict)
     """Environment variables for the command."""
     run: Annotated[str, PlainValidator(_command, json_schema_input_type=str | list[str])] = ""
     """A POSIX shell script that stops at its first failing line, or a list of arguments."""
@@ -144,13 +145,13 @@ class Stage(Spec):
     """The time limit of each process run: seconds, or a form such as `5m`."""
     repeat: int = Field(default=1, ge=1)
     """How often the command runs; with `paired`, the fewest pairs. Each run gives one sample."""
-    pull: OneOrMore[WorkPath] = []
+    pull: OneOrMore[WorkPath] = Field(default_factory=list)
     """Globs in the work folder to keep, for you and for later stages. Each must match."""
     checks: list[
         Annotated[dict[str, Check], PlainValidator(_one_check, json_schema_input_type=dict)]
-    ] = []
+    ] = Field(default_factory=list)
     """What must hold after each run."""
-    metrics: dict[str, MetricSpec] = {}
+    metrics: dict[str, MetricSpec] = Field(default_factory=dict)
     """Figures to read from each run, by name, with their gates."""
     paired: PairedSpec | None = None
     """Runs a base and a candidate in turns on one device, and compares their metrics."""
@@ -166,7 +167,7 @@ class Stage(Spec):
     """Marks a known failure, with its reason."""
     uses: str | None = None
     """A recipe, in place of `run`."""
-    parameters: dict[str, Any] = Field(default={}, alias="with")
+    parameters: dict[str, Any] = Field(default_factory=dict, alias="with")
     """The recipe's parameters."""
 
     @model_validator(mode="after")
