@@ -15,7 +15,7 @@ from mlbench.devices.remote.shell import Shell
 
 def upload(session: Session, path: str, blocks: Iterable[bytes]) -> None:
     line = _open(session, path)
-    reply = b""
+    reply = errors = b""  # apart, since a login's words on stderr can come at any time
     try:
         with contextlib.suppress(EOFError):  # a refusal ends the stream, and the reply says why
             line.send_all(blocks)
@@ -25,11 +25,13 @@ def upload(session: Session, path: str, blocks: Iterable[bytes]) -> None:
             while reply != STORED:
                 if time.monotonic() > deadline:
                     raise frozen(session.link)
-                reply = (reply + b"".join(line.receive()))[-4096:]
+                stdout, stderr = line.receive()
+                reply, errors = (reply + stdout)[-4096:], (errors + stderr)[-4096:]
     finally:
         line.close()
     if reply != STORED:
-        raise session.fault("store a pushed file", reply) if reply else lost(session.link)
+        said = errors + reply
+        raise session.fault("store a pushed file", said) if said else lost(session.link)
 
 
 def _open(session: Session, path: str) -> Line:
