@@ -46,11 +46,11 @@ def test_a_run_that_is_ended_leaves_no_container(podman, tmp_path, number):
     project(tmp_path, podman.entry(volumes="shared:/s"), {"run": "touch /s/started; sleep 600"})
     with subprocess.Popen([*MLBENCH, "run", "--lab", "lab.yml"], cwd=tmp_path) as run:
         try:
-            wait_until((tmp_path / "shared/started").exists, "the case runs")
+            wait_until((tmp_path / "shared/started").exists, "the case runs", 90)
         finally:
             run.send_signal(number)
     if number == signal.SIGKILL:
-        wait_until(lambda: not podman.containers(), "the container has ended by itself")
+        wait_until(lambda: not podman.containers(), "the container has ended by itself", 90)
     assert podman.containers() == []
 
 

@@ -38,10 +38,13 @@ def _pack_busybox(archive):
 
 
 @pytest.fixture(scope="session")
-def podman(tmp_path_factory):
+def podman(request, tmp_path_factory):
     tools = all(map(shutil.which, ["podman", "runc", "busybox"]))
     require(tools and os.getuid() == 0, "podman as root, with runc and busybox-static,")
     folder = tmp_path_factory.mktemp("podman")
+    # In memory if we may: podman syncs often, and would wait for what other tests are writing.
+    subprocess.run(["mount", "-t", "tmpfs", "-o", "mode=755", "tmpfs", folder], capture_output=True)
+    request.addfinalizer(lambda: subprocess.run(["umount", "-l", folder], capture_output=True))  # noqa: PT021
     (folder / "storage.conf").write_text(
         f'[storage]\ndriver="vfs"\ngraphroot="{folder}/store"\nrunroot="{folder}/run"\n'
     )

@@ -14,7 +14,7 @@ ADB_PORT = 5037
 DAEMONS = {"adbd", "sshd", "dropbear"}
 
 
-def wait_until(condition, what, seconds=20):
+def wait_until(condition, what, seconds=60):
     deadline = time.monotonic() + seconds
     while not condition():
         assert time.monotonic() < deadline, f"gave up waiting until {what}"
