@@ -107,6 +107,26 @@ def test_a_quiet_command_is_left_alone(rig, impatient):
 
 
 @on_each_link
+def test_a_stall_of_the_daemon_is_not_counted_as_the_commands_time(rig):
+    def stall(name):
+        rig.lab.freeze(name)
+        time.sleep(4)
+        rig.lab.thaw(name)
+
+    thread = once_sleeping(rig, stall)
+    ran = run(rig.device.workspace("stalled"), f"{rig.sleep} & sleep 1")
+    thread.join()
+    assert 0.98 < ran.exit.seconds < 3.5
+
+
+@on_each_link
+def test_a_runner_that_reads_late_does_not_shorten_the_commands_time(rig, monkeypatch):
+    workspace, receive = rig.device.workspace("unwatched"), line.Line.receive
+    monkeypatch.setattr(line.Line, "receive", lambda *args: time.sleep(0.5) or receive(*args))
+    assert run(workspace, "sleep 0.3").exit.seconds > 0.28
+
+
+@on_each_link
 def test_a_timeout_on_a_frozen_device_is_not_the_models(rig, impatient, monkeypatch):
     monkeypatch.setattr(line, "QUIET_S", 60)
     once_sleeping(rig, rig.lab.freeze)

@@ -46,6 +46,8 @@ class Command:
         self._marker = marker
         # An outer mlbench must still find what an inner one starts.
         markers = f"{os.environ.get(MARKER, '')} {marker}".lstrip()
+        # Before the start: this thread may not run again until the command is well under way.
+        self._started = self._ended = time.monotonic()
         try:
             self._process = subprocess.Popen(
                 words,
@@ -62,7 +64,6 @@ class Command:
                 raise CaseFault("command", message, "Push large values as files.") from None
             message = f"the runner could not start a shell: {error}."
             raise LabFault("device-error", message, "Check its memory and its limits.") from None
-        self._started = self._ended = time.monotonic()
         self._exited, self._exiting = os.pipe()
         self._waiter = threading.Thread(target=self._wait, daemon=True)
         self._waiter.start()

@@ -1,5 +1,6 @@
 """Runs a case's script on a remote device, and leaves no process of it."""
 
+import re
 import time
 from collections.abc import Mapping
 
@@ -15,6 +16,9 @@ from mlbench.devices.remote.shell import Listener, Shell
 _SYNTAX_ERRORS = (1, 2)
 _SLOW_ANSWER_S = 3.0
 _DYING_S = 0.05
+_READ_CLOCK = "{ read -r _uptime _ </proc/uptime || _uptime=; } 2>/dev/null"
+_UPTIME = re.compile(r"[0-9]+\.[0-9]{2}")
+_CLOCK_TICK_S = 0.01
 
 
 def run_command(
@@ -44,7 +48,8 @@ def _request(
     """The script goes through files, which hold any length and keep its values out of `ps`."""
     mark, run = session.shell.marking, quote(session.folder)
     exports = "".join(f"export {name}={quote(value)}\n" for name, value in env.items())
-    preamble = f"echo {session.system.leader} >>{run}/leader\n{exports}{mark('started')}\n"
+    leader = f"echo {session.system.leader} >>{run}/leader"
+    preamble = f"{leader}\n{_READ_CLOCK}\n{exports}{mark('started $_uptime')}\n"
     body = f". {run}/env; {script}\n"  # on one line, so that errors give the user's line numbers
     errors, replay = "2>&3", ""
     if session.link.merges_stderr:
@@ -53,7 +58,7 @@ def _request(
 _write {run}/leader " "; then
 {{ (cd {run}/{folder} && export {MARKER}={marker} && {mark("launched")} &&
 exec {session.system.launcher} {run}/script {errors} 3>&-)
-{mark("exited $?")}; }} 3>&2 2>/dev/null
+_code=$?; {_READ_CLOCK}; {mark("exited $_code $_uptime")}; }} 3>&2 2>/dev/null
 _settle {run} {marker}
 {replay}
 fi"""
@@ -70,6 +75,7 @@ class _Watcher(Listener):
         self._marker = marker
         self._timeout = timeout
         self._times: dict[str, float] = {}
+        self._uptimes: dict[str, float] = {}
         self._code = 0
         self._early_errors = b""
         self._sink_error: Exception | None = None
@@ -90,6 +96,8 @@ class _Watcher(Listener):
 
     def mark(self, words: list[str]) -> None:
         self._times[words[0]] = time.monotonic()
+        if _UPTIME.fullmatch(words[-1]):
+            self._uptimes[words[0]] = float(words[-1])
         if words[0] == "exited":
             self._code = int(words[1])
             self.deadline = time.monotonic() + CHORE_S
@@ -135,4 +143,13 @@ class _Watcher(Listener):
             time.sleep(_DYING_S)
             session.ask(":", ANSWER_S)
         timed_out = self._ending is not None and self._code == KILLED
-        return Exit(self._code, times["exited"] - began, timed_out)
+        return Exit(self._code, self._by_device_clock(times["exited"] - began), timed_out)
+
+    def _by_device_clock(self, seconds: float) -> float:
+        """Our clock is the finer one, but a mark can reach us late."""
+        if not {"started", "exited"} <= self._uptimes.keys():
+            return seconds
+        ticked = self._uptimes["exited"] - self._uptimes["started"]
+        if ticked <= 0:  # under proot the file never changes
+            return seconds
+        return min(max(seconds, ticked - _CLOCK_TICK_S), ticked + _CLOCK_TICK_S)
