@@ -36,5 +36,6 @@ def build(number):
 
 model = build(int(sys.argv[1].removeprefix("net")))
 onnx.save(model, "fp32.onnx")
-quantize_dynamic("fp32.onnx", "int8.onnx")
+# Whole 8-bit weights saturate on an x86 CPU without VNNI.
+quantize_dynamic("fp32.onnx", "int8.onnx", reduce_range=True)
 onnx.save(convert_float_to_float16(model, keep_io_types=True), "fp16.onnx")

@@ -48,7 +48,10 @@ def cases(tmp_path_factory):
     save_apart(net(), folder / "made/made.onnx", "made.onnx_data")
     onnx.save(net(text=NET.replace("logits", "scores")), folder / "renamed.onnx")
     quantization.quantize_dynamic(
-        folder / "net.onnx", folder / "int8.onnx", op_types_to_quantize=["MatMul"]
+        folder / "net.onnx",
+        folder / "int8.onnx",
+        op_types_to_quantize=["MatMul"],
+        reduce_range=True,
     )
     write(folder / "bare python", f'#!/bin/sh\nexec "{sys.executable}" -S "$@"\n').chmod(0o755)
     done = mlbench("run", cwd=folder)

@@ -195,6 +195,7 @@ def test_a_quantized_model_is_dumped_as_floats_under_the_float_names(here, form,
     floats, feed = dumped(here, net(), dims=BATCH, weights=True)
     onnx.save(net(), "float.onnx")
     options = {"per_channel": per_channel, "weight_type": quantization.QuantType.QUInt8}
+    options["reduce_range"] = True  # whole 8-bit weights saturate on an x86 CPU without VNNI
     if form == "dynamic":
         quantization.quantize_dynamic("float.onnx", "int8.onnx", **options)
     else:
