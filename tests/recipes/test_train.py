@@ -193,7 +193,17 @@ def test_a_host_without_valgrind_is_a_lab_error(tmp_path, tree):
     add_model(tmp_path / "models_train", "lenet")
     stage = {"env": {"PATH": str(tmp_path / "no programs")}}
     assert train(tmp_path, "lenet", stage=stage, valgrind=True).returncode == 3
-    assert run_of(tmp_path, "lenet")["message"] == "the device lacks valgrind"
+    assert run_of(tmp_path, "lenet")["message"] == "the device lacks valgrind."
+
+
+def test_a_host_without_the_python_for_export_is_a_lab_error(tmp_path, tree):
+    pack(tree("x86"), tmp_path / "release", "x86")
+    write(tmp_path / "models_train/lenet_train_export.py", "")
+    export = {"python": ["python0", "-u"], "model_zoo": "/zoo"}
+    assert train(tmp_path, "lenet", export=export).returncode == 3
+    assert (
+        cases_of(tmp_path)["train/export[script=lenet]"]["message"] == "the device lacks python0."
+    )
 
 
 def test_export_makes_the_model_and_its_data_and_no_stale_model_passes(tmp_path, tree):

@@ -307,3 +307,19 @@ def test_a_token_reaches_no_stage_and_no_file(tmp_path):
 def test_a_file_name_that_is_not_utf8_loses_no_result(tmp_path):
     done = run(tmp_path, "a: {run: \"touch $(printf 'x\\\\377')\", checks: [{files: {glob: y}}]}")
     assert done.statuses == {"a": "failed"}
+
+
+def test_a_script_can_say_that_its_device_lacks_something(tmp_path):
+    stages = """
+    says:
+      matrix: {n: [1, 2, 3, 4]}
+      run: echo "the device lacks perf. Install it."; exit 78
+    only-code: {run: exit 78}
+    only-words: {run: echo "the device lacks perf."; exit 1}
+    later: {run: "true"}
+    """
+    cases = run(tmp_path, stages, "--jobs=1").cases
+    statuses = [case["status"] for case in cases.values()]
+    assert statuses == [*["error"] * 4, "failed", "failed", "passed"]
+    cause = cases["says[n=4]"]["cause"]
+    assert (cause["message"], cause["remedy"]) == ("the device lacks perf.", "Install it.")

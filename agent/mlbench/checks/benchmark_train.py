@@ -9,7 +9,6 @@ from mlbench.base.output import Output
 from mlbench.base.text import one_line, plural
 from mlbench.checks.check import Check, CheckContext
 from mlbench.checks.ending import ending
-from mlbench.checks.lacking import lab_error
 from mlbench.checks.signs import first_lines
 from mlbench.results.check import CheckResult
 
@@ -70,8 +69,6 @@ class BenchmarkTrainCheck(Check):
     """Text to show with the result."""
 
     def run(self, context: CheckContext) -> CheckResult:
-        if error := lab_error(context):
-            return error
         report = _read(context.log)
         warnings = [self.warning] if self.warning else []
         if report.forgiven:

@@ -8,7 +8,6 @@ from mlbench.base.output import Output
 from mlbench.base.text import one_line, plural
 from mlbench.checks.check import Check, CheckContext, failed, passed
 from mlbench.checks.ending import ending
-from mlbench.checks.lacking import lab_error
 from mlbench.results.check import CheckResult
 
 _PREFIX = re.compile(r"^==\d+== ?")
@@ -29,8 +28,6 @@ class ValgrindCheck(Check):
         return [self.file]
 
     def run(self, context: CheckContext) -> CheckResult:
-        if error := lab_error(context):
-            return error
         path = context.folder / self.file
         ended = f"the command {ending(context.exit_code)}, and " if context.exit_code else ""
         if not path.is_file():

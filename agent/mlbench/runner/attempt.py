@@ -13,6 +13,7 @@ from mlbench.base.files import remove_tree
 from mlbench.base.output import Output
 from mlbench.base.text import format_duration, one_line
 from mlbench.checks.check import CheckContext
+from mlbench.devices.lacking import lack
 from mlbench.devices.messages import NO_SPACE
 from mlbench.devices.protocol import Entry, Exit, Workspace
 from mlbench.devices.station import Lease, Station
@@ -228,7 +229,10 @@ class Attempt:
             )
         if exit.code in (*spec.ok_exit_codes, spec.skip_exit_code):
             return None
-        cause = self.station.explain(exit, log.tail(_EXPLAINED_BYTES))
+        tail = log.tail(_EXPLAINED_BYTES)
+        if cause := lack(exit.code, tail):  # no LabFault: the device is fit for other cases
+            return cause
+        cause = self.station.explain(exit, tail)
         if cause.blame == "lab":
             passing = cause.code == "disk-full"  # our cache may hold the space
             raise LabFault(cause.code, cause.message, cause.remedy, passing=passing)

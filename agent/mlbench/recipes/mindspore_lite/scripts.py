@@ -1,6 +1,6 @@
 """The commands of the train recipe's steps. Their values come from the steps' matrices."""
 
-from mlbench.checks.lacking import give_up
+from mlbench.devices.lacking import give_up, requiring
 
 UNPACK = [
     "${{ python }}",
@@ -10,13 +10,15 @@ UNPACK = [
     "${{ matrix.target.parts }}",
 ]
 
+_NEEDS_PYTHON = requiring("${{ vars.python }}", "Install it, or name another as export.python.")
 # Export scripts write beside themselves, or into one of these two folders.
-EXPORT = """\
+_EXPORT = """\
 mkdir -p mindir input_output
 ${{ vars.python }} ${{ matrix.script }}_train_export.py ${{ vars.epochs }}
 for file in mindir/*.mindir; do [ ! -f "$file" ] || mv "$file" .; done
 for file in *_input*.bin *_output*.bin; do [ ! -f "$file" ] || mv "$file" input_output; done
 """
+EXPORT = _NEEDS_PYTHON + _EXPORT
 
 # The unpack step writes weight_quant.flags, to suit the release.
 CONVERT = """\
@@ -35,7 +37,7 @@ _NO_LIBCXX = give_up(
     "the shared library $library, built for this target",
     "Push the NDK's copy there with adb, or name one on the host in the libcxx key.",
 )
-_NO_WRAPPER = give_up("$program", "Install it there.")
+_NEEDS_WRAPPER = requiring("${{ matrix.target.wrapper }}", "Install it there.")
 
 # The C++ library is copied, not looked for where it lies: a stale libmindspore-lite.so beside it
 # would hide one that the release lacks. The linker then tells whether it needs one, and takes ours.
@@ -48,10 +50,6 @@ for library in ${{{{ matrix.target.on_device }}}}; do
   *libc++_shared.so*) {_NO_LIBCXX} ;;
   esac
 done
-for program in ${{{{ matrix.target.wrapper }}}}; do
-  command -v "$program" >/dev/null || {{ {_NO_WRAPPER}; }}
-  break
-done
 """
 _BENCHMARK = """\
 ${{ matrix.target.wrapper }} runtime/benchmark_train --modelFile=${{ matrix.file.name }}.ms \\
@@ -62,4 +60,4 @@ ${{ matrix.target.wrapper }} runtime/benchmark_train --modelFile=${{ matrix.file
   --inferenceFile=${{ matrix.file.name }}_infer --exportFile=${{ matrix.file.name }}_tod \\
   ${{ matrix.model.flags }}
 """
-TRAIN = _PREPARE + _BENCHMARK
+TRAIN = _PREPARE + _NEEDS_WRAPPER + _BENCHMARK
