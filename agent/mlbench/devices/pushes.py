@@ -3,13 +3,20 @@
 import os
 import posixpath
 import stat
+import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from mlbench.base import limits
 from mlbench.base.cause import CaseFault
 from mlbench.devices.protocol import Push
 
+SPARE_BYTES = 8 * limits.MIB
+"""From this size on, a copy that no command has touched goes on to the next case."""
+
+_TICK_NS = 20_000_000
+_COARSE_TICK_NS = 2_000_000_000
 _REMEDY = "Check the stage's `push`."
 
 
@@ -27,6 +34,12 @@ class Item:
 
 def stamp_of(status: os.stat_result) -> tuple[int, ...]:
     return (status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+
+
+def is_settled(item: Item) -> bool:
+    """Whether a further write would show in its stamp, whose clock moves in ticks."""
+    changed = item.stamp[-1] if item.stamp else 0
+    return time.time_ns() - changed > (_TICK_NS if changed % 1_000_000_000 else _COARSE_TICK_NS)
 
 
 def unreadable(error: OSError) -> CaseFault:

@@ -21,6 +21,7 @@ from mlbench.devices import facts
 from mlbench.devices.commands import folder_name
 from mlbench.devices.local.command import Command, stop_ignoring_signals
 from mlbench.devices.local.processes import end_marked
+from mlbench.devices.local.spares import Spares
 from mlbench.devices.local.workspace import HostWorkspace, discard_tree
 from mlbench.devices.process import ProcessStream
 from mlbench.devices.protocol import Channel, Push, Reply, Workspace
@@ -40,6 +41,7 @@ class HostDevice:
         chosen = workdir or Path(tempfile.gettempdir()).resolve() / f"mlbench-{os.getuid()}"
         self._workdir = chosen.resolve() if workdir else chosen
         self._cancel = threading.Event()
+        self._spares = Spares()
         self._numbers = itertools.count(1)
         self._run: tuple[Path, int] | None = None
         stop_ignoring_signals()
@@ -77,7 +79,7 @@ class HostDevice:
         run, number = self._run_folder(), next(self._numbers)
         name = f"{number}-{folder_name(label)}"
         kept = self._workdir / "kept" / f"{run.name[-8:]}-{name}"
-        return HostWorkspace(run / name, f"{run.name}.{number}.", kept, self._cancel)
+        return HostWorkspace(run / name, f"{run.name}.{number}.", kept, self._spares, self._cancel)
 
     def _run_folder(self) -> Path:
         while self._run is None or not self._run[0].exists():
@@ -96,7 +98,7 @@ class HostDevice:
         return 0
 
     def make_room(self, size: int) -> None:
-        """The host has no cache to give up."""
+        self._spares.drop()
 
     def sweep(self, *, alone: bool = False) -> None:
         for folder in self._workdir.glob("run-*"):
@@ -115,6 +117,7 @@ class HostDevice:
     def close(self) -> None:
         if self._run:
             (folder, lock), self._run = self._run, None
+            self._spares.drop()
             discard_tree(folder)
             os.close(lock)
 

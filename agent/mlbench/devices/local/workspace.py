@@ -17,18 +17,23 @@ from mlbench.base.shell import quote
 from mlbench.devices import pulls
 from mlbench.devices.commands import PROBE_BYTES, check_command
 from mlbench.devices.local.command import Command, strict_shell
+from mlbench.devices.local.spares import Copy, Spares, stamped, worth_keeping
 from mlbench.devices.protocol import Entry, Exit, Push, Sink, Transfer
 from mlbench.devices.pushes import Item, expand, unreadable
 from mlbench.devices.waiting import stop_if
 
 
 class HostWorkspace:
-    def __init__(self, folder: Path, marker: str, kept: Path, cancel: threading.Event) -> None:
+    def __init__(
+        self, folder: Path, marker: str, kept: Path, spares: Spares, cancel: threading.Event
+    ) -> None:
         self._folder = folder
         self._script = folder.with_suffix(".sh")
         self._marker = marker
         self._kept = kept
         self._cancel = cancel
+        self._spares = spares
+        self._copies: list[Copy] = []
         self._pushed: list[Sequence[Push]] = []
         with pulls.writing_on_host(folder):
             folder.mkdir()
@@ -43,6 +48,7 @@ class HostWorkspace:
 
     def _place(self, pushes: Sequence[Push]) -> int:
         groups = expand(pushes)
+        self._spares.drop(but={item for group in groups for item in group})
         with pulls.writing_on_host(self._folder):
             for group in filter(None, groups):
                 (self._folder / group[0].to).parent.mkdir(parents=True, exist_ok=True)
@@ -56,21 +62,34 @@ class HostWorkspace:
             os.chmod(path, item.mode)
         elif item.kind == "link":
             os.symlink(item.source, path)
+        elif spare := self._spares.hand_out(item, path):
+            self._copies.append(spare)
         else:
-            try:
-                source = open(item.source, "rb", buffering=0)  # noqa: SIM115
-            except OSError as error:
-                raise unreadable(error) from None
-            # A copy, never a link: a command may rewrite its input.
-            with source, pulls.create(path, item.mode) as copy:
-                with contextlib.suppress(OSError):  # a file system without locks
-                    fcntl.flock(copy, fcntl.LOCK_EX)
-                self._copy(source, copy)
-            if item.mode & 0o111:
-                # A child that another thread forked holds our descriptor, and so its lock, until
-                # it calls exec. Until then the program would not start: "text file busy".
-                with contextlib.suppress(OSError), open(path, "rb") as placed:
-                    fcntl.flock(placed, fcntl.LOCK_SH)
+            keep = worth_keeping(item)
+            self._place_file(item, path)
+            if keep and (copy := stamped(item, path)):
+                self._copies.append(copy)
+
+    def _place_file(self, item: Item, path: str) -> None:
+        """A copy, never a link: a command may rewrite its input."""
+        try:
+            source = open(item.source, "rb", buffering=0)  # noqa: SIM115
+        except OSError as error:
+            raise unreadable(error) from None
+        with source, pulls.create(path, item.mode) as copy:
+            with contextlib.suppress(OSError):  # a file system without locks
+                fcntl.flock(copy, fcntl.LOCK_EX)
+            self._copy(source, copy)
+        if item.mode & 0o111:
+            # A child that another thread forked holds our descriptor, and so its lock, until
+            # it calls exec. Until then the program would not start: "text file busy".
+            with contextlib.suppress(OSError), open(path, "rb") as placed:
+                fcntl.flock(placed, fcntl.LOCK_SH)
+
+    def _discard(self) -> None:
+        copies, self._copies = self._copies, []
+        self._spares.take_back(copies, self._folder.parent)
+        discard_tree(self._folder)
 
     def _copy(self, source: BinaryIO, copy: BinaryIO) -> None:
         # The kernel's own copy shares blocks where the file system can. The loop does what is left.
@@ -86,6 +105,7 @@ class HostWorkspace:
     ) -> Exit:
         stop_if(self._cancel)
         check_command(script, env)
+        self._spares.drop()
         with pulls.writing_on_host(self._folder):
             self._write_script(os.fsencode(script) + b"\n")
         words = [*strict_shell(), str(self._script)]
@@ -140,7 +160,7 @@ class HostWorkspace:
 
     def reset(self) -> None:
         stop_if(self._cancel)
-        discard_tree(self._folder)
+        self._discard()
         with pulls.writing_on_host(self._folder):
             self._folder.mkdir()
         for pushes in self._pushed:
@@ -148,7 +168,7 @@ class HostWorkspace:
 
     def remove(self) -> None:
         if self._folder != self._kept:
-            discard_tree(self._folder)
+            self._discard()
         with contextlib.suppress(OSError):
             self._script.unlink()
 

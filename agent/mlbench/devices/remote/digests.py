@@ -5,7 +5,6 @@ import hashlib
 import os
 import re
 import threading
-import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -13,14 +12,12 @@ from pathlib import Path
 from mlbench.base import limits
 from mlbench.base.cause import CaseFault
 from mlbench.base.files import write_text
-from mlbench.devices.pushes import Item, stamp_of, unreadable
+from mlbench.devices.pushes import Item, is_settled, stamp_of, unreadable
 from mlbench.devices.waiting import stop_if
 
 _DIGEST = re.compile(r"[0-9a-f]{40}")
 _WORTH_STORING = 4 * limits.MIB
 _MOST_STORED = 2000
-_TICK_NS = 20_000_000
-_COARSE_TICK_NS = 2_000_000_000
 
 _known: dict[Item, str] = {}
 _hashing: defaultdict[Item, threading.Lock] = defaultdict(threading.Lock)
@@ -50,12 +47,6 @@ def read_blocks(file: Item, cancel: threading.Event) -> Iterator[bytes]:
     if left or not unchanged:
         message = f"{file.source} changed while it was being pushed."
         raise CaseFault("push", message, "Make the stage need the one that writes it.")
-
-
-def is_settled(item: Item) -> bool:
-    """Whether a further write would show in its stamp, whose clock moves in ticks."""
-    changed = item.stamp[-1] if item.stamp else 0
-    return time.time_ns() - changed > (_TICK_NS if changed % 1_000_000_000 else _COARSE_TICK_NS)
 
 
 def known_digest(file: Item) -> str | None:

@@ -9,7 +9,7 @@ from functools import cached_property
 from mlbench.base import limits
 from mlbench.base.shell import quote
 from mlbench.devices.commands import PROBE_BYTES
-from mlbench.devices.pushes import Item
+from mlbench.devices.pushes import Item, is_settled
 from mlbench.devices.remote import digests
 
 _LARGE = 1 * limits.MIB
@@ -88,7 +88,7 @@ class Bundle:
         return [self._pack(cancel)[0]]
 
     def _pack(self, cancel: threading.Event) -> tuple[bytes, str]:
-        settled = all(map(digests.is_settled, self.items))
+        settled = all(map(is_settled, self.items))
         pieces = []
         for item, header in zip(self.items, self._headers, strict=True):
             pieces.append(header)

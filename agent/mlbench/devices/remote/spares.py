@@ -7,12 +7,11 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from mlbench.base import limits
 from mlbench.base.shell import quote
+from mlbench.devices.pushes import SPARE_BYTES, parents_of
 from mlbench.devices.remote.parcels import SingleFile
 from mlbench.devices.remote.session import Session
 
-_WORTH_KEEPING = 8 * limits.MIB
 _STAMP = "stat -c '%i %s %y %z'"
 # ext4, f2fs, XFS and btrfs, where every write moves a file's times. On tmpfs, one through mmap
 # need not.
@@ -41,7 +40,7 @@ class Spares:
         return kind.strip().endswith(_WATCHFUL)
 
     def suit(self, file: SingleFile) -> bool:
-        return file.size >= _WORTH_KEEPING and self._shows_writes
+        return file.size >= SPARE_BYTES and self._shows_writes
 
     def _path(self, digest: str) -> str:
         return quote(f"{self._session.folder}/spare-{digest}")
@@ -57,11 +56,14 @@ class Spares:
         return f"{place}; {file.finishing()}; {_STAMP} {to}"
 
     def take_back(self, copies: Sequence[Copy]) -> None:
-        steps = []
+        steps, run = [], f"{self._session.folder}/"
         for copy in copies:
             path = quote(copy.path)
             untouched = f'[ "$({_STAMP} {path})" = {quote(copy.stamp)} ]'
-            steps.append(f"{untouched} && mv -f {path} {self._path(copy.digest)}")
+            # Behind a link is a file that the command has moved elsewhere.
+            folders = (run + folder for folder in parents_of(copy.path.removeprefix(run)))
+            inside = " && ".join(f"[ ! -L {quote(folder)} ]" for folder in folders)
+            steps.append(f"{inside} && {untouched} && mv -f {path} {self._path(copy.digest)}")
             self._digests.add(copy.digest)
         self._post(steps)
 

@@ -2,6 +2,8 @@ import hashlib
 import secrets
 import shutil
 import subprocess
+import time
+from pathlib import Path
 
 import pytest
 
@@ -13,6 +15,8 @@ SPOILERS = [
     "touch -r runtime then; echo x 1<>runtime; touch -r then runtime",
     "mv runtime other; cp -p other runtime; echo x 1<>runtime",
     "rm runtime",
+    "chmod 0 runtime",
+    "mv runtime other; ln -s other runtime; echo x >>other",
 ]
 THROUGH_MMAP = """python3 -c '
 import mmap
@@ -24,22 +28,31 @@ with open("runtime", "r+b") as file:
 @pytest.fixture
 def on_disk(rig):
     """A device whose `workdir` is on the host's disk, where the lab's storage is in memory."""
+    if not rig.lab:
+        yield rig.connected()
+        return
     workdir = f"/tmp/{secrets.token_hex(4)}"
     yield rig.connected(workdir=workdir)
     shutil.rmtree(rig.lab.root(rig.name) / workdir[1:], ignore_errors=True)
 
 
 def on_host(rig, workspace):
-    return rig.lab.root(rig.name) / workspace.path[1:]
+    return rig.lab.root(rig.name) / workspace.path[1:] if rig.lab else Path(workspace.path)
+
+
+def settled_file(rig, name):
+    push = rig.file(name, SIZE)
+    time.sleep(0.03)  # a file that was written in this tick of the clock is not trusted
+    return push
 
 
 def digest(file):
     return hashlib.sha1(file.read_bytes()).digest()
 
 
-@on("adb", "adb-v1", "openssh", "dropbear")
+@on("host", "adb", "adb-v1", "openssh", "dropbear")
 def test_a_file_that_no_command_touched_is_not_copied_again(rig, on_disk):
-    push = rig.file("runtime", SIZE)
+    push = settled_file(rig, "runtime")
     first = on_disk.workspace("first")
     first.push([push])
     kind = subprocess.check_output(["stat", "-f", "-c", "%T", on_host(rig, first)], text=True)
@@ -50,20 +63,39 @@ def test_a_file_that_no_command_touched_is_not_copied_again(rig, on_disk):
         second = on_disk.workspace("second")
         second.push([push])
         same = (on_host(rig, second) / "runtime").samefile(f"/proc/self/fd/{original.fileno()}")
-    assert same == (kind.strip() in ("ext2/ext3", "f2fs", "xfs", "btrfs"))
+    assert same == (kind.strip() in ["ext2/ext3", "f2fs", *["xfs", "btrfs"] * bool(rig.lab)])
     assert digest(on_host(rig, second) / "runtime") == digest(push.source)
     second.remove()
     other = on_disk.workspace("needs no runtime")
     assert run(other, "echo ../spare-*").stdout == b"../spare-*\n"
 
 
-@on("adb", "dropbear")
+@on("host", "adb", "dropbear")
 def test_a_file_that_a_command_touched_is_not_handed_on(rig, on_disk):
-    push = rig.file("runtime", SIZE)
+    push = settled_file(rig, "runtime")
     for device in (on_disk, rig.device):
-        for script in [*SPOILERS, *[THROUGH_MMAP] * (rig.kind == "adb"), "true"]:
+        for script in [*SPOILERS, *[THROUGH_MMAP] * (rig.kind != "dropbear"), "true"]:
             workspace = device.workspace("spoiler")
             workspace.push([push])
             assert digest(on_host(rig, workspace) / "runtime") == digest(push.source), script
             assert run(workspace, script).exit.code == 0
             workspace.remove()
+
+
+@on("host", "adb")
+def test_a_source_that_changed_is_pushed_anew(rig, on_disk):
+    for _ in range(2):
+        push, workspace = settled_file(rig, "runtime"), on_disk.workspace("rebuilt")
+        workspace.push([push])
+        assert digest(on_host(rig, workspace) / "runtime") == digest(push.source)
+        workspace.remove()
+
+
+@on("host", "adb", "dropbear")
+def test_a_file_that_a_command_moved_out_of_its_folder_stays_there(rig, on_disk):
+    (rig.folder / "lib").mkdir()
+    workspace = on_disk.workspace("installer")
+    workspace.push([settled_file(rig, "lib/runtime")])
+    run(workspace, "mv lib ../../installed; ln -s ../../installed lib")
+    workspace.remove()
+    assert run(on_disk.workspace("user"), "ls ../../installed").stdout == b"runtime\n"
