@@ -11,6 +11,7 @@ import time
 import pytest
 from mlbench.base.cause import LabFault
 from mlbench.base.errors import Cancelled
+from mlbench.devices.commands import PROBE_BYTES
 from mlbench.devices.protocol import Push
 from mlbench.devices.remote import command, line, parcels
 
@@ -241,3 +242,8 @@ def test_the_command_of_a_run_that_hangs_is_ended_only_by_the_devices_next_holde
             assert other.wait(20) == 1  # by its LabFault: it never sees an exit code
         finally:
             other.kill()
+
+
+@on_remote_kinds
+def test_the_probe_for_a_full_disk_writes_all_of_its_bytes(rig):
+    assert len(rig.device.shell(f"_pad {PROBE_BYTES}").stdout) == PROBE_BYTES

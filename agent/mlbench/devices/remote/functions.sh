@@ -1,14 +1,17 @@
-# shellcheck shell=sh disable=SC2013,SC2086,SC3013,SC3067
+# shellcheck shell=sh disable=SC2013,SC2086,SC3013,SC3044,SC3067
 # What every session's shell knows. It must work in mksh with toybox, in busybox and in dash.
 # Starting a program costs more than a round trip, so the usual paths use built-in commands only.
 
-# _print TEXT writes it as it is; _decode TEXT expands \0NNN. mksh has no built-in printf.
+# _print TEXT writes it as it is; _decode TEXT expands \0NNN; _pad BYTES writes that many.
+# mksh has no built-in printf.
 if [ -n "${KSH_VERSION-}" ]; then
   _print() { print -rn -- "$1"; }
   _decode() { print -n -- "$1"; }
+  _pad() { typeset "-R$1" _padding=x && print -rn -- "$_padding"; }
 else
   _print() { printf %s "$1"; }
   _decode() { printf %b "$1"; }
+  _pad() { printf "%$1s" x; }
 fi
 
 # _copy FROM TO. toybox's cat, and Android's cp before 14, move 4 KiB at a time.
@@ -23,9 +26,7 @@ _write() { true >"$1" && _print "$2" >>"$1"; }
 
 # _has_room FILE BYTES: whether the disk can still take that much.
 _has_room() {
-  _ballast=0123456789abcdef
-  while [ ${#_ballast} -lt "$2" ]; do _ballast=$_ballast$_ballast; done
-  _write "$1" "$_ballast"
+  _pad "$2" >>"$1"
   _room=$?
   true >"$1"
   return $_room

@@ -80,7 +80,8 @@ def fetch(session: Session, name: str, files: Sequence[Listed], destination: Pat
     steps = [f"cd {quote(session.folder)}/{name}"]
     if locked := [file for file in files if not file.mode & stat.S_IRUSR]:
         steps += [f"chmod u+r {words}" for words in _batches(locked)]
-    steps += [f"cat {words}" for words in _batches([file for file in files if file.entry.size])]
+    if cats := [f"cat {words}" for words in _batches([file for file in files if file.entry.size])]:
+        steps += [*cats[:-1], f"exec {cats[-1]}"]  # or mksh would fork once more
     errors, cutter = bytearray(), _Cutter(files, destination)
     slowest = sum(file.entry.size for file in files) / (100 * limits.KIB)
     listener = Listener(cutter.write, bounded(errors), time.monotonic() + CHORE_S + slowest)
