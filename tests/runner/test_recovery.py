@@ -121,6 +121,27 @@ def test_a_case_that_fails_on_a_disk_that_is_full_for_a_moment_is_tried_again(
         assert [code for _, code in attempts_of(run.finish()["job"])] == ["no-space", "passed"]
 
 
+def test_a_case_that_has_met_a_full_disk_is_never_blamed_for_lack_of_space(lab, tmp_path):
+    lab.fill("dropbear", free=2 << 20)
+    # From its second attempt on, it frees the space before mlbench looks.
+    script = "dd if=/dev/zero of=f bs=1k count=3000 || [ ! -s /tmp/ran ] || rm f; echo >/tmp/ran"
+    stages = f"job: {{device: dropbear, run: '{script}; false'}}"
+    lab.put("dropbear", "/tmp/ran", "")
+    with running(lab, tmp_path, ["dropbear"], stages) as run:
+        codes = [code for _, code in attempts_of(run.finish()["job"])]
+    assert (run.process.returncode, codes) == (3, ["disk-full", *["no-space"] * 3])
+
+
+def test_a_case_goes_to_the_twin_that_has_what_its_device_lacks(lab, tmp_path):
+    lab.put("phone1", "/tmp/tool", "")
+    script = '[ -e /tmp/tool ] || { echo "the device lacks the tool."; exit 78; }; sleep 0.2'
+    stages = f"job: {{device: {{labels: pool}}, matrix: {{n: [1, 2, 3, 4, 5]}}, run: '{script}'}}"
+    with running(lab, tmp_path, PHONES, stages) as run:
+        cases = run.finish().values()
+    assert {(case["status"], case["device"]) for case in cases} == {("passed", "phone1")}
+    assert "set aside" not in run.said
+
+
 def test_a_device_that_keeps_failing_is_set_aside_and_its_twin_does_the_rest(lab, tmp_path):
     lab.fill("phone1", free=2 << 20)  # healthy, but too small for any case
     stages = f"""

@@ -1,6 +1,8 @@
 import json
 import shlex
 
+import pytest
+
 from tests.running import files_of, run
 from tests.support import cases_of, mlbench, write
 
@@ -316,10 +318,34 @@ def test_a_script_can_say_that_its_device_lacks_something(tmp_path):
       run: echo "the device lacks perf. Install it."; exit 78
     only-code: {run: exit 78}
     only-words: {run: echo "the device lacks perf."; exit 1}
+    long-ago: {run: echo "the device lacks perf."; seq 10; exit 78}
     later: {run: "true"}
     """
     cases = run(tmp_path, stages, "--jobs=1").cases
     statuses = [case["status"] for case in cases.values()]
-    assert statuses == [*["error"] * 4, "failed", "failed", "passed"]
+    assert statuses == [*["error"] * 4, *["failed"] * 3, "passed"]
     cause = cases["says[n=4]"]["cause"]
     assert (cause["message"], cause["remedy"]) == ("the device lacks perf.", "Install it.")
+
+
+@pytest.mark.parametrize(
+    "second_try", ['echo "the device lacks perf."; exit 78', "exit 77"], ids=["lacks", "skips"]
+)
+def test_only_a_pass_clears_a_failure(tmp_path, second_try):
+    script = f"if mkdir {tmp_path}/tried; then exit 1; fi; {second_try}"
+    case = run(tmp_path, f"job: {{retries: 1, skip_exit_code: 77, run: '{script}'}}").cases["job"]
+    assert (case["status"], len(case["attempts"])) == ("failed", 2)
+
+
+def test_an_idle_slot_of_the_host_holds_no_copy_of_a_large_file(tmp_path):
+    (tmp_path / "model").write_bytes(bytes(9_000_000))
+    stages = """
+    big: {matrix: {n: [1, 2, 3]}, push: model, run: sleep 0.2}
+    after:
+      needs: big
+      timeout: 20
+      run: while ls ../../run-*/spare-*; do sleep 0.1; done
+    """
+    (tmp_path / "tmp").mkdir()
+    cases = run(tmp_path, stages, "--jobs=3", env={"TMPDIR": str(tmp_path / "tmp")}).cases
+    assert cases["after"]["status"] == "passed"

@@ -124,7 +124,7 @@ class Device(Protocol):
         """
 
     def make_room(self, size: int) -> None:
-        """Frees this many bytes of its cache, as far as that holds any."""
+        """Frees the copies that wait for reuse, and up to this many bytes of its cache."""
 
     def interrupt(self) -> None:
         """Ends what runs and wakes the caller. `Workspace.remove` still works, briefly."""

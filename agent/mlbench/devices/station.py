@@ -5,7 +5,7 @@ import secrets
 import threading
 import time
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -155,6 +155,12 @@ class Station:
             if not self._entry.swept:
                 self.device.sweep()
                 self._entry.swept = True
+
+    def rest(self) -> None:
+        """Gives up the copies that wait for its next case, if other stations share its disk."""
+        if self.on_this_machine or len(self.spec.slots) > 1:
+            with suppress(LabFault):
+                self.device.make_room(0)
 
     def holder(self) -> str | None:
         """Who has the device now. Other machines' runs show once it is connected."""

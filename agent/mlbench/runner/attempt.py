@@ -230,8 +230,8 @@ class Attempt:
         if exit.code in (*spec.ok_exit_codes, spec.skip_exit_code):
             return None
         tail = log.tail(_EXPLAINED_BYTES)
-        if cause := lack(exit.code, tail):  # no LabFault: the device is fit for other cases
-            return cause
+        if lacking := lack(exit.code, tail):
+            raise lacking
         cause = self.station.explain(exit, tail)
         if cause.blame == "lab":
             passing = cause.code == "disk-full"  # our cache may hold the space
@@ -241,7 +241,8 @@ class Attempt:
 
     def _suspect_the_disk(self, log: Output) -> None:
         """A disk can be full for a moment, and have room by the time that we ask."""
-        cleared = any(attempt.code == "no-space" for attempt in self.job.attempts)
+        codes = {attempt.code for attempt in self.job.attempts}
+        cleared = "no-space" in codes and "disk-full" not in codes
         if not cleared and NO_SPACE.search(log.tail(_EXPLAINED_BYTES)):
             raise LabFault(
                 "no-space",

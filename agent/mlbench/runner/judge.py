@@ -23,11 +23,10 @@ class Judgement:
 
 
 def checks_to_run(spec: Stage, bad_exit: Cause | None) -> list[tuple[int, str, Check]]:
-    explicable = bad_exit and bad_exit.blame == "model" and bad_exit.code != "timeout"
     return [
         (index, kind, check)
         for index, (kind, check) in enumerate(spec.each_check())
-        if bad_exit is None or (check.explains_exit and explicable)
+        if bad_exit is None or (check.explains_exit and bad_exit.code != "timeout")
     ]
 
 

@@ -26,7 +26,7 @@ def after_attempt(
         return None
     if failures and result.status == "passed":
         return result.model_copy(update={"flaky": True})
-    return result
+    return job.last
 
 
 def note_attempt(job: Job, result: CaseResult) -> None:

@@ -100,6 +100,7 @@ class Worker(threading.Thread):
         try:
             while wanted() and self._do_next_job(lease, wanted) and not lease.contended():
                 pass
+            station.rest()
         finally:
             lease.release()
 
@@ -114,6 +115,8 @@ class Worker(threading.Thread):
             fault = self._attempt(job, lease, health)
         if fault is None:
             self._setbacks.clear()
+            return True
+        if fault.code == "lacking":  # however many cases it turns away, it is fit for the others
             return True
         if fault.code in ("disk-full", "no-space"):
             self.station.device.make_room(sys.maxsize)  # how much the next try needs is not known
