@@ -1,13 +1,17 @@
 import hashlib
+import mmap
 import secrets
 import shutil
 import subprocess
+import tempfile
 import time
 from pathlib import Path
 
 import pytest
+from mlbench.devices.protocol import Push
 
 from tests.lab.rigs import on, run
+from tests.support import require
 
 SIZE = 9_000_000
 SPOILERS = [
@@ -99,3 +103,42 @@ def test_a_file_that_a_command_moved_out_of_its_folder_stays_there(rig, on_disk)
     run(workspace, "mv lib ../../installed; ln -s ../../installed lib")
     workspace.remove()
     assert run(on_disk.workspace("user"), "ls ../../installed").stdout == b"runtime\n"
+
+
+@on("host")
+def test_a_file_that_is_still_open_for_writing_is_not_handed_on(rig):
+    push, first = settled_file(rig, "runtime"), rig.device.workspace("first")
+    first.push([push])
+    with open(f"{first.path}/runtime", "r+b", buffering=0) as held:
+        first.remove()
+        second = rig.device.workspace("second")
+        second.push([push])
+        held.write(b"spoiled")
+    assert digest(on_host(rig, second) / "runtime") == digest(push.source)
+
+
+@on("host")
+def test_a_large_file_is_as_new_as_the_small_ones_beside_it(rig):
+    pushes = [settled_file(rig, "runtime"), rig.file("cache", 10)]
+    for _ in range(2):
+        (rig.folder / "earlier").write_text("x")
+        time.sleep(0.03)
+        workspace = rig.device.workspace("dated")
+        workspace.push(pushes)
+        assert run(workspace, f"[ runtime -nt {rig.folder}/earlier ]").exit.code == 0
+        workspace.remove()
+
+
+@on("host", "adb")
+def test_a_source_that_changed_with_no_trace_in_its_times_is_pushed_anew(rig, on_disk):
+    require(Path("/dev/shm").is_dir(), "/dev/shm")
+    with tempfile.NamedTemporaryFile(dir="/dev/shm") as file:
+        file.truncate(SIZE)
+        with mmap.mmap(file.fileno(), 0) as data:
+            for _ in range(2):
+                data[0] += 1
+                time.sleep(0.03)
+                workspace = on_disk.workspace("mapped")
+                workspace.push([Push(Path(file.name), "runtime")])
+                assert (on_host(rig, workspace) / "runtime").read_bytes()[0] == data[0]
+                workspace.remove()

@@ -10,6 +10,7 @@ from typing import Literal
 
 from mlbench.base import limits
 from mlbench.base.cause import CaseFault
+from mlbench.devices.mounts import file_system
 from mlbench.devices.protocol import Push
 
 SPARE_BYTES = 8 * limits.MIB
@@ -40,6 +41,11 @@ def is_settled(item: Item) -> bool:
     """Whether a further write would show in its stamp, whose clock moves in ticks."""
     changed = item.stamp[-1] if item.stamp else 0
     return time.time_ns() - changed > (_TICK_NS if changed % 1_000_000_000 else _COARSE_TICK_NS)
+
+
+def may_change_unseen(item: Item) -> bool:
+    """On tmpfs, a write through mmap need not move a file's times."""
+    return bool(item.stamp) and file_system(item.stamp[0]) == "tmpfs"
 
 
 def unreadable(error: OSError) -> CaseFault:

@@ -78,6 +78,7 @@ def test_a_digest_is_remembered_by_the_next_run(rig, monkeypatch):
     time.sleep(0.05)
     sent(rig.device, push)
     monkeypatch.setattr(digests, "_known", {})
+    monkeypatch.setattr(digests, "may_change_unseen", lambda _: False)  # /tmp may be a tmpfs
     monkeypatch.setattr(digests, "read_blocks", None)
     assert sent(rig.connected(), push) == 0
 

@@ -62,11 +62,10 @@ class HostWorkspace:
             os.chmod(path, item.mode)
         elif item.kind == "link":
             os.symlink(item.source, path)
-        elif spare := self._spares.hand_out(item, path):
-            self._copies.append(spare)
         else:
             keep = worth_keeping(item)
-            self._place_file(item, path)
+            if not self._spares.hand_out(item, path):
+                self._place_file(item, path)
             if keep and (copy := stamped(item, path)):
                 self._copies.append(copy)
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from mlbench.base import limits
 from mlbench.base.cause import CaseFault
 from mlbench.base.files import write_text
-from mlbench.devices.pushes import Item, is_settled, stamp_of, unreadable
+from mlbench.devices.pushes import Item, is_settled, may_change_unseen, stamp_of, unreadable
 from mlbench.devices.waiting import stop_if
 
 _DIGEST = re.compile(r"[0-9a-f]{40}")
@@ -50,6 +50,7 @@ def read_blocks(file: Item, cancel: threading.Event) -> Iterator[bytes]:
 
 
 def known_digest(file: Item) -> str | None:
+    """Good enough to choose a device. Only `file_digest` may name what a case gets."""
     key = _content_of(file)
     if key not in _known and file.size >= _WORTH_STORING:
         with contextlib.suppress(OSError, ValueError):
@@ -61,7 +62,7 @@ def known_digest(file: Item) -> str | None:
 def file_digest(file: Item, cancel: threading.Event) -> str:
     key = _content_of(file)
     with _hashing[key]:
-        if digest := known_digest(file):
+        if not may_change_unseen(file) and (digest := known_digest(file)):
             return digest
         settled = is_settled(file)
         digest = digest_of(read_blocks(file, cancel))

@@ -9,7 +9,7 @@ from functools import cached_property
 from mlbench.base import limits
 from mlbench.base.shell import quote
 from mlbench.devices.commands import PROBE_BYTES
-from mlbench.devices.pushes import Item, is_settled
+from mlbench.devices.pushes import Item, is_settled, may_change_unseen
 from mlbench.devices.remote import digests
 
 _LARGE = 1 * limits.MIB
@@ -82,7 +82,8 @@ class Bundle:
         return _bundle_digests.get(self.items)
 
     def digest(self, cancel: threading.Event) -> str:
-        return self.known_digest() or self._pack(cancel)[1]
+        known = None if any(map(may_change_unseen, self.items)) else self.known_digest()
+        return known or self._pack(cancel)[1]
 
     def blocks(self, cancel: threading.Event) -> Iterable[bytes]:
         return [self._pack(cancel)[0]]
