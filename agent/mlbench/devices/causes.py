@@ -1,6 +1,7 @@
 """Why a command ended badly.
 
-A command can print anything, so its words alone never blame the lab: the device is asked.
+A command can print anything, so its words alone never blame the lab: the device is asked,
+unless the script has given up on it with the exit code of `lacking`.
 """
 
 import math
@@ -13,6 +14,7 @@ from mlbench.base.cause import Cause
 from mlbench.base.shell import quote
 from mlbench.base.text import format_size, one_line
 from mlbench.devices import android, messages, probe
+from mlbench.devices.lacking import lack
 from mlbench.devices.protocol import Device, Exit
 
 _FULL_BYTES = 128 * limits.KIB
@@ -40,6 +42,8 @@ _OUT_OF_MEMORY = "cat /proc/uptime; dmesg | grep -i 'killed process' | tail -n 5
 
 def explain(device: Device, exit: Exit, log_tail: str, script: str, *, local: bool) -> Cause:
     """`script` tells the command's crash from others. `local` devices number signals as we do."""
+    if cause := lack(exit.code, log_tail):
+        return cause
     known, subject = messages.recognise(exit.code, log_tail) or (None, "")
     killer = _signal_name(exit.code - 128, local=local)
     questions = {"space": probe.FREE_SPACE, "write": _TRY_WRITING}

@@ -13,7 +13,6 @@ from mlbench.base.files import remove_tree
 from mlbench.base.output import Output
 from mlbench.base.text import format_duration, one_line
 from mlbench.checks.check import CheckContext
-from mlbench.devices.lacking import lack
 from mlbench.devices.messages import NO_SPACE
 from mlbench.devices.protocol import Entry, Exit, Workspace
 from mlbench.devices.station import Lease, Station
@@ -230,20 +229,18 @@ class Attempt:
         if exit.code in (*spec.ok_exit_codes, spec.skip_exit_code):
             return None
         tail = log.tail(_EXPLAINED_BYTES)
-        if lacking := lack(exit.code, tail):
-            raise lacking
         cause = self.station.explain(exit, tail)
         if cause.blame == "lab":
             passing = cause.code == "disk-full"  # our cache may hold the space
             raise LabFault(cause.code, cause.message, cause.remedy, passing=passing)
-        self._suspect_the_disk(log)
+        self._suspect_the_disk(tail)
         return cause
 
-    def _suspect_the_disk(self, log: Output) -> None:
+    def _suspect_the_disk(self, log_tail: str) -> None:
         """A disk can be full for a moment, and have room by the time that we ask."""
         codes = {attempt.code for attempt in self.job.attempts}
         cleared = "no-space" in codes and "disk-full" not in codes
-        if not cleared and NO_SPACE.search(log.tail(_EXPLAINED_BYTES)):
+        if not cleared and NO_SPACE.search(log_tail):
             raise LabFault(
                 "no-space",
                 "the command says that a disk was full, although `workdir` has room now.",
@@ -277,7 +274,7 @@ class Attempt:
         if first or judgement.cause:
             self._fields["checks"] = judgement.checks
         if cause := judgement.cause:
-            self._suspect_the_disk(run.output.log)
+            self._suspect_the_disk(run.output.log.tail(_EXPLAINED_BYTES))
             if name := self._name_of(run.turn):
                 cause = cause.model_copy(update={"message": f"{name}: {cause.message}"})
             self._fields |= red_fields(cause) | {"place": judgement.place}
