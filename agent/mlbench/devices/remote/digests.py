@@ -62,11 +62,12 @@ def known_digest(file: Item) -> str | None:
 def file_digest(file: Item, cancel: threading.Event) -> str:
     key = _content_of(file)
     with _hashing[key]:
-        if not may_change_unseen(file) and (digest := known_digest(file)):
-            return digest
+        known = known_digest(file)
+        if known and not may_change_unseen(file):
+            return known
         settled = is_settled(file)
         digest = digest_of(read_blocks(file, cancel))
-        if settled:
+        if settled and digest != known:
             _known[key] = digest
             if file.size >= _WORTH_STORING:
                 _store(_record(key), digest)
