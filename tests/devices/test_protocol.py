@@ -130,7 +130,7 @@ def test_a_timeout_leaves_no_process(rig):
     script = f"trap '' TERM HUP; echo so far | tee out; {escapers(rig.sleep)} "
     ran = run(workspace, f"{script} setsid env -i {rig.sleep}; :", timeout=0.5)
     assert (ran.exit.timed_out, ran.stdout) == (True, b"so far\n")
-    assert ran.exit.seconds > 0.48  # the device's clock ticks in hundredths
+    assert ran.exit.seconds >= 0.5
     rig.await_sleepers(0)
     assert (pull_all(workspace, rig.folder / "pulled") / "out").read_text() == "so far\n"
 
