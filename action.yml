@@ -120,7 +120,7 @@ runs:
       env:
         MLBENCH_ACTION_PYTHON: ${{ steps.install.outputs.python }}
         RESULTS: ${{ steps.finish.outputs.results || steps.agent.outputs.results }}
-      run: exec "$MLBENCH_ACTION_PYTHON" -I -m mlbench.github.pack "$RESULTS"
+      run: exec "$MLBENCH_ACTION_PYTHON" -I -m mlbench.github.action.pack "$RESULTS"
 
     - name: Upload the artifact
       if: always() && steps.pack.outputs.upload == 'true'

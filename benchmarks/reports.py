@@ -50,7 +50,7 @@ def one_case(number: int) -> CaseResult:
 
 
 def all_reports(result: RunResult, out: Path) -> None:
-    from mlbench.reports.console import print_summary
+    from mlbench.reports.console.summary import print_summary
     from mlbench.reports.write import write_reports
 
     if warnings := write_reports(result, out):

@@ -78,7 +78,7 @@ def test_only_the_model_gives_exit_1(monkeypatch, capsys, error, said):
     def break_down(path):
         raise error
 
-    monkeypatch.setattr("mlbench.cli.plan.find_manifest", break_down)
+    monkeypatch.setattr("mlbench.cli.commands.plan.find_manifest", break_down)
     monkeypatch.setattr(sys, "argv", ["mlbench", "plan"])
     monkeypatch.setattr("gc.set_threshold", lambda count: None)  # this process is pytest's
     with pytest.raises(SystemExit) as left:

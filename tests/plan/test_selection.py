@@ -2,7 +2,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from mlbench.base.errors import InputError
-from mlbench.cli.selecting import Choice, chosen, only_red
+from mlbench.cli.options.selection import Choice, chosen, only_red
 from mlbench.plan.case import Plan
 from mlbench.plan.changes import untouched
 from mlbench.plan.selection import select

@@ -2,7 +2,7 @@ import resource
 
 import pytest
 from mlbench.reports.annotations import annotations
-from mlbench.reports.console import print_summary
+from mlbench.reports.console.summary import print_summary
 from mlbench.reports.write import write_reports
 
 from tests.reports import samples

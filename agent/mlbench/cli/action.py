@@ -12,16 +12,16 @@ import click
 
 from mlbench.base.cause import LabFault
 from mlbench.base.errors import Cancelled, InputError, MlbenchError
-from mlbench.cli.github_options import take_publishing
 from mlbench.cli.main import cli
 from mlbench.cli.main import main as run_command
+from mlbench.cli.options.github import take_publishing
 from mlbench.cli.reporting import deliver
-from mlbench.github.commands import set_outputs
-from mlbench.github.first_step import FirstStep
-from mlbench.github.inputs import command_line, label_of
-from mlbench.github.publishing import Publishing
-from mlbench.github.token import hide_tokens
-from mlbench.github.workflow import Workflow
+from mlbench.github.action.commands import set_outputs
+from mlbench.github.action.first_step import FirstStep
+from mlbench.github.action.inputs import command_line, label_of
+from mlbench.github.action.workflow import Workflow
+from mlbench.github.api.token import hide_tokens
+from mlbench.github.settings import Publishing
 from mlbench.results.store import write_results
 
 

@@ -37,7 +37,7 @@ class LazyGroup(click.Group):
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name in COMMANDS:
-            module = import_module(f"mlbench.cli.{cmd_name.replace('-', '_')}")
+            module = import_module(f"mlbench.cli.commands.{cmd_name.replace('-', '_')}")
             command: click.Command = module.command
             return command
         if ctx.resilient_parsing:

@@ -10,14 +10,14 @@ import click
 
 from mlbench.base.cause import LabFault
 from mlbench.base.errors import InputError, MlbenchError
-from mlbench.github.publishing import Publishing
-from mlbench.reports.console import print_summary
+from mlbench.github.settings import Publishing
+from mlbench.reports.console.summary import print_summary
 from mlbench.reports.write import write_reports
 from mlbench.results.run import RunResult
 from mlbench.results.store import RESULTS, read_results
 
 if TYPE_CHECKING:
-    from mlbench.github.workflow import Workflow
+    from mlbench.github.action.workflow import Workflow
 
 T = TypeVar("T")
 
@@ -57,7 +57,7 @@ def in_workflow(
 
     def start(name: str) -> "Workflow | None":
         if os.environ.get("GITHUB_ACTIONS") == "true" and not started:
-            from mlbench.github.workflow import Workflow
+            from mlbench.github.action.workflow import Workflow
 
             started.append(Workflow(name, out, github))
             started[0].start(shard)

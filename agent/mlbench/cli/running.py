@@ -16,10 +16,10 @@ import click
 
 from mlbench.base import limits, shell
 from mlbench.base.errors import Cancelled, InputError
+from mlbench.cli.options.selection import DEFAULT_OUT, Choice, chosen, only_red, planned
 from mlbench.cli.reporting import deliver, in_workflow, read_history
-from mlbench.cli.selecting import DEFAULT_OUT, Choice, chosen, only_red, planned
 from mlbench.devices.lab import Lab, open_lab
-from mlbench.github.publishing import Publishing
+from mlbench.github.settings import Publishing
 from mlbench.manifest.document import Document
 from mlbench.manifest.find import find_manifest
 from mlbench.manifest.lab import read_lab
@@ -29,7 +29,7 @@ from mlbench.metrics.spec import count_gates
 from mlbench.plan.case import Case, Plan
 from mlbench.plan.inputs import missing_inputs
 from mlbench.plan.selection import Selection
-from mlbench.reports.progress import progress_for
+from mlbench.reports.console.progress import progress_for
 from mlbench.results.folder import claimed
 from mlbench.results.store import read_results
 from mlbench.runner.job import RunOptions
@@ -143,7 +143,7 @@ def _options(
 
 def _baseline(request: Request, name: str) -> Baseline | None:
     if request.baseline == "auto":
-        from mlbench.github.baseline import fetch_baseline
+        from mlbench.github.api.baseline import fetch_baseline
 
         return fetch_baseline(name, request.github)
     return Baseline(read_results(Path(request.baseline))) if request.baseline else None

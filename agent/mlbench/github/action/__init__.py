@@ -1,0 +1,1 @@
+"""What mlbench does as a step of a workflow."""

@@ -1,0 +1,1 @@
+"""GitHub's REST API: check runs, statuses, the comment and artifacts."""
