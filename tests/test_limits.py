@@ -13,7 +13,7 @@ from mlbench.base.errors import InputError, MlbenchError
 from mlbench.base.output import Output
 from mlbench.base.patterns import find_all
 from mlbench.checks.profiles.minddata import Pipeline
-from mlbench.devices.remote.shell import bounded
+from mlbench.devices.posix.shell import bounded
 from mlbench.metrics import reading
 from mlbench.metrics.log import Log
 from mlbench.runner.log import CaseLog

@@ -4,8 +4,8 @@ import threading
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from mlbench.devices.lab import open_lab
-from mlbench.devices.labfile import LabFile
+from mlbench.lab.file import LabFile
+from mlbench.lab.inventory import open_lab
 
 NEVER = threading.Event()
 REMOTES = ["phone1", "openssh", "dropbear"]

@@ -5,7 +5,7 @@ import pytest
 from mlbench.base.cause import LabFault
 from mlbench.devices.container.engine import run_options
 from mlbench.devices.container.spec import ContainerSpec
-from mlbench.devices.remote.owner import new_session
+from mlbench.devices.posix.owner import new_session
 
 from tests.devices import test_protocol
 from tests.devices.stations import NEVER, connected, ignore, stations_for

@@ -5,7 +5,7 @@ import re
 
 from mlbench.devices.adb.spec import AdbSpec
 from mlbench.devices.container.spec import ContainerSpec
-from mlbench.devices.remote.spec import RemoteSpec
+from mlbench.devices.posix.spec import RemoteSpec
 from mlbench.devices.spec import DeviceSpec
 from mlbench.devices.ssh.spec import SshSpec
 from mlbench.manifest.lab import read_lab

@@ -12,8 +12,9 @@ import pytest
 from mlbench.base.cause import LabFault
 from mlbench.base.errors import Cancelled
 from mlbench.devices.commands import PROBE_BYTES
+from mlbench.devices.posix import command, timed_stream
+from mlbench.devices.posix.transfer import bundles
 from mlbench.devices.protocol import Push
-from mlbench.devices.remote import command, line, parcels
 
 from tests.lab.control import wait_until
 from tests.lab.rigs import LAB_NAMES, on, on_remote_kinds, pull_all, run
@@ -33,8 +34,8 @@ device.workspace("other").run(sys.argv[2], {}, 600, print, print)
 @pytest.fixture
 def impatient(monkeypatch):
     """Shortens the wait for a frozen daemon. The heavy test keeps the real one."""
-    monkeypatch.setattr(line, "QUIET_S", 0.1)
-    monkeypatch.setattr(line, "ANSWER_S", 1.0)
+    monkeypatch.setattr(timed_stream, "QUIET_S", 0.1)
+    monkeypatch.setattr(timed_stream, "ANSWER_S", 1.0)
     monkeypatch.setattr(command, "ANSWER_S", 1.0)
 
 
@@ -122,14 +123,16 @@ def test_a_stall_of_the_daemon_is_not_counted_as_the_commands_time(rig):
 
 @on_each_link
 def test_a_runner_that_reads_late_does_not_shorten_the_commands_time(rig, monkeypatch):
-    workspace, receive = rig.device.workspace("unwatched"), line.Line.receive
-    monkeypatch.setattr(line.Line, "receive", lambda *args: time.sleep(0.5) or receive(*args))
+    workspace, receive = rig.device.workspace("unwatched"), timed_stream.Line.receive
+    monkeypatch.setattr(
+        timed_stream.Line, "receive", lambda *args: time.sleep(0.5) or receive(*args)
+    )
     assert run(workspace, "sleep 0.3").exit.seconds > 0.28
 
 
 @on_each_link
 def test_a_timeout_on_a_frozen_device_is_not_the_models(rig, impatient, monkeypatch):
-    monkeypatch.setattr(line, "QUIET_S", 60)
+    monkeypatch.setattr(timed_stream, "QUIET_S", 60)
     once_sleeping(rig, rig.lab.freeze)
     assert fault_of(lambda: run(rig.device.workspace("late"), rig.sleep, timeout=1)) == "frozen"
 
@@ -147,7 +150,7 @@ def test_an_interrupt_wakes_a_caller_who_waits_for_a_frozen_device(rig):
 def test_a_push_that_is_cut_short_leaves_nothing_in_the_cache(
     rig, impatient, monkeypatch, fault, code
 ):
-    push, blocks = rig.file("model", 40_000_000), parcels.SingleFile.blocks
+    push, blocks = rig.file("model", 40_000_000), bundles.SingleFile.blocks
 
     def with_fault(parcel, cancel):
         for number, block in enumerate(blocks(parcel, cancel)):
@@ -156,7 +159,7 @@ def test_a_push_that_is_cut_short_leaves_nothing_in_the_cache(
             yield block
 
     with monkeypatch.context() as patch:
-        patch.setattr(parcels.SingleFile, "blocks", with_fault)
+        patch.setattr(bundles.SingleFile, "blocks", with_fault)
         assert fault_of(lambda: rig.device.workspace("cut").push([push])) == code
     assert list((rig.workdir / "cache").iterdir()) == []
     assert_recovers(rig)

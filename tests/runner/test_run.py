@@ -230,7 +230,7 @@ def test_a_device_plug_in_that_breaks_down_costs_its_case_and_hangs_no_run(tmp_p
     write(
         tmp_path / "sitecustomize.py",
         """
-        from mlbench.devices.local.workspace import HostWorkspace
+        from mlbench.devices.host.workspace import HostWorkspace
         HostWorkspace.remove = lambda self: {}[self.path] if "bad" in self.path[-3:] else None
         """,
     )

@@ -6,8 +6,8 @@ from contextlib import suppress
 
 import pytest
 from mlbench.base.cause import LabFault
-from mlbench.devices.remote import owner
-from mlbench.devices.remote.upload import upload
+from mlbench.devices.posix import owner
+from mlbench.devices.posix.transfer.upload import upload
 
 from tests.devices.stations import REMOTES, connected, is_free
 from tests.lab.control import wait_until

@@ -8,7 +8,7 @@ from mlbench.base.text import one_line
 from mlbench.checks.check import Check, CheckContext
 from mlbench.checks.ending import ending
 from mlbench.checks.signs import first_lines
-from mlbench.devices.messages import recognise
+from mlbench.lab.known_errors import recognise
 from mlbench.results.check import CheckResult
 
 _FINISHED = "=== finished test"

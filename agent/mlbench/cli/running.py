@@ -18,8 +18,8 @@ from mlbench.base import limits, shell
 from mlbench.base.errors import Cancelled, InputError
 from mlbench.cli.options.selection import DEFAULT_OUT, Choice, chosen, only_red, planned
 from mlbench.cli.reporting import deliver, in_workflow, read_history
-from mlbench.devices.lab import Lab, open_lab
 from mlbench.github.settings import Publishing
+from mlbench.lab.inventory import Lab, open_lab
 from mlbench.manifest.document import Document
 from mlbench.manifest.find import find_manifest
 from mlbench.manifest.lab import read_lab

@@ -1,1 +1,1 @@
-"""The hardware: one protocol, its kinds, and the lab around them."""
+"""Transports: how mlbench reaches a device and runs a command there."""

@@ -43,7 +43,7 @@ class DeviceSpec(Settings):
 DEVICE_KINDS: Registry[type[DeviceSpec]] = Registry(
     "mlbench.devices",
     {
-        "host": "mlbench.devices.host:HostSpec",
+        "host": "mlbench.devices.host.spec:HostSpec",
         "adb": "mlbench.devices.adb.spec:AdbSpec",
         "ssh": "mlbench.devices.ssh.spec:SshSpec",
         "container": "mlbench.devices.container.spec:ContainerSpec",

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from mlbench.devices.labfile import LabFile
+from mlbench.lab.file import LabFile
 from mlbench.manifest.document import without_anchor_keys
 from mlbench.manifest.find import find_yaml
 from mlbench.manifest.validation import validated

@@ -20,7 +20,7 @@ from mlbench.base.globs import WorkPath
 from mlbench.base.secrets import is_token_name
 from mlbench.base.spec import Duration, OneOrMore, Spec, Version
 from mlbench.checks.check import CHECKS, Check
-from mlbench.devices.selector import HOST, Selector
+from mlbench.lab.selector import HOST, Selector
 from mlbench.metrics.spec import MetricSpec, PairedSpec
 
 _FIRST_COMMAND = re.compile(r"^[ \t]*[^#\s]", re.MULTILINE)

@@ -7,7 +7,7 @@ from typing import Any
 
 from mlbench.base.registry import Registry
 from mlbench.base.spec import Spec
-from mlbench.devices.selector import Selector
+from mlbench.lab.selector import Selector
 
 Step = dict[str, Any]
 """A plain stage, as a manifest would hold it."""

@@ -13,9 +13,9 @@ from mlbench.base.files import remove_tree
 from mlbench.base.output import Output
 from mlbench.base.text import format_duration, one_line
 from mlbench.checks.check import CheckContext
-from mlbench.devices.messages import NO_SPACE
 from mlbench.devices.protocol import Entry, Exit, Workspace
-from mlbench.devices.station import Lease, Station
+from mlbench.lab.known_errors import NO_SPACE
+from mlbench.lab.station import Lease, Station
 from mlbench.manifest.model import Stage
 from mlbench.metrics.series import Series, Turn
 from mlbench.plan.inputs import pushes_of

@@ -9,8 +9,8 @@ from itertools import islice
 
 from mlbench.base.cause import Cause
 from mlbench.devices.protocol import Push
-from mlbench.devices.selector import Selector
-from mlbench.devices.station import Station
+from mlbench.lab.selector import Selector
+from mlbench.lab.station import Station
 from mlbench.runner.job import Job
 
 _LOOK_AHEAD = 24  # jobs among which a station looks for one whose files it has

@@ -8,8 +8,8 @@ from dataclasses import replace
 from functools import partial
 
 from mlbench.base.errors import MlbenchError
-from mlbench.devices.selector import Selector
-from mlbench.devices.station import Station
+from mlbench.lab.selector import Selector
+from mlbench.lab.station import Station
 from mlbench.plan.case import Case
 from mlbench.plan.folders import FolderNames
 from mlbench.runner.job import Job, Watcher

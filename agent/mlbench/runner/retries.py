@@ -2,7 +2,7 @@
 
 from mlbench.base.cause import Cause, LabFault
 from mlbench.devices.protocol import WentDown
-from mlbench.devices.station import Station
+from mlbench.lab.station import Station
 from mlbench.results.run import Attempt, CaseResult
 from mlbench.runner.job import Job, red_fields
 

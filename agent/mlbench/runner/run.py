@@ -9,7 +9,7 @@ from typing import Protocol
 
 from mlbench import __version__
 from mlbench.base.cause import Cause
-from mlbench.devices.lab import Lab
+from mlbench.lab.inventory import Lab
 from mlbench.plan.case import Case
 from mlbench.plan.selection import Selection
 from mlbench.results.folder import OutputFolder

@@ -11,9 +11,9 @@ from queue import SimpleQueue
 from mlbench.base.cause import Cause
 from mlbench.base.errors import InputError
 from mlbench.base.files import link_or_copy
-from mlbench.devices.lab import Lab
 from mlbench.devices.protocol import Push
-from mlbench.devices.station import Station
+from mlbench.lab.inventory import Lab
+from mlbench.lab.station import Station
 from mlbench.plan.case import Case
 from mlbench.plan.inputs import pushes_of
 from mlbench.results.folder import CASES, FILES

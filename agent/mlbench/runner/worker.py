@@ -10,8 +10,8 @@ from typing import Protocol
 
 from mlbench.base.cause import Cause, LabFault
 from mlbench.base.errors import Cancelled, MlbenchError
-from mlbench.devices.station import Lease, Station
 from mlbench.devices.waiting import Notice
+from mlbench.lab.station import Lease, Station
 from mlbench.results.device import Facts, Health
 from mlbench.results.run import CaseResult
 from mlbench.runner.attempt import Attempt

@@ -10,7 +10,7 @@ from mlbench.base.text import format_size, one_line
 from mlbench.cli.options.lab import chosen_lab, lab_option
 
 if TYPE_CHECKING:
-    from mlbench.devices.survey import Survey
+    from mlbench.lab.survey import Survey
 
 _HEADINGS = ["NAME", "KIND", "STATE", "MODEL", "SYSTEM", "ABI", "FREE", "BATTERY", "TEMP", "LABELS"]
 
@@ -28,7 +28,7 @@ def command(names: tuple[str, ...], lab_path: Path | None, as_json: bool) -> Non
     Example:
       mlbench devices --lab ~/lab.yml
     """
-    from mlbench.devices.survey import on_each, survey
+    from mlbench.lab.survey import on_each, survey
 
     lab = chosen_lab(lab_path, names)
     if lab.adb_fault:

@@ -10,7 +10,7 @@ from mlbench.base.text import one_line, plural
 from mlbench.cli.options.lab import chosen_lab, lab_option
 
 if TYPE_CHECKING:
-    from mlbench.devices.doctor import Examination
+    from mlbench.lab.doctor import Examination
 
 
 @click.command()
@@ -27,8 +27,8 @@ def command(names: tuple[str, ...], lab_path: Path | None) -> None:
       mlbench doctor --lab ~/lab.yml pixel
     """
     from mlbench.base.cause import LabFault
-    from mlbench.devices.doctor import Examination, examine
-    from mlbench.devices.survey import on_each
+    from mlbench.lab.doctor import Examination, examine
+    from mlbench.lab.survey import on_each
 
     lab = chosen_lab(lab_path, names)
     reports = on_each(lab.stations, examine)

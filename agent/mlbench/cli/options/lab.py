@@ -9,7 +9,7 @@ import click
 from mlbench.base.errors import InputError, did_you_mean
 
 if TYPE_CHECKING:
-    from mlbench.devices.lab import Lab
+    from mlbench.lab.inventory import Lab
 
 lab_option = click.option(
     "--lab",
@@ -25,8 +25,8 @@ def chosen_lab(path: Path | None, names: Sequence[str]) -> "Lab":
     """The lab with only the named devices, or with all if none is named."""
     from dataclasses import replace
 
-    from mlbench.devices.lab import open_lab
-    from mlbench.devices.selector import Selector
+    from mlbench.lab.inventory import open_lab
+    from mlbench.lab.selector import Selector
     from mlbench.manifest.lab import read_lab
 
     folder = path.absolute().parent if path else Path.cwd()

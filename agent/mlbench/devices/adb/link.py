@@ -10,8 +10,8 @@ from mlbench.base.shell import join, quote
 from mlbench.base.text import one_line
 from mlbench.devices.adb import server
 from mlbench.devices.adb.streams import ExecStream, FileStream, ShellStream
-from mlbench.devices.remote.line import frozen, lost
-from mlbench.devices.remote.link import RELAY, Link, Stream
+from mlbench.devices.posix.link import RELAY, Link, Stream
+from mlbench.devices.posix.timed_stream import frozen, lost
 
 _CHECK = "then check with `mlbench devices`."
 _UNAUTHORIZED = (

@@ -5,8 +5,8 @@ from typing import Literal
 
 from pydantic import Field
 
+from mlbench.devices.posix.spec import RemoteSpec
 from mlbench.devices.protocol import Device
-from mlbench.devices.remote.spec import RemoteSpec
 
 
 class AdbSpec(RemoteSpec):
@@ -19,6 +19,6 @@ class AdbSpec(RemoteSpec):
 
     def create(self, name: str, folder: Path) -> Device:
         from mlbench.devices.adb.link import AdbLink
-        from mlbench.devices.remote.device import RemoteDevice
+        from mlbench.devices.posix.device import RemoteDevice
 
         return RemoteDevice(AdbLink(self.serial), self.workdir, self.cache_size)

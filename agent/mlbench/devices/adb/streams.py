@@ -9,7 +9,7 @@ import struct
 import time
 
 from mlbench.base import limits
-from mlbench.devices.remote.link import STORED
+from mlbench.devices.posix.link import STORED
 from mlbench.devices.waiting import ready
 
 _BLOCK = 256 * limits.KIB

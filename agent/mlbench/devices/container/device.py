@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping
 
+from mlbench.devices.posix.device import RemoteDevice
+from mlbench.devices.posix.session import Session
+from mlbench.devices.posix.transfer.cache import Cache
+from mlbench.devices.posix.workspace import RemoteWorkspace
 from mlbench.devices.protocol import Exit, Sink, Workspace
-from mlbench.devices.remote.cache import Cache
-from mlbench.devices.remote.device import RemoteDevice
-from mlbench.devices.remote.session import Session
-from mlbench.devices.remote.workspace import RemoteWorkspace
 from mlbench.results.device import Facts
 
 

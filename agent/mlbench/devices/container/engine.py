@@ -10,7 +10,7 @@ from pathlib import Path
 from mlbench.base.cause import LabFault
 from mlbench.base.secrets import without_tokens
 from mlbench.devices.container.spec import ContainerSpec
-from mlbench.devices.remote.owner import is_orphan, is_session
+from mlbench.devices.posix.owner import is_orphan, is_session
 
 PREFIX = "mlbench-"
 """A container's name is this and a session's, which tells whose it is."""

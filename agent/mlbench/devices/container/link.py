@@ -12,9 +12,9 @@ from mlbench.base.shell import join
 from mlbench.base.text import one_line
 from mlbench.devices.container import engine as engines
 from mlbench.devices.container.spec import ContainerSpec
+from mlbench.devices.posix import owner
+from mlbench.devices.posix.link import Link, Stream
 from mlbench.devices.process import ProcessStream
-from mlbench.devices.remote import owner
-from mlbench.devices.remote.link import Link, Stream
 
 # Process 1 ends with its input, so even `kill -9` of mlbench ends the container. `cat` answers
 # pings, and the shell that waits for it reaps orphans.

@@ -6,8 +6,8 @@ from typing import Literal
 from pydantic import Field, field_validator
 
 from mlbench.base.spec import OneOrMore
+from mlbench.devices.posix.spec import RemoteSpec
 from mlbench.devices.protocol import Device
-from mlbench.devices.remote.spec import RemoteSpec
 
 
 class ContainerSpec(RemoteSpec):

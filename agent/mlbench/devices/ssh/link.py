@@ -10,9 +10,9 @@ import paramiko
 from mlbench.base import limits
 from mlbench.base.cause import LabFault
 from mlbench.base.shell import join, quote
-from mlbench.devices.remote.errand import Errand
-from mlbench.devices.remote.line import lost
-from mlbench.devices.remote.link import Link, Stream
+from mlbench.devices.posix.deadline_call import Errand
+from mlbench.devices.posix.link import Link, Stream
+from mlbench.devices.posix.timed_stream import lost
 from mlbench.devices.ssh.config import Login, host_path, resolve
 from mlbench.devices.ssh.connection import ERRORS, Connection
 from mlbench.devices.ssh.spec import SshSpec

@@ -5,8 +5,8 @@ from typing import Literal
 
 from pydantic import Field
 
+from mlbench.devices.posix.spec import RemoteSpec
 from mlbench.devices.protocol import Device
-from mlbench.devices.remote.spec import RemoteSpec
 
 
 class SshSpec(RemoteSpec):
@@ -28,7 +28,7 @@ class SshSpec(RemoteSpec):
     """An SSH configuration file to read in place of ~/.ssh/config."""
 
     def create(self, name: str, folder: Path) -> Device:
-        from mlbench.devices.remote.device import RemoteDevice
+        from mlbench.devices.posix.device import RemoteDevice
         from mlbench.devices.ssh.link import SshLink
 
         return RemoteDevice(SshLink(self, folder), self.workdir, self.cache_size)

@@ -5,7 +5,7 @@ from typing import Annotated
 from pydantic import Field, StringConstraints, model_validator
 
 from mlbench.base.spec import OneOrMore, Spec
-from mlbench.devices.selector import Selector
+from mlbench.lab.selector import Selector
 from mlbench.recipes.megengine.runner import load_and_run_step
 from mlbench.recipes.recipe import Recipe, RecipeContext, Step
 from mlbench.tensors.options import CompareOptions

@@ -1,6 +1,6 @@
 """The commands of the train recipe's steps. Their values come from the steps' matrices."""
 
-from mlbench.devices.lacking import give_up, requiring
+from mlbench.lab.prerequisites import give_up, requiring
 
 UNPACK = [
     "${{ python }}",

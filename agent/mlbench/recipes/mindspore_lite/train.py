@@ -12,7 +12,7 @@ from pydantic import Field, field_validator, model_validator
 
 from mlbench.base.spec import OneOrMore, Spec
 from mlbench.checks.benchmark_train import NUMBER
-from mlbench.devices.selector import HOST, Selector
+from mlbench.lab.selector import HOST, Selector
 from mlbench.recipes.mindspore_lite import scripts
 from mlbench.recipes.mindspore_lite.cells import Conversion, Run, runs_of
 from mlbench.recipes.mindspore_lite.model_list import read_model_list

@@ -12,7 +12,7 @@ from pydantic import Field, model_validator
 
 from mlbench.base.errors import InputError
 from mlbench.base.spec import OneOrMore
-from mlbench.devices.selector import HOST, Selector
+from mlbench.lab.selector import HOST, Selector
 from mlbench.recipes.onnxruntime.dump_layers import files
 from mlbench.recipes.onnxruntime.dump_layers.model_file import read_graph
 from mlbench.recipes.onnxruntime.dump_layers.refusal import Refusal

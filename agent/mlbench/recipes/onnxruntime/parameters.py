@@ -6,7 +6,7 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from mlbench.base.errors import did_you_mean
 from mlbench.base.spec import OneOrMore, Spec
-from mlbench.devices.selector import Selector
+from mlbench.lab.selector import Selector
 from mlbench.tensors.options import Shape
 
 

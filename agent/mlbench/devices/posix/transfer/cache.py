@@ -1,0 +1,141 @@
+"""A device's content-addressed cache. Commands get copies, so they cannot spoil it."""
+
+import itertools
+import math
+import re
+from collections.abc import Iterable, Sequence
+
+from mlbench.base.shell import quote
+from mlbench.devices.posix.deadline_call import Errand
+from mlbench.devices.posix.session import Session
+from mlbench.devices.posix.timed_stream import frozen
+from mlbench.devices.posix.transfer.bundles import Parcel, SingleFile
+from mlbench.devices.posix.transfer.copy_reuse import Copy, Spares
+from mlbench.devices.posix.transfer.upload import upload
+from mlbench.devices.protocol import Transfer
+
+_MOST_BLOBS = 2000
+_BLOB = re.compile(rb"(?m)^(\d+) (\d+) \S+ [\d:]+\.?(\d*).* \./([0-9a-f]{40})$")
+
+
+class Cache:
+    """A blob's name is its digest, and its time that of its last use. Other runs share them."""
+
+    def __init__(self, session: Session, capacity: int) -> None:
+        self._session = session
+        self._capacity = capacity
+        self._folder = f"{session.workdir}/cache"
+        self.spares = Spares(session)
+        self._parts = itertools.count()
+        self._sizes: dict[str, int] = {}
+        """By digest, least recently used first. Replaced whole, since other threads read it."""
+        self.refresh()
+
+    def refresh(self) -> None:
+        listing = f"find . -type f -exec stat -c '%s %Y %y %n' {{}} {self._session.system.exec_end}"
+        found = self._session.ask(f"[ -d cache ] || mkdir cache; cd cache; {listing}").stdout
+        blobs = sorted(_BLOB.findall(found), key=lambda blob: (int(blob[1]), blob[2]))
+        self._sizes = {digest.decode(): int(size) for size, _, _, digest in blobs}
+
+    def holds(self, parcel: Parcel, digest: str | None = None) -> bool:
+        """A blob of the wrong size was cut short by a power cut."""
+        size = self._sizes.get(digest or parcel.known_digest() or "")
+        return size is not None and size == parcel.size
+
+    def deliver(
+        self, parcels: Sequence[Parcel], folder: str, *, store: bool
+    ) -> tuple[Transfer, list[Copy]]:
+        """Unpacks the parcels in the folder. Those that the cache lacks are sent."""
+        if not all(map(self.holds, parcels)):
+            self.refresh()
+        sent = cached = 0
+        # Hits are marked as used before any miss evicts, so that none of them has to go.
+        digests = [self._look_up(parcel) for parcel in parcels]
+        in_use = [digest for digest in digests if digest]
+        self._touch(in_use)
+        self.spares.drop(but=in_use)
+        steps, stamped = [f"cd {quote(folder)}"], []
+        for parcel, digest in zip(parcels, digests, strict=True):
+            if digest:
+                cached += parcel.payload
+            else:
+                sent += parcel.payload
+                part, digest = self._send(parcel, in_use, store=store)
+                if not digest:
+                    steps.append(parcel.unpacking(part, use_up=True))
+                    continue
+                # Only a whole file gets its name in the cache.
+                steps.append(f"mv -f {quote(part)} {quote(self._blob(digest))}")
+            if isinstance(parcel, SingleFile) and self.spares.suit(parcel):
+                steps.append(self.spares.placing(parcel, digest, self._blob(digest)))
+                stamped.append((f"{folder}/{parcel.item.to}", digest))
+            else:
+                steps.append(parcel.unpacking(self._blob(digest), use_up=False))
+        printed = self._session.do("unpack the pushed files", "\n".join(steps))
+        self._evict(0, in_use=())
+        stamps = printed.decode(errors="replace").splitlines()
+        copies = [Copy(*copy, stamp) for copy, stamp in zip(stamped, stamps, strict=False)]
+        return Transfer(sent, cached), copies
+
+    def _blob(self, digest: str) -> str:
+        return f"{self._folder}/{digest}"
+
+    def _look_up(self, parcel: Parcel) -> str | None:
+        """A parcel whose size no blob has is new, so it can be hashed while it is sent."""
+        if parcel.size not in self._sizes.values():
+            return None
+        digest = parcel.digest(self._session.cancel)
+        return digest if self.holds(parcel, digest) else None
+
+    def _touch(self, digests: list[str]) -> None:
+        if digests:
+            others = {digest: size for digest, size in self._sizes.items() if digest not in digests}
+            self._sizes = others | {digest: self._sizes[digest] for digest in digests}
+            self._session.shell.post(f"(cd cache && touch -c {' '.join(digests)}) 2>/dev/null")
+
+    def _send(self, parcel: Parcel, in_use: list[str], *, store: bool) -> tuple[str, str | None]:
+        """Gives its path on the device, and its digest if the cache has room for it."""
+        session = self._session
+        part = f"{session.folder}/part-{next(self._parts)}"
+        blocks = parcel.blocks(session.cancel)
+        if not (store and self._evict(parcel.size, in_use=in_use)):
+            upload(session, part, blocks)
+            return part, None
+        hashing = Errand(lambda: parcel.digest(session.cancel))
+        upload(session, part, blocks)
+        digest = hashing.result(math.inf, session.cancel, frozen(session.link))
+        self._sizes = self._sizes | {digest: parcel.size}
+        in_use.append(digest)
+        return part, digest
+
+    def _evict(self, needed: int, in_use: Iterable[str]) -> bool:
+        """Makes room for so many bytes, if that can be done."""
+        kept = {digest: self._sizes[digest] for digest in in_use if digest in self._sizes}
+        if needed + sum(kept.values()) > self._capacity:
+            return False
+        sizes, doomed = dict(self._sizes), []
+        total = needed + sum(sizes.values())
+        for digest in self._sizes:
+            if total <= self._capacity and len(sizes) < _MOST_BLOBS:
+                break
+            if digest not in kept:
+                total -= sizes.pop(digest)
+                doomed.append(digest)
+        self._drop(doomed)
+        return True
+
+    def shrink(self, by: float) -> None:
+        """Gives space back to a device that is short of it."""
+        self.spares.drop()
+        self.refresh()
+        doomed = []
+        for digest, size in self._sizes.items():
+            if by > 0:
+                by -= size
+                doomed.append(digest)
+        self._drop(doomed)
+
+    def _drop(self, doomed: list[str]) -> None:
+        if doomed:
+            self._sizes = {name: size for name, size in self._sizes.items() if name not in doomed}
+            self._session.ask(f"cd cache; rm -f {' '.join(doomed)}")

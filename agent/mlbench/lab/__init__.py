@@ -1,0 +1,1 @@
+"""Policy: the lab file, selection, leases, health rules and recovery."""

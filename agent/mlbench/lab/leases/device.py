@@ -1,0 +1,167 @@
+"""The queue for a device among all machines that reach it, kept by a script on the device."""
+
+import threading
+import time
+from contextlib import suppress
+from functools import cache
+from importlib.resources import files
+
+from mlbench.base.cause import LabFault
+from mlbench.base.errors import MlbenchError
+from mlbench.base.shell import join, quote
+from mlbench.base.text import one_line
+from mlbench.devices.commands import MARKER
+from mlbench.devices.posix.session import functions
+from mlbench.devices.protocol import Device
+from mlbench.devices.settings import Clocks
+from mlbench.devices.waiting import stop_if
+from mlbench.lab.leases.wait_queue import signature, spelled_out
+
+WHOLE_DEVICE = "all"
+PATIENCE_S = 20
+"""The device frees the lease of a holder that has been silent for this long."""
+_BEAT_S = 1.0
+_FAREWELL_S = 1.0
+_LONGEST_ANSWER = 1 << 16
+
+
+@cache
+def _functions() -> str:
+    return files("mlbench.lab.leases").joinpath("keeper.sh").read_text(encoding="utf-8")
+
+
+def _keeper(device: Device, slot: str, token: str, action: str) -> str:
+    values = {"slot": slot, "token": token, "who": signature(), "spare": device.workdir}
+    settings = " ".join(f"{name}={quote(value)}" for name, value in values.items())
+    return f"{settings} patience={PATIENCE_S}\n{_functions()}\n{action}"
+
+
+def holder_on_device(device: Device, slot: str) -> str | None:
+    """Who holds the device, without joining the queue or writing to the device."""
+    reply = device.shell(_keeper(device, slot, "-", 'look; echo "$holder"'))
+    return spelled_out(reply.stdout.decode(errors="replace").strip()) or None
+
+
+def lease_lost() -> LabFault:
+    return LabFault(
+        "lease-lost",
+        "the lease on the device was lost, so another run may have used it meanwhile.",
+        "Check the link to the device, and that this runner was not suspended.",
+    )
+
+
+class DeviceLine:
+    pause = 0.25
+
+    def __init__(self, device: Device, slot: str, token: str, cancel: threading.Event) -> None:
+        """`token` stays the same over reconnections, so that we never wait for ourselves."""
+        self._cancel = cancel
+        self._confirmed = self._asked = _Moment()
+        marker = device.shell(f'echo "${MARKER}"').stdout.decode(errors="replace").strip()
+        serve = f"{functions()}\nmarker={quote(marker)}; serve"
+        self._channel = device.channel(_keeper(device, slot, token, serve))
+        self._first_try = True
+        self._unread = b""
+        self._talking = threading.Lock()
+        self._left = threading.Event()
+        self._beating = False
+        self._lost = False
+        self._contended = False
+
+    def take(self) -> list[str]:
+        request, self._first_try = "" if self._first_try else "take", False
+        state, names = self._ask(request)
+        if state == "waiting":
+            return [spelled_out(name) for name in dict.fromkeys(names.split())]
+        if state == "refused":
+            full = "No space left" in names
+            raise LabFault(
+                "disk-full" if full else "lease-folder",
+                f"cannot keep a lease on the device: {one_line(names, 200)}.",
+                "Make /tmp on it (/data/local/tmp on Android) writable, with room for a file.",
+                passing=full,
+            )
+        self._note(state, names)
+        self._beating = True
+        threading.Thread(target=self._beat, name="lease", daemon=True).start()
+        return []
+
+    def pin(self, clocks: Clocks) -> None:
+        """The script puts the old values back when it ends, so that needs no working link."""
+        for pattern, value in clocks.values.items():
+            state, problem = self._ask(join(["pin", pattern, " ".join(value.split())]))
+            if state != "held":
+                raise LabFault(
+                    "clocks",
+                    f"cannot pin the clocks: {one_line(problem, 200)}.",
+                    "Log in to the device as root (`adb root`), or correct its `clocks`.",
+                    passing=False,
+                )
+
+    def contended(self) -> bool:
+        return self._contended
+
+    def intact(self) -> bool:
+        return not self._lost and self._confirmed.age() < PATIENCE_S
+
+    def leave(self) -> None:
+        self._left.set()
+        # Waiting for the script's end lets the next in line find the device free at once.
+        if self.intact() and self._talking.acquire(timeout=_FAREWELL_S):
+            with suppress(MlbenchError, OSError):
+                self._channel.send(b"goodbye\n")
+                self._channel.receive(_FAREWELL_S)
+            self._talking.release()
+        with suppress(MlbenchError, OSError):
+            self._channel.close()
+
+    def _beat(self) -> None:
+        try:
+            while not self._left.wait(_BEAT_S):
+                self._note(*self._ask("beat"))
+        except (MlbenchError, OSError):
+            self._lost = True
+
+    def _note(self, state: str, behind: str) -> None:
+        if state != "held":
+            raise lease_lost()
+        self._confirmed, self._contended = self._asked, bool(behind)
+
+    def _ask(self, request: str) -> tuple[str, str]:
+        with self._talking:
+            if self._left.is_set():
+                raise lease_lost()
+            if request:
+                self._asked = _Moment()
+                self._channel.send(f"{request}\n".encode())
+            while True:
+                state, _, rest = self._read_line().partition(" ")
+                # Anything else is the chatter of a login script.
+                if state in ("held", "waiting", "lost", "refused", "unpinned"):
+                    return state, rest
+
+    def _read_line(self) -> str:
+        while b"\n" not in self._unread:
+            if not self._beating:  # a cancelled holder keeps the lease until it has tidied up
+                stop_if(self._cancel)
+            data = self._channel.receive(0.2)
+            if data == b"" or len(self._unread) > _LONGEST_ANSWER:
+                raise lease_lost()
+            if data is None and self._asked.age() > PATIENCE_S:
+                raise LabFault(
+                    "frozen",
+                    f"the device has not answered for {PATIENCE_S} s.",
+                    "Check its cable or network, or restart it.",
+                )
+            self._unread += data or b""
+        line, _, self._unread = self._unread.partition(b"\n")
+        return line.decode(errors="replace").strip()
+
+
+class _Moment:
+    def __init__(self) -> None:
+        self._steady, self._wall = time.monotonic(), time.time()
+
+    def age(self) -> float:
+        """The steady clock alone would miss the time that a laptop slept."""
+        return max(time.monotonic() - self._steady, time.time() - self._wall)

@@ -1,0 +1,113 @@
+import subprocess
+
+import pytest
+from mlbench.base.cause import LabFault
+from mlbench.devices.protocol import Exit, Push, Reply
+from mlbench.lab import diagnosis
+
+from tests.devices.stations import REMOTES, connected, crash
+
+on_the_lab = pytest.mark.lab
+
+
+def cause_of(station, script, *files):
+    workspace = station.device.workspace("cause")
+    log = bytearray()
+    try:
+        workspace.push([Push(file, file.name) for file in files])
+        exit = workspace.run(station.prepare(script), {}, 20, log.extend, log.extend)
+        return station.explain(exit, log.decode(errors="replace"))
+    finally:
+        workspace.remove()
+
+
+@on_the_lab
+@pytest.mark.parametrize("name", REMOTES)
+def test_each_shell_s_own_words_are_understood(lab, name, tmp_path):
+    (tmp_path / "plain").write_text("true\n")
+    # An ELF header for a machine that no emulator of the lab takes.
+    (tmp_path / "foreign").write_bytes(b"\x7fELF\2\1\1" + bytes(9) + b"\2\0\x2b\0\1" + bytes(99))
+    (tmp_path / "foreign").chmod(0o755)
+    wanted = {
+        "./absent": "command-not-found",
+        "./plain": "not-executable",
+        "./foreign": "wrong-abi",
+        "sh -c 'kill -SEGV $$'": "signal",
+        "echo 'No space left on device'; echo './x: Permission denied'; exit 1": "no-space",
+    }
+    with connected(lab.entry(name)) as station:
+        found = {script: cause_of(station, script, *tmp_path.iterdir()) for script in wanted}
+    assert {script: cause.code for script, cause in found.items()} == wanted
+    assert {cause.blame for cause in found.values()} == {"model"}
+    assert "SIGSEGV" in found["sh -c 'kill -SEGV $$'"].message
+
+
+@on_the_lab
+@pytest.mark.parametrize("name", REMOTES)
+def test_a_full_disk_is_the_lab_s_even_if_the_command_says_nothing(lab, name):
+    with connected(lab.entry(name)) as station:
+        lab.fill(name, free=2 << 20)
+        cause = cause_of(station, "cat /dev/zero >out 2>/dev/null")
+    assert (cause.code, cause.blame) == ("disk-full", "lab")
+
+
+@on_the_lab
+def test_a_noexec_mount_is_the_lab_s(lab, tmp_path):
+    (tmp_path / "program").write_text("#!/bin/sh\n")
+    (tmp_path / "program").chmod(0o755)
+    with connected(lab.entry("dropbear")) as station:
+        made = station.device.shell("mkdir -p '/no exec'; mount -t tmpfs -o noexec none '/no exec'")
+        assert made.code == 0
+        try:
+            with connected(lab.entry("dropbear", workdir="/no exec/work")) as strict:
+                cause = cause_of(strict, "./program", tmp_path / "program")
+        finally:
+            station.device.shell("umount -l '/no exec'; rmdir '/no exec'")
+    assert (cause.code, cause.blame) == ("noexec", "lab")
+    assert "/no exec" in cause.message
+
+
+def test_a_busy_program_is_the_lab_s_only_if_a_stranger_writes_it(tmp_path):
+    with connected({"kind": "host"}) as station:
+        own = cause_of(station, "cp /bin/sh program; exec 3>>program; ./program")
+        subprocess.run(["cp", "/bin/sh", tmp_path / "tool"], check=True)
+        with (tmp_path / "tool").open("ab"):
+            strange = cause_of(station, str(tmp_path / "tool"))
+    assert (own.code, own.blame) == ("text-file-busy", "model")
+    assert (strange.code, strange.blame) == ("text-file-busy", "lab")
+
+
+@on_the_lab
+def test_a_crash_comes_with_its_own_lines_from_logcat(lab):
+    log = crash(100, "./runner", "conv") + crash(200, "/vendor/bin/camera", "focus")
+    lab.put("phone1", "/stand-ins/logcat", log + crash(300, "./runner", "check", "6 (SIGABRT)"))
+    with connected(lab.entry("phone1")) as station:
+        ours = cause_of(station, ": ./runner; sh -c 'kill -SEGV $$'")
+        unnamed = cause_of(station, "sh -c 'kill -SEGV $$'")
+    assert "conv+8" in ours.details[-1]
+    assert not any("focus" in line or "check" in line for line in ours.details)
+    assert "does not name" in unnamed.details[0]
+
+
+@on_the_lab
+def test_a_device_lost_before_it_can_be_asked_is_a_lab_fault(lab):
+    with connected(lab.entry("phone1")) as station:
+        lab.stop("phone1")
+        with pytest.raises(LabFault):
+            station.explain(Exit(1, 0.1), "")
+
+
+class KilledOnce:
+    """A device whose kernel, up for 500 s, killed a process at 490 s."""
+
+    workdir = "/work"
+
+    def shell(self, _script):
+        kill = "[  490.125000] Out of memory: Killed process 81 (runner) total-vm:900kB"
+        return Reply(0, f"\n--mlbench--kernel\n500.00 900.00\n{kill}\n".encode(), b"")
+
+
+@pytest.mark.parametrize(("seconds", "code"), [(30, "out-of-memory"), (1, "signal")])
+def test_a_kill_is_for_memory_only_if_the_kernel_killed_during_the_command(seconds, code):
+    cause = diagnosis.explain(KilledOnce(), Exit(137, seconds), "Killed", "./runner", local=False)
+    assert (cause.code, cause.blame) == (code, "model")
