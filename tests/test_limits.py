@@ -14,9 +14,9 @@ from mlbench.base.output import Output
 from mlbench.base.patterns import find_all
 from mlbench.checks.profiles.minddata import Pipeline
 from mlbench.devices.posix.shell import bounded
-from mlbench.metrics import reading
+from mlbench.metrics.extract import reading
 from mlbench.metrics.log import Log
-from mlbench.runner.log import CaseLog
+from mlbench.runner.attempt.log import CaseLog
 
 from tests.planning import mistakes_of
 from tests.running import run

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from mlbench.results.check import CheckResult
     from mlbench.results.run import CaseResult, RunResult
     from mlbench.results.store import read_results
-    from mlbench.tensors.compare import compare
+    from mlbench.tensors.compare.api import compare
     from mlbench.tensors.result import Comparison, TensorResult
 
 __all__ = [
@@ -54,7 +54,7 @@ _HOMES = {
     "results.check": ("CheckResult",),
     "results.run": ("CaseResult", "RunResult"),
     "results.store": ("read_results",),
-    "tensors.compare": ("compare",),
+    "tensors.compare.api": ("compare",),
     "tensors.result": ("Comparison", "TensorResult"),
 }
 

@@ -1,9 +1,9 @@
 import random
 
 import pytest
-from mlbench.metrics import two_samples
 from mlbench.metrics.baseline import Baseline
-from mlbench.metrics.doubts import doubt
+from mlbench.metrics.stats import two_samples
+from mlbench.metrics.warnings import doubt
 from mlbench.results.device import Facts
 from scipy import stats
 

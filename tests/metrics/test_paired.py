@@ -3,8 +3,8 @@ import random
 import statistics
 
 import pytest
-from mlbench.metrics.sequential import Bet
 from mlbench.metrics.spec import MetricSpec, PairedSpec, count_gates
+from mlbench.metrics.stats.sequential import Bet
 
 from tests.metrics.driving import series_of, with_logs, with_times
 

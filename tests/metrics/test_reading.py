@@ -5,7 +5,7 @@ import pytest
 from mlbench.base import limits
 from mlbench.base.cause import CaseFault
 from mlbench.base.output import Output
-from mlbench.metrics.reading import Run, read
+from mlbench.metrics.extract.reading import Run, read
 from mlbench.metrics.spec import MetricSpec, PairedSpec
 from pydantic import ValidationError
 

@@ -52,7 +52,7 @@ def main():
     import atheris
 
     with atheris.instrument_imports(include=["mlbench"]):
-        from mlbench.tensors import engine  # noqa: F401
+        from mlbench.tensors.compare import engine  # noqa: F401
         from mlbench.tensors.formats import detect, onnx_graph  # noqa: F401
 
         for name in detect.FORMATS.built_in:

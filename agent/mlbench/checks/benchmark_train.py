@@ -9,7 +9,7 @@ from mlbench.base.output import Output
 from mlbench.base.text import one_line, plural
 from mlbench.checks.check import Check, CheckContext
 from mlbench.checks.ending import ending
-from mlbench.checks.signs import first_lines
+from mlbench.checks.log_markers import first_lines
 from mlbench.results.check import CheckResult
 
 NUMBER = r"[-+]?(?:\d+\.?\d*(?:[eE][-+]?\d+)?|nan|inf)"

@@ -7,7 +7,7 @@ from mlbench.base.spec import OneOrMore
 from mlbench.base.text import format_size, one_line
 from mlbench.checks.check import Check, CheckContext, failed, passed
 from mlbench.checks.ending import ending
-from mlbench.checks.signs import first_lines
+from mlbench.checks.log_markers import first_lines
 from mlbench.results.check import CheckResult
 
 _SUCCESS = ("CONVERT RESULT SUCCESS", "CONVERTER RESULT SUCCESS")

@@ -7,7 +7,7 @@ from typing import ClassVar, Literal
 from mlbench.base.text import one_line
 from mlbench.checks.check import Check, CheckContext
 from mlbench.checks.ending import ending
-from mlbench.checks.signs import first_lines
+from mlbench.checks.log_markers import first_lines
 from mlbench.lab.known_errors import recognise
 from mlbench.results.check import CheckResult
 

@@ -25,7 +25,8 @@ class TensorsCheck(CompareOptions, Check):
         return {"expected": self.expected} | ({"graph": self.graph} if self.graph else {})
 
     def run(self, context: CheckContext) -> CheckResult:
-        from mlbench.tensors import engine, golden
+        from mlbench.tensors import golden
+        from mlbench.tensors.compare import engine
         from mlbench.tensors.rules import Settings
 
         expected, actual = context.root / self.expected, context.folder / self.actual

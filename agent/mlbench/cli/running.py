@@ -34,7 +34,7 @@ from mlbench.results.folder import claimed
 from mlbench.results.store import read_results
 from mlbench.runner.job import RunOptions
 from mlbench.runner.run import execute
-from mlbench.runner.scheduler import Inbox
+from mlbench.runner.scheduling.scheduler import Inbox
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _EXCERPT_BYTES = 16 * limits.KIB

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from typing import Literal
 
 from mlbench.base.text import plural
-from mlbench.metrics.evidence import CONFIDENCE, Evidence, margin_of, past
-from mlbench.metrics.numbers import show
+from mlbench.metrics.extract.numbers import show
 from mlbench.metrics.spec import MetricSpec
+from mlbench.metrics.stats.evidence import CONFIDENCE, Evidence, margin_of, past
 from mlbench.results.metric import Change, MetricResult
 
 _LARGEST_EFFECT = 700.0  # whose exponential is still a float

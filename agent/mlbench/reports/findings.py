@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from mlbench.base.text import printable
-from mlbench.metrics.doubts import doubt
+from mlbench.metrics.warnings import doubt
 from mlbench.reports.verdict import OUTCOME_WORDS
 from mlbench.reports.wording import some_of
 from mlbench.results.metric import MetricResult

@@ -14,10 +14,10 @@ from mlbench.plan.case import Case
 from mlbench.plan.selection import Selection
 from mlbench.results.folder import OutputFolder
 from mlbench.results.run import CaseResult, RunResult, worst
-from mlbench.runner.each import first_contacts, jobs_of
 from mlbench.runner.faults import host_fault
 from mlbench.runner.job import RunOptions, Watcher, red_fields
-from mlbench.runner.scheduler import Inbox, Scheduler
+from mlbench.runner.scheduling.per_device import first_contacts, jobs_of
+from mlbench.runner.scheduling.scheduler import Inbox, Scheduler
 
 _UNFINISHED = Cause(
     code="unfinished",

@@ -97,7 +97,7 @@ def command(
     options = _options(flags)
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads would spin on our cores
     gc.disable()  # NumPy's modules hold no garbage, and searching them slows a short run
-    from mlbench.tensors import engine
+    from mlbench.tensors.compare import engine
     from mlbench.tensors.rules import Settings
 
     gc.freeze()

@@ -5,9 +5,9 @@ from math import sqrt
 
 import numpy as np
 
+from mlbench.tensors.compare.judge import index_of
 from mlbench.tensors.diagnosis.evidence import Evidence, Piece
 from mlbench.tensors.dtypes import DTYPES
-from mlbench.tensors.judge import index_of
 from mlbench.tensors.result import Pattern
 from mlbench.tensors.tensor import Array, shape_text
 from mlbench.tensors.values import Mapped

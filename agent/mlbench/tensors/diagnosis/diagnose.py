@@ -4,15 +4,15 @@ from math import inf
 
 import numpy as np
 
+from mlbench.tensors.compare.judge import index_of, scan_of
+from mlbench.tensors.compare.operands import Operand
+from mlbench.tensors.compare.scan import Worst
 from mlbench.tensors.diagnosis import arithmetic, order, places
 from mlbench.tensors.diagnosis.evidence import Evidence, Piece
 from mlbench.tensors.diagnosis.picture import Canvas
-from mlbench.tensors.judge import index_of, scan_of
-from mlbench.tensors.operands import Operand
 from mlbench.tensors.outcome import Finding
 from mlbench.tensors.result import Element
 from mlbench.tensors.rules import Rule
-from mlbench.tensors.scan import Worst
 from mlbench.tensors.tensor import Array
 
 WORST_ELEMENTS = 10

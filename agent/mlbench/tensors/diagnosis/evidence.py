@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mlbench.tensors.measures import Measure
-from mlbench.tensors.scan import PIECE, Scan
-from mlbench.tensors.sums import Sums, dot
+from mlbench.tensors.compare.measures import Measure
+from mlbench.tensors.compare.scan import PIECE, Scan
+from mlbench.tensors.compare.sums import Sums, dot
 from mlbench.tensors.tensor import Array, Shape
 from mlbench.tensors.values import Values
 

@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
+from mlbench.tensors.compare.measures import DEFAULT_MEASURE
+from mlbench.tensors.compare.scan import PIECE
 from mlbench.tensors.diagnosis.evidence import Evidence
-from mlbench.tensors.measures import DEFAULT_MEASURE
 from mlbench.tensors.result import Pattern
-from mlbench.tensors.scan import PIECE
 from mlbench.tensors.storage import Bytes
 from mlbench.tensors.tensor import Array, Shape, shape_text
 from mlbench.tensors.transpose import transposed

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mlbench.tensors.measures import Divisor, Measure, exceeding
+from mlbench.tensors.compare.measures import Divisor, Measure, exceeding
+from mlbench.tensors.compare.sums import SUMMED_CRITERIA, Sums
 from mlbench.tensors.rules import Rule
-from mlbench.tensors.sums import SUMMED_CRITERIA, Sums
 from mlbench.tensors.tensor import Array
 from mlbench.tensors.threads import in_threads
 from mlbench.tensors.values import Values

@@ -18,13 +18,13 @@ from mlbench.plan.case import Case
 from mlbench.plan.inputs import pushes_of
 from mlbench.results.folder import CASES, FILES
 from mlbench.results.run import CaseResult
-from mlbench.runner.attempt import Attempt
-from mlbench.runner.board import Board, Stranded
-from mlbench.runner.dependencies import Dependencies
+from mlbench.runner.attempt.attempt import Attempt
 from mlbench.runner.job import Job, RunOptions, Watcher, outcome, red_fields
-from mlbench.runner.quiet import HostGate
 from mlbench.runner.retries import after_attempt, note_attempt
-from mlbench.runner.worker import Shift, Worker
+from mlbench.runner.scheduling.dependencies import Dependencies
+from mlbench.runner.scheduling.exclusive_host import HostGate
+from mlbench.runner.scheduling.ready_queue import Board, Stranded
+from mlbench.runner.scheduling.worker import Shift, Worker
 
 _WIND_DOWN_S = 3.0  # of the 5 s in which a cancelled run must have written its reports
 _TIDY_UP_S = 10.0

@@ -7,14 +7,14 @@ from itertools import groupby
 from math import isfinite
 from typing import Any
 
+from mlbench.tensors.compare.judge import judge, rounded_up
+from mlbench.tensors.compare.operands import open_pair
+from mlbench.tensors.compare.summary import listing, summarise
 from mlbench.tensors.graph import Flow, Graph
-from mlbench.tensors.judge import judge, rounded_up
-from mlbench.tensors.operands import open_pair
 from mlbench.tensors.outcome import Finding, Outcome
-from mlbench.tensors.pairing import Pairing, pair
+from mlbench.tensors.pairing.partners import Pairing, pair
 from mlbench.tensors.rules import Settings, matches
 from mlbench.tensors.sides import Side, list_side
-from mlbench.tensors.summary import listing, summarise
 from mlbench.tensors.tensor import BadTensor, Tensor
 from mlbench.tensors.threads import cores, in_threads
 

@@ -19,7 +19,7 @@ def compare(expected: "Source", actual: "Source", **options: Any) -> Comparison:
     The options are the keys of the `tensors` check, such as `max_err=1e-2`. A mismatch is a
     result with the status `failed`. Bad options and unreadable files raise `InputError`.
     """
-    from mlbench.tensors.engine import run
+    from mlbench.tensors.compare.engine import run
     from mlbench.tensors.rules import Settings
 
     if isinstance(options.get("graph"), os.PathLike):

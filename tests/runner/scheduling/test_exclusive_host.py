@@ -1,6 +1,6 @@
 import threading
 
-from mlbench.runner.quiet import HostGate
+from mlbench.runner.scheduling.exclusive_host import HostGate
 
 from tests.lab.control import wait_until
 

@@ -14,11 +14,11 @@ from mlbench.devices.waiting import Notice
 from mlbench.lab.station import Lease, Station
 from mlbench.results.device import Facts, Health
 from mlbench.results.run import CaseResult
-from mlbench.runner.attempt import Attempt
-from mlbench.runner.board import Board
+from mlbench.runner.attempt.attempt import Attempt
 from mlbench.runner.faults import unforeseen
 from mlbench.runner.job import Job, RunOptions, Watcher
-from mlbench.runner.quiet import HostGate
+from mlbench.runner.scheduling.exclusive_host import HostGate
+from mlbench.runner.scheduling.ready_queue import Board
 
 _MOST_SETBACKS = 3
 

@@ -22,11 +22,11 @@ from mlbench.plan.inputs import pushes_of
 from mlbench.results.device import Health
 from mlbench.results.folder import CASES, FILES, LOG
 from mlbench.results.run import CaseResult
-from mlbench.runner import fetch
+from mlbench.runner.attempt import fetch
+from mlbench.runner.attempt.judge import checks_to_run, judge
+from mlbench.runner.attempt.log import STREAM_FILES, CaseLog, RunOutput
 from mlbench.runner.faults import HostFault, unforeseen
 from mlbench.runner.job import Job, RunOptions, outcome, red_fields
-from mlbench.runner.judge import checks_to_run, judge
-from mlbench.runner.log import STREAM_FILES, CaseLog, RunOutput
 
 _EXPLAINED_BYTES = 32 * 1024
 _GREEN_EXCERPT_BYTES = 2048

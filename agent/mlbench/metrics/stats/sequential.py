@@ -12,7 +12,7 @@ from bisect import insort
 from collections.abc import Iterable, Sequence
 from itertools import combinations_with_replacement
 
-from mlbench.metrics.evidence import TAIL, Evidence, past, unchanged_range
+from mlbench.metrics.stats.evidence import TAIL, Evidence, past, unchanged_range
 
 # The stake is split between a bold bettor, for clear changes, and a wary one, for faint changes.
 # These numbers set how soon a change is found. No choice of them raises the false alarms.

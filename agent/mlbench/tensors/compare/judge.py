@@ -5,13 +5,13 @@ from math import ceil, floor, isfinite, isnan, log10
 
 import numpy as np
 
-from mlbench.tensors.measures import UNJUDGED, Measure, measures_for
-from mlbench.tensors.operands import Operand
+from mlbench.tensors.compare.measures import UNJUDGED, Measure, measures_for
+from mlbench.tensors.compare.operands import Operand
+from mlbench.tensors.compare.scan import Scan, Tally, Worst
+from mlbench.tensors.compare.top_k import disagreeing_rows, row_length
 from mlbench.tensors.outcome import Finding
 from mlbench.tensors.rules import Rule
-from mlbench.tensors.scan import Scan, Tally, Worst
 from mlbench.tensors.tensor import Shape, shape_text
-from mlbench.tensors.top_k import disagreeing_rows, row_length
 from mlbench.tensors.values import Zeros
 
 _LEAST = {"min_cosine": "cosine", "min_snr_db": "snr_db", "min_psnr_db": "psnr_db"}

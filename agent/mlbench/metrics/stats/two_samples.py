@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from functools import lru_cache
 from itertools import accumulate, count, pairwise
 
-from mlbench.metrics.evidence import TAIL, Evidence, unchanged_range, z_score
+from mlbench.metrics.stats.evidence import TAIL, Evidence, unchanged_range, z_score
 
 _MOST_SAMPLES = 1000  # a side; every run is set against every other
 _EXACT_UP_TO = 2500  # differences

@@ -1,6 +1,6 @@
 """What a passing case must not keep quiet about."""
 
-from mlbench.metrics.evidence import badness, margin_of, past
+from mlbench.metrics.stats.evidence import badness, margin_of, past
 from mlbench.results.metric import MetricResult
 
 

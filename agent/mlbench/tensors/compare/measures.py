@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from mlbench.tensors.compare.operands import Operand
 from mlbench.tensors.dtypes import DTYPES, DType
-from mlbench.tensors.operands import Operand
 from mlbench.tensors.rules import CRITERIA, DEFAULT_MAX_ERR, Rule
 from mlbench.tensors.tensor import Array
 

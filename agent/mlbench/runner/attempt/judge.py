@@ -10,7 +10,7 @@ from mlbench.checks.listing import folder_listing
 from mlbench.manifest.model import Stage
 from mlbench.plan.case import Source
 from mlbench.results.check import CheckResult, Place
-from mlbench.runner.fetch import named_by
+from mlbench.runner.attempt.fetch import named_by
 
 _SAYS_LITTLE = ("exit", "signal")  # causes that a check can improve on
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mlbench.tensors.scan import PIECE
+from mlbench.tensors.compare.scan import PIECE
 from mlbench.tensors.tensor import Array, Shape
 from mlbench.tensors.values import Values
 

@@ -1,0 +1,1 @@
+"""Reads a metric's value out of what a command printed or wrote."""

@@ -1,0 +1,1 @@
+"""One try of one case on one device."""

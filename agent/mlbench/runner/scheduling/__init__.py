@@ -1,0 +1,1 @@
+"""Decides which case runs where, and when."""

@@ -1,0 +1,1 @@
+"""Finds each expected tensor's partner on the actual side."""
