@@ -12,11 +12,11 @@ from mlbench.base.cause import CaseFault
 from mlbench.base.errors import InputError, MlbenchError
 from mlbench.base.output import Output
 from mlbench.base.patterns import find_all
-from mlbench.checks.profiles.minddata import Pipeline
 from mlbench.devices.posix.shell import bounded
 from mlbench.metrics.extract import reading
 from mlbench.metrics.log import Log
 from mlbench.runner.attempt.log import CaseLog
+from mlbench.runtimes.mindspore.profiles.minddata import Pipeline
 
 from tests.planning import mistakes_of
 from tests.running import run

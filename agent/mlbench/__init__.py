@@ -14,8 +14,8 @@ if TYPE_CHECKING:
     from mlbench.checks.check import Check, CheckContext
     from mlbench.devices.protocol import Device
     from mlbench.devices.spec import DeviceSpec
+    from mlbench.manifest.recipe import Recipe, RecipeContext
     from mlbench.metrics.runtime import Measurement
-    from mlbench.recipes.recipe import Recipe, RecipeContext
     from mlbench.results.check import CheckResult
     from mlbench.results.run import CaseResult, RunResult
     from mlbench.results.store import read_results
@@ -50,7 +50,7 @@ _HOMES = {
     "devices.protocol": ("Device",),
     "devices.spec": ("DeviceSpec",),
     "metrics.runtime": ("Measurement",),
-    "recipes.recipe": ("Recipe", "RecipeContext"),
+    "manifest.recipe": ("Recipe", "RecipeContext"),
     "results.check": ("CheckResult",),
     "results.run": ("CaseResult", "RunResult"),
     "results.store": ("read_results",),

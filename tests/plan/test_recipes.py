@@ -1,5 +1,5 @@
 import pytest
-from mlbench.recipes.recipe import RECIPES, Recipe
+from mlbench.manifest.recipe import RECIPES, Recipe
 
 from tests.planning import mistakes_of, plan_of
 

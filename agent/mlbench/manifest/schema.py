@@ -8,7 +8,7 @@ from pydantic.json_schema import GenerateJsonSchema, models_json_schema
 from mlbench.checks.check import CHECKS
 from mlbench.lab.file import LabFile
 from mlbench.manifest.model import Manifest, Stage
-from mlbench.recipes.recipe import RECIPES
+from mlbench.manifest.recipe import RECIPES
 from mlbench.results.run import RunResult
 
 Schema = dict[str, Any]

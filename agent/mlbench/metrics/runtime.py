@@ -54,15 +54,15 @@ Parser = Callable[[Log], Iterable[Measurement]]
 RUNTIMES: Registry[Parser] = Registry(
     "mlbench.runtimes",
     {
-        "litert": "mlbench.metrics.runtimes.litert:parse",
-        "onnxruntime": "mlbench.metrics.runtimes.onnxruntime:parse",
-        "ncnn": "mlbench.metrics.runtimes.ncnn:parse",
-        "mnn": "mlbench.metrics.runtimes.mnn:parse",
-        "llama-bench": "mlbench.metrics.runtimes.llama_bench:parse",
-        "executorch": "mlbench.metrics.runtimes.executorch:parse",
-        "megengine": "mlbench.metrics.runtimes.megengine:parse",
-        "mindspore-lite": "mlbench.metrics.runtimes.mindspore_lite:parse",
-        "google-benchmark": "mlbench.metrics.runtimes.google_benchmark:parse",
+        "litert": "mlbench.runtimes.litert.log:parse",
+        "onnxruntime": "mlbench.runtimes.onnxruntime.log:parse",
+        "ncnn": "mlbench.runtimes.ncnn.log:parse",
+        "mnn": "mlbench.runtimes.mnn.log:parse",
+        "llama-bench": "mlbench.runtimes.llama_cpp.log:parse",
+        "executorch": "mlbench.runtimes.executorch.log:parse",
+        "megengine": "mlbench.runtimes.megengine.log:parse",
+        "mindspore-lite": "mlbench.runtimes.mindspore_lite.log:parse",
+        "google-benchmark": "mlbench.runtimes.google_benchmark.log:parse",
     },
 )
 

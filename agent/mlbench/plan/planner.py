@@ -17,6 +17,7 @@ from mlbench.base.text import one_line
 from mlbench.manifest.document import Document, trail, without_anchor_keys
 from mlbench.manifest.expressions import AlreadyReported, Lookup, Unresolved
 from mlbench.manifest.model import Manifest, Stage
+from mlbench.manifest.recipe import RecipeContext
 from mlbench.manifest.scope import Scope
 from mlbench.manifest.validation import validated
 from mlbench.plan.case import Case, Plan, Source
@@ -25,7 +26,6 @@ from mlbench.plan.matrix import Cell, expand, frozen, label
 from mlbench.plan.needs import CaseIndex, Needs, in_order, needed_names
 from mlbench.plan.settings import read_settings
 from mlbench.plan.steps import overlaid, recipe_steps
-from mlbench.recipes.recipe import RecipeContext
 
 Indexes = Mapping[str, CaseIndex | None]
 _FILLED_APART = ("env", "matrix", "needs", "run", "vars")

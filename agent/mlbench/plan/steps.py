@@ -5,9 +5,9 @@ from typing import Any
 from mlbench.base.errors import InputError, did_you_mean
 from mlbench.manifest.document import trail
 from mlbench.manifest.expressions import holds_unresolved
+from mlbench.manifest.recipe import RECIPES, RecipeContext, Step
 from mlbench.manifest.validation import validated
 from mlbench.plan.case import Source
-from mlbench.recipes.recipe import RECIPES, RecipeContext, Step
 
 _FOR_ALL_STEPS = ("device", "env", "paths", "retries", "skip", "tags", "timeout")
 _ADDED = ("checks", "pull", "push", "tags")

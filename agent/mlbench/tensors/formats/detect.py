@@ -28,7 +28,7 @@ FORMATS: Registry[Format] = Registry(
     {
         "npy": "mlbench.tensors.formats.npy",
         "npz": "mlbench.tensors.formats.npz",
-        "megengine": "mlbench.tensors.formats.megengine",
+        "megengine": "mlbench.runtimes.megengine.dump",
         "safetensors": "mlbench.tensors.formats.safetensors",
         "onnx": "mlbench.tensors.formats.onnx",
         "text": "mlbench.tensors.formats.text",

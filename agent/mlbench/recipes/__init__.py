@@ -1,1 +1,0 @@
-"""Recipes expand into plain stages, and never touch a device."""

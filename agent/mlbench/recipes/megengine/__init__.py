@@ -1,1 +1,0 @@
-"""Recipes around MegEngine's `load_and_run`."""

@@ -1,1 +1,0 @@
-"""The recipe that converts and trains models with a release of MindSpore Lite."""

@@ -1,0 +1,1 @@
+"""One folder for each runtime, with all that is known of it."""

@@ -1,0 +1,1 @@
+"""MindSpore: the profiles of its data pipeline and of Ascend cards."""

@@ -1,0 +1,179 @@
+"""`onnxruntime/compare-layers`: two runs of an ONNX model, compared node by node."""
+
+import glob
+import json
+import os
+import posixpath
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import Field, model_validator
+
+from mlbench.base.errors import InputError
+from mlbench.base.spec import OneOrMore
+from mlbench.lab.selector import HOST, Selector
+from mlbench.manifest.recipe import Recipe, RecipeContext, Step
+from mlbench.runtimes.onnxruntime.dump_layers import files
+from mlbench.runtimes.onnxruntime.dump_layers.model_file import read_graph
+from mlbench.runtimes.onnxruntime.dump_layers.refusal import Refusal
+from mlbench.runtimes.onnxruntime.parameters import Inputs, Side
+from mlbench.tensors.options import CompareOptions
+
+_PROGRAM = Path(files.__file__).parent
+_MODEL_FOLDER = posixpath.dirname(files.MODEL)
+_FROM_EXPECTED = "${{ needs.expected.dir }}/"
+_SESSION_KEYS = {"providers", "provider_options", "optimization", "threads", "session_config"}
+
+# Without onnxruntime the program still starts, in order to say so.
+_SCRIPT = f"""\
+chosen=
+for python in ${{{{ vars.pythons }}}}; do
+  command -v "$python" >/dev/null || continue
+  chosen=${{chosen:-$python}}
+  if "$python" -c 'import importlib.util as u, sys; sys.exit(not u.find_spec("onnxruntime"))'; then
+    chosen=$python
+    break
+  fi
+done
+if [ -z "$chosen" ]; then
+  {{ echo error; for line in ${{{{ vars.no_python }}}}; do echo "$line"; done; }} >{files.VERDICT}
+  exit 1
+fi
+"$chosen" -B -m {_PROGRAM.name} ${{{{ vars.job }}}}
+"""
+
+
+class CompareLayers(Recipe):
+    """Runs an ONNX model twice on the same inputs, and finds the first layer that differs."""
+
+    model: str | None = None
+    """The .onnx file, for a side that names none."""
+    external_data: OneOrMore[str] = []
+    """The files that hold its weights, if an earlier stage makes them."""
+    expected: Side = Field(default_factory=Side)
+    """The run that is taken to be right."""
+    actual: Side = Field(default_factory=Side)
+    """The run under test."""
+    inputs: Inputs = {}
+    """An .npz of inputs, or a file or a range for each by name. The others are random."""
+    dims: dict[str, Annotated[int, Field(ge=0)]] = {}
+    """The sizes of symbolic dimensions, such as `{batch: 1}`."""
+    seed: int = Field(default=0, ge=0)
+    """The seed of the random inputs."""
+    layers: OneOrMore[str] = ["*"]
+    """Patterns of the tensors to save, besides the model's outputs. Fewer allow more fusion."""
+    weights: bool | None = None
+    """Compare the weights too. The default is to do so between two models."""
+    dequantize: bool | None = None
+    """Compare quantized tensors as floats. The default is to do so between two models."""
+    compare: CompareOptions = Field(default_factory=CompareOptions)
+    """The options of the `tensors` check, such as `max_err` and `per_tensor`."""
+
+    @model_validator(mode="after")
+    def _each_side_has_a_model(self) -> "CompareLayers":
+        for name, side in (("expected", self.expected), ("actual", self.actual)):
+            if not (side.model or self.model):
+                raise ValueError(f"`{name}` has no `model`. Give one there, or for both.")
+        if "*" in self.inputs and not self.inputs["*"].file:
+            raise ValueError('"*" in `inputs` stands for an .npz of inputs. Give its file.')
+        return self
+
+    def _model_of(self, side: Side) -> str:
+        return side.model or self.model or ""
+
+    @property
+    def _two_models(self) -> bool:
+        return len({os.path.normpath(self._model_of(s)) for s in (self.expected, self.actual)}) > 1
+
+    def expand(self, context: RecipeContext) -> dict[str, Step]:
+        if self.expected == self.actual and (self.actual.device or not context.device):
+            raise InputError(
+                "`expected` and `actual` are the same run.",
+                "Give the stage a `device`, or `actual` its own `model`, `providers` or `python`.",
+            )
+        return {"expected": self._expected_step(context), "actual": self._actual_step(context)}
+
+    def _expected_step(self, context: RecipeContext) -> Step:
+        inputs, pushes = {}, []
+        for number, (name, given) in enumerate(self.inputs.items()):
+            inputs[name] = given.model_dump(exclude_none=True)
+            if given.file:
+                inputs[name] |= {"file": f"given/{number}", "source": os.path.basename(given.file)}
+                pushes.append({"from": given.file, "to": inputs[name]["file"]})
+        job = {"inputs": inputs, "is_actual": False}
+        step = self._step(self.expected, Selector(name=HOST), context.root, job)
+        step["vars"]["files"] += pushes
+        return step | {"pull": [files.LAYERS, files.INPUTS, files.OUTLINE]}
+
+    def _actual_step(self, context: RecipeContext) -> Step:
+        job = {
+            "inputs": {"*": {"file": files.INPUTS, "source": files.INPUTS}},
+            "is_actual": True,
+            "only": self.compare.only,
+            "excused": [*self.compare.ignore, *self.compare.pairs],
+        }
+        step = self._step(self.actual, context.device or Selector(name=HOST), context.root, job)
+        step["push"] += [_FROM_EXPECTED + files.INPUTS, _FROM_EXPECTED + files.OUTLINE]
+        step["vars"]["graph"] = self._model_of(self.expected)
+        defaults = {"graph": "${{ vars.graph }}", "only_common": self._two_models}
+        sides = {"expected": _FROM_EXPECTED + files.LAYERS, "actual": files.LAYERS}
+        options = self.compare.model_dump(exclude_unset=True)
+        step["checks"].append({"tensors": defaults | options | sides})
+        return step | {"needs": "expected"}
+
+    def _step(self, side: Side, default: Selector, root: Path, job: dict[str, Any]) -> Step:
+        device = side.device or default
+        job = job | side.model_dump(include=_SESSION_KEYS)
+        job |= self.model_dump(include={"dims", "seed", "layers"})
+        for key, value in (("weights", self.weights), ("dequantize", self.dequantize)):
+            job[key] = self._two_models if value is None else value
+        pythons = _pythons(side.python, root, on_host=HOST in (device.name, device.kind))
+        external = side.external_data or ([] if side.model else self.external_data)
+        program = [
+            {"from": str(path), "to": f"{_PROGRAM.name}/{path.name}"}
+            for path in sorted(_PROGRAM.glob("*.py"))
+        ]
+        return {
+            "device": device.model_dump(exclude_defaults=True),
+            "vars": {
+                "job": json.dumps(job),
+                "pythons": pythons,
+                "no_python": [
+                    f"the device has no Python: {' or '.join(pythons)} was not found.",
+                    "Install one with numpy and onnxruntime, or give its path as `python`.",
+                ],
+                "files": program + _model_files(self._model_of(side), external, root),
+            },
+            "push": ["${{ vars.files }}"],
+            "run": _SCRIPT,
+            "checks": [{"dump-layers": {}}],
+        }
+
+
+def _pythons(given: str | None, root: Path, *, on_host: bool) -> list[str]:
+    if not given:
+        return [*([sys.executable] if on_host else []), "python3", "python"]
+    return [str(root / given) if on_host and "/" in given else given]
+
+
+def _model_files(model: str, external: list[str], root: Path) -> list[dict[str, Any]]:
+    pushes: list[dict[str, Any]] = [{"from": model, "to": files.MODEL}]
+    pushes += [{"from": path, "to": f"{_MODEL_FOLDER}/"} for path in external]
+    if external:
+        return pushes
+    try:
+        named = read_graph(str(root / model)).external_files
+    except (OSError, Refusal):
+        named = []  # an earlier stage makes it, or the run will say what is wrong with it
+    for file in named:
+        if os.path.isabs(file) or file.startswith("../"):
+            raise InputError(
+                f'{model} keeps weights in "{file}", outside its folder, which ONNX forbids.',
+                "Save the model again, with its data beside it.",
+            )
+    folder = os.path.dirname(model)
+    found = {os.path.join(folder, file): f"{_MODEL_FOLDER}/{file}" for file in named}
+    # The usual names also serve a model that does not exist yet: model.onnx.data, model.onnx_data.
+    found = found or {f"{glob.escape(model)}[._]data*": f"{_MODEL_FOLDER}/"}
+    return pushes + [{"from": path, "to": to, "optional": True} for path, to in found.items()]
