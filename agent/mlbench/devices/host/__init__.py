@@ -1,1 +1,5 @@
-"""The machine that mlbench runs on, as a device."""
+"""The host as a device."""
+
+from mlbench.devices.host.spec import HostSpec
+
+__all__ = ["HostSpec"]  # plug-ins import it from here
