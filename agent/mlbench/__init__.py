@@ -16,13 +16,16 @@ if TYPE_CHECKING:
     from mlbench.devices.spec import DeviceSpec
     from mlbench.manifest.recipe import Recipe, RecipeContext
     from mlbench.metrics.runtime import Measurement
-    from mlbench.results.check import CheckResult
+    from mlbench.results.check import CheckResult, SuiteTest
     from mlbench.results.run import CaseResult, RunResult
+    from mlbench.results.sections import Bar, Bars, Diagram, FileLink, Node, Table, Text
     from mlbench.results.store import read_results
     from mlbench.tensors.compare.api import compare
     from mlbench.tensors.result import Comparison, TensorResult
 
 __all__ = [
+    "Bar",
+    "Bars",
     "CaseResult",
     "Check",
     "CheckContext",
@@ -30,14 +33,20 @@ __all__ = [
     "Comparison",
     "Device",
     "DeviceSpec",
+    "Diagram",
+    "FileLink",
     "InputError",
     "LabFault",
     "Measurement",
     "MlbenchError",
+    "Node",
     "Recipe",
     "RecipeContext",
     "RunResult",
+    "SuiteTest",
+    "Table",
     "TensorResult",
+    "Text",
     "compare",
     "read_results",
 ]
@@ -51,8 +60,9 @@ _HOMES = {
     "devices.spec": ("DeviceSpec",),
     "metrics.runtime": ("Measurement",),
     "manifest.recipe": ("Recipe", "RecipeContext"),
-    "results.check": ("CheckResult",),
+    "results.check": ("CheckResult", "SuiteTest"),
     "results.run": ("CaseResult", "RunResult"),
+    "results.sections": ("Bar", "Bars", "Diagram", "FileLink", "Node", "Table", "Text"),
     "results.store": ("read_results",),
     "tensors.compare.api": ("compare",),
     "tensors.result": ("Comparison", "TensorResult"),

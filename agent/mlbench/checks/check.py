@@ -31,6 +31,8 @@ class CheckContext:
     update_expected: bool = False
     out: Path | None = None
     """The run's output folder, where the files of needed stages lie."""
+    case_folder: Path | None = None
+    """The case's own folder in `out`. Write there what a `FileLink` leads to."""
 
 
 class Check(Spec):

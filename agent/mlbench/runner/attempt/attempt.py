@@ -266,6 +266,7 @@ class Attempt:
             stderr=run.output.stderr,
             exit_code=run.exit.code,
             out=self._options.out,
+            case_folder=self._folder,
         )
         if self._options.update_expected and run.turn.variant != "base":
             known_bad = bool(run.spec.expect_failure and run.spec.expect_failure.reason)

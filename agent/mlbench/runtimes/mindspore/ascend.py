@@ -10,7 +10,7 @@ from mlbench.base.globs import WorkPath, matching
 from mlbench.base.text import one_line, plural
 from mlbench.checks.check import Check, CheckContext, failed
 from mlbench.checks.listing import found_instead
-from mlbench.results.check import CheckResult
+from mlbench.results.check import CheckResult, operator_bars
 from mlbench.runtimes.mindspore.profiles.ascend import Timeline, read_timelines
 from mlbench.runtimes.mindspore.profiles.reading import ProfileFile
 
@@ -87,6 +87,7 @@ class AscendCheck(Check):
             status="failed" if fault else "passed",
             message=one_line(fault or message, 500),
             warnings=[f"every file of {one_line(glob)} is empty." for glob in empty],
+            sections=operator_bars(best.slowest if best else []),
             slowest_operators=best.slowest if best else [],
         )
 

@@ -13,7 +13,7 @@ from mlbench.base.spec import OneOrMore
 from mlbench.base.text import one_line, plural
 from mlbench.checks.check import Check, CheckContext, failed
 from mlbench.checks.listing import found_instead
-from mlbench.results.check import CheckResult
+from mlbench.results.check import CheckResult, pipeline_diagram
 from mlbench.runtimes.mindspore.profiles.bottleneck import draw
 from mlbench.runtimes.mindspore.profiles.minddata import (
     Cpu,
@@ -130,6 +130,7 @@ class MindDataCheck(Check):
             status="failed" if faults else "passed",
             message=f"rank {rank}: {faults[0] if faults else summary}",
             details=faults[1:],
+            sections=pipeline_diagram(operators, note),
             pipeline=operators,
             pipeline_note=note,
         )
