@@ -22,6 +22,7 @@ def noted(metric: MetricResult, message: str, *, failed: bool = False) -> Metric
 
 
 def with_budget(metric: MetricResult, spec: MetricSpec) -> MetricResult:
+    metric = metric.model_copy(update={"max": spec.max, "min": spec.min})
     for limit, side, key in ((spec.max, 1, "max"), (spec.min, -1, "min")):
         if limit is None:
             continue

@@ -35,6 +35,8 @@ def merge(runs: Sequence[RunResult]) -> RunResult:
         duration_s=max(run.duration_s for run in runs),
         cancelled=any(run.cancelled for run in runs),
         commit=runs[0].commit,
+        committed=runs[0].committed,
+        quarantined=[each for run in runs for each in run.quarantined],
         mlbench_version=runs[0].mlbench_version,
         warnings=list(dict.fromkeys(warning for run in runs for warning in run.warnings)),
         cases=cases,

@@ -8,6 +8,27 @@ Better = Literal["lower", "higher"]
 Verdict = Literal["slower", "faster", "unchanged", "inconclusive"]
 
 
+class OperatorChange(Record):
+    """An operator's part in the change of a metric. Times are for one inference."""
+
+    name: str
+    type: str = ""
+    base_ms: float = 0
+    candidate_ms: float = 0
+    share: float
+    """Of the whole change, where 1 is all of it; negative if it moved the other way."""
+    event: Literal["appeared", "vanished", "left-accelerator"] | None = None
+
+
+class Step(Record):
+    """A lasting change in a metric's history."""
+
+    commit: str
+    """That of the first run after the step."""
+    ratio: float
+    """After over before."""
+
+
 class Change(Record):
     """A metric against its base. `slower` means worse, whichever way is better."""
 
@@ -24,6 +45,11 @@ class Change(Record):
     max_regression: float | None = None
     runs_needed: int | None = None
     """For `inconclusive`: about how many runs, or pairs, would decide it."""
+    base_commit: str = ""
+    base_device: str = ""
+    """The name of the device on which a baseline was measured."""
+    operators: list[OperatorChange] = []
+    """Those that account for the change."""
 
 
 class MetricResult(Record):
@@ -37,6 +63,11 @@ class MetricResult(Record):
     status: Status = "passed"
     message: str = ""
     """The verdict in one line, when the metric has a gate."""
+    max: float | None = None
+    min: float | None = None
+    """The budget, where the manifest sets one."""
+    steps: list[Step] = []
+    """The steps that its history shows on this model of device."""
     change: Change | None = None
     no_baseline: str = ""
     """Why there is no `change` although one was asked for."""

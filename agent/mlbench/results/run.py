@@ -24,6 +24,10 @@ class Attempt(Record):
     code: str = ""
     """The code of its cause."""
     duration_s: float = 0
+    log: str = ""
+    """Its log, relative to the output folder."""
+    last_lines: list[str] = []
+    """The end of its log, if it was red."""
 
 
 class CaseResult(Record):
@@ -42,6 +46,8 @@ class CaseResult(Record):
     tags: list[str] = []
     cause: Cause | None = None
     """Set for `failed` and `error`, and for an expected failure."""
+    since: Literal["new", "base"] | None = None
+    """For a red case: whether it was red on the base too. Null when that is not known."""
     place: Place | None = None
     """The manifest line of the failing check, or else of the stage."""
     again: str = ""
@@ -89,6 +95,15 @@ class Shard(Record):
     """The ids of all cases of all shards, in order."""
 
 
+class Quarantine(Record):
+    """A device that was taken out of the run, since what failed on it passed elsewhere."""
+
+    device: str
+    reason: str
+    cases: list[str] = []
+    """The ids of the cases that failed on it."""
+
+
 class RunResult(Record):
     version: Literal[1] = 1
     name: str
@@ -100,6 +115,9 @@ class RunResult(Record):
     duration_s: float = 0
     cancelled: bool = False
     commit: str = ""
+    committed: str = ""
+    """When `commit` was made, in ISO 8601, UTC. It orders the runs of a trend."""
+    quarantined: list[Quarantine] = []
     mlbench_version: str = ""
     shard: Shard | None = None
     warnings: list[str] = []
