@@ -11,7 +11,7 @@ from rich.live import Live
 from rich.text import Text
 
 from mlbench.base.text import format_duration
-from mlbench.reports.console.progress import Progress
+from mlbench.reports.console.plain import Progress
 from mlbench.reports.console.terminal import cell_width, fitted, inert, painted, silence
 from mlbench.reports.verdict import OUTCOMES, count_words
 
