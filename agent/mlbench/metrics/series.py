@@ -93,11 +93,19 @@ class Series:
                 yield Turn(variant, warmup=pair < 0, pause_s=pause)
                 pause = self._paired.cooldown
 
-    def record(self, turn: Turn, log: Output, stdout: Output, folder: Path, wall_s: float) -> None:
+    def record(
+        self,
+        turn: Turn,
+        log: Output,
+        stdout: Output,
+        folder: Path,
+        wall_s: float,
+        monitored: Mapping[str, float] | None = None,
+    ) -> None:
         """Raises `CaseFault` when a metric is not found, or is no number to rely on."""
         if turn.warmup:
             return
-        run = Run(log, stdout, folder, wall_s)
+        run = Run(log, stdout, folder, wall_s, monitored or {})
         taken = {name: self._take(name, run, turn) for name in self._specs}
         for name, readings in taken.items():
             if name not in self._tracks:

@@ -21,12 +21,12 @@ DEFAULT_BOUND = 0.03
 
 Pick = Literal["first", "last", "min", "max", "mean", "median", "sum"]
 
-_SOURCES = ("pattern", "query", "runtime", "wall_time")
+_SOURCES = ("pattern", "query", "runtime", "wall_time", "monitor")
 _GOES_WITH = {
     "file": ("pattern", "query", "runtime"),
     "pick": ("pattern", "query"),
     "decimal": ("pattern", "query", "runtime"),
-    "unit": ("pattern", "query"),
+    "unit": ("pattern", "query", "monitor"),
     "figure": ("runtime",),
     "select": ("runtime",),
 }
@@ -67,6 +67,8 @@ class MetricSpec(Spec):
     """The benchmark tool that printed the log, such as `litert`, or `auto`."""
     wall_time: bool = False
     """Take the time that the command ran, in seconds."""
+    monitor: str | None = None
+    """Take the value of this name from one of the stage's `monitors`."""
     file: WorkPath | None = None
     """Read this file in the work folder instead of the command's output."""
     pick: Pick | None = None

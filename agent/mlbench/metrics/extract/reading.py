@@ -4,8 +4,8 @@ import json
 import re
 import statistics
 from array import array
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from glob import escape
 from pathlib import Path
@@ -66,12 +66,20 @@ class Run:
     stdout: Output
     folder: Path
     wall_s: float
+    monitored: Mapping[str, float] = field(default_factory=dict)
+    """The values that its monitors gave, by name."""
 
 
 def read(name: str, spec: MetricSpec, run: Run) -> list[Reading]:
     """Raises `CaseFault` rather than give nothing, or a figure in doubt."""
     if spec.wall_time:
         return [Reading(name, run.wall_s, "s", spec.better)]
+    if spec.monitor:
+        if spec.monitor not in run.monitored:
+            hint = did_you_mean(spec.monitor, run.monitored) or "Add one to the stage's `monitors`."
+            raise missing(f'no monitor gave the value "{spec.monitor}".', hint)
+        unit = spec.unit or unit_of(name) or unit_of(spec.monitor)
+        return [Reading(name, finite(run.monitored[spec.monitor]), unit, spec.better)]
     if spec.query:
         value = _one(_queried(spec.query, spec, run), spec.pick)
     elif spec.file:
