@@ -43,13 +43,13 @@ class Job:
     attempts: list[Attempt] = field(default_factory=list)
     last: CaseResult | None = None
     """The outcome of the latest attempt."""
-    barred: frozenset[str] = frozenset()
+    excluded_devices: frozenset[str] = frozenset()
     """Devices on which another try is of no use."""
-    downed: tuple[str, ...] = ()
+    lost_devices: tuple[str, ...] = ()
     """Devices that went down while they ran its command."""
-    had_company: bool = False
+    shared_device: bool = False
     """One of those has slots, so a case in another slot may have taken it down."""
-    shunned: frozenset[str] = frozenset()
+    avoided_devices: frozenset[str] = frozenset()
     """Devices that let it down, and get another try only when no other is left."""
 
 

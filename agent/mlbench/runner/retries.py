@@ -7,7 +7,7 @@ from mlbench.results.run import Attempt, CaseResult
 from mlbench.runner.job import Job, red_fields
 
 _MOST_LAB_FAULTS = 4
-_MOST_DOWNED = 2
+_MOST_LOST_DEVICES = 2
 _NEVER_RAN = ("command-not-found", "not-executable", "missing-library", "wrong-abi")
 
 
@@ -50,15 +50,15 @@ def _after_lab_fault(
     faults = [attempt for attempt in job.attempts if attempt.status == "error"]
     times_full = sum((each.device, each.code) == (device, "disk-full") for each in faults)
     if not fault.passing or times_full > 1:  # the first time, the cache gave up its space
-        job.barred |= {device}
+        job.excluded_devices |= {device}
     if isinstance(fault, WentDown):
-        job.downed += (device,)
-        job.had_company |= len(station.spec.slots) > 1
+        job.lost_devices += (device,)
+        job.shared_device |= len(station.spec.slots) > 1
     if len(faults) > 1:  # so that two bad devices cannot use up the tries that a good one needs
-        job.shunned |= {each.device for each in faults}
-    if len(job.downed) < _MOST_DOWNED:
+        job.avoided_devices |= {each.device for each in faults}
+    if len(job.lost_devices) < _MOST_LOST_DEVICES:
         return job.last if len(faults) >= _MOST_LAB_FAULTS else None
-    if len(set(job.downed)) > 1 and not job.had_company:
+    if len(set(job.lost_devices)) > 1 and not job.shared_device:
         return _takes_down_devices(job, result)
     return _under_suspicion(job, result, fault) if job.last is result else job.last
 
@@ -67,7 +67,7 @@ def _takes_down_devices(job: Job, result: CaseResult) -> CaseResult:
     cause = Cause(
         code="takes-down-devices",
         blame="model",
-        message=f"it takes down each device it runs on: {' and '.join(job.downed)}.",
+        message=f"it takes down each device it runs on: {' and '.join(job.lost_devices)}.",
         remedy="Look for a driver crash or a run on memory. It was not given a third device.",
         details=[f"{each.device}: {each.message}" for each in job.attempts],
     )
@@ -75,7 +75,7 @@ def _takes_down_devices(job: Job, result: CaseResult) -> CaseResult:
 
 
 def _under_suspicion(job: Job, result: CaseResult, fault: LabFault) -> CaseResult:
-    test = "Running it alone" if job.had_company else "A second device"
+    test = "Running it alone" if job.shared_device else "A second device"
     doubt = f"A device went down twice under this case. {test} would show if the case does that."
     return result.model_copy(update=red_fields(fault.cause.model_copy(update={"details": [doubt]})))
 

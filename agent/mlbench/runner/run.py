@@ -16,7 +16,7 @@ from mlbench.results.folder import OutputFolder
 from mlbench.results.run import CaseResult, RunResult, worst
 from mlbench.runner.faults import host_fault
 from mlbench.runner.job import RunOptions, Watcher, red_fields
-from mlbench.runner.scheduling.per_device import first_contacts, jobs_of
+from mlbench.runner.scheduling.per_device import connection_threads, jobs_of
 from mlbench.runner.scheduling.scheduler import Inbox, Scheduler
 
 _UNFINISHED = Cause(
@@ -83,7 +83,7 @@ def execute(
 def _learn_models(selection: Selection, lab: Lab, watcher: Watcher, inbox: Inbox) -> None:
     stop = threading.Event()
     running = [case for case in selection.cases if case not in selection.left_out]
-    threads = first_contacts(running, lab.stations, stop, watcher)
+    threads = connection_threads(running, lab.stations, stop, watcher)
     for thread in threads:
         thread.start()
     for thread in threads:

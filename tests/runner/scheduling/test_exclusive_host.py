@@ -1,6 +1,6 @@
 import threading
 
-from mlbench.runner.scheduling.exclusive_host import HostGate
+from mlbench.runner.scheduling.exclusive_host import ExclusiveHost
 
 from tests.lab.control import wait_until
 
@@ -33,7 +33,7 @@ def _queued(gate):
 
 
 def test_a_timed_case_overlaps_no_check_and_a_row_of_them_starves_none():
-    gate = HostGate()
+    gate = ExclusiveHost()
     first = Visitor(gate, gate.alone())
     assert first.inside.wait(20)
     second = Visitor(gate, gate.alone())
@@ -50,7 +50,7 @@ def test_a_timed_case_overlaps_no_check_and_a_row_of_them_starves_none():
 
 
 def test_checks_go_on_while_a_timed_case_waits_for_a_long_one():
-    gate = HostGate()
+    gate = ExclusiveHost()
     long = Visitor(gate, gate.shared())
     assert long.inside.wait(20)
     timed = Visitor(gate, gate.alone())

@@ -179,7 +179,9 @@ class Attempt:
         self._show(name or "running")
         log.begin_run(name)
         script, env = self.station.prepare(spec.run), self.station.env | spec.env
-        if self.job.downed:  # before it is blamed for a second device, that one must be seen alive
+        if (
+            self.job.lost_devices
+        ):  # before it is blamed for a second device, that one must be seen alive
             self.station.device.shell(":")
         exit = workspace.run(script, env, spec.timeout, log.stdout, log.stderr)
         output = log.end_run()

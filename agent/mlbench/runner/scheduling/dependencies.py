@@ -25,7 +25,7 @@ class Dependencies:
                 self._groups_of[case].append(group)
                 self._jobs_left[group] += parts[case]
 
-    def unhindered(self) -> list[Job]:
+    def ready_at_start(self) -> list[Job]:
         return [job for job, left in self._groups_left.items() if not left]
 
     def settle(

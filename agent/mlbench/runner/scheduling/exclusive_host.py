@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 
-class HostGate:
+class ExclusiveHost:
     """Other cases and checks share the host. They and the timed cases take turns."""
 
     def __init__(self) -> None:

@@ -15,7 +15,7 @@ from mlbench.plan.folders import FolderNames
 from mlbench.runner.job import Job, Watcher
 
 
-def first_contacts(
+def connection_threads(
     cases: Sequence[Case], stations: Sequence[Station], stop: threading.Event, watcher: Watcher
 ) -> list[threading.Thread]:
     """Threads that connect to the stations whose models must be known before the run."""

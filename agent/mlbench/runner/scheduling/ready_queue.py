@@ -14,11 +14,11 @@ from mlbench.lab.station import Station
 from mlbench.runner.job import Job
 
 _LOOK_AHEAD = 24  # jobs among which a station looks for one whose files it has
-_COURTESY_S = 0.3  # how long it leaves a job to a free twin that has the files
+_AFFINITY_WAIT_S = 0.3  # how long it leaves a job to a free twin that has the files
 
 
 @dataclass(eq=False)
-class _Demand:
+class _Pool:
     """The ready jobs of one selector."""
 
     selector: Selector
@@ -29,7 +29,7 @@ class _Demand:
 
 
 @dataclass(frozen=True)
-class Stranded:
+class Unplaceable:
     """A job that no station is left to run."""
 
     job: Job
@@ -37,7 +37,7 @@ class Stranded:
     """The stations that might have, and why they were set aside."""
 
 
-class Board:
+class ReadyQueue:
     """Any thread may call any method."""
 
     def __init__(
@@ -47,53 +47,53 @@ class Board:
         self._pushes = pushes
         self._closed = False
         self._free = set(stations)
-        self._demands: dict[Station, list[_Demand]] = {station: [] for station in stations}
-        self._demand_of: dict[Job, _Demand] = {}
-        by_selector: dict[tuple[object, ...], _Demand] = {}
+        self._pools: dict[Station, list[_Pool]] = {station: [] for station in stations}
+        self._pool_of: dict[Job, _Pool] = {}
+        by_selector: dict[tuple[object, ...], _Pool] = {}
         for job in jobs:
             selector = job.case.spec.device
             key = tuple(map(str, vars(selector).values()))
             if key not in by_selector:
                 fitting = [station for station in stations if _may_fit(selector, station)]
-                by_selector[key] = _Demand(selector, fitting)
+                by_selector[key] = _Pool(selector, fitting)
                 for station in fitting:
-                    self._demands[station].append(by_selector[key])
-            self._demand_of[job] = by_selector[key]
+                    self._pools[station].append(by_selector[key])
+            self._pool_of[job] = by_selector[key]
 
     def is_wanted(self, station: Station) -> bool:
-        return bool(self._demands[station])
+        return bool(self._pools[station])
 
-    def add(self, jobs: Iterable[Job]) -> list[Stranded]:
+    def add(self, jobs: Iterable[Job]) -> list[Unplaceable]:
         """A job that has been tried before goes first."""
-        stranded = []
+        unplaceable = []
         with self._changed:
             for job in jobs:
-                demand = self._demand_of[job]
-                if any(station.name not in job.barred for station in demand.stations):
-                    demand.jobs[job] = None
-                    demand.jobs.move_to_end(job, last=not job.attempts)
+                pool = self._pool_of[job]
+                if any(station.name not in job.excluded_devices for station in pool.stations):
+                    pool.jobs[job] = None
+                    pool.jobs.move_to_end(job, last=not job.attempts)
                     self._changed.notify_all()
                 else:
-                    stranded.append(Stranded(job, dict(demand.lost)))
-        return stranded
+                    unplaceable.append(Unplaceable(job, dict(pool.lost)))
+        return unplaceable
 
-    def review(self, station: Station, lost: Cause | None = None) -> list[Stranded]:
+    def review(self, station: Station, lost: Cause | None = None) -> list[Unplaceable]:
         """Call it once a station's facts are known, and with the cause when it is set aside."""
-        stranded = []
+        unplaceable = []
         with self._changed:
-            for demand in list(self._demands[station]):
-                if not lost and _may_fit(demand.selector, station):
+            for pool in list(self._pools[station]):
+                if not lost and _may_fit(pool.selector, station):
                     continue
-                self._demands[station].remove(demand)
-                demand.stations.remove(station)
+                self._pools[station].remove(pool)
+                pool.stations.remove(station)
                 if lost:
-                    demand.lost[station] = lost
-                names = {other.name for other in demand.stations}
-                for job in [job for job in demand.jobs if names <= job.barred]:
-                    del demand.jobs[job]
-                    stranded.append(Stranded(job, dict(demand.lost)))
+                    pool.lost[station] = lost
+                names = {other.name for other in pool.stations}
+                for job in [job for job in pool.jobs if names <= job.excluded_devices]:
+                    del pool.jobs[job]
+                    unplaceable.append(Unplaceable(job, dict(pool.lost)))
             self._changed.notify_all()
-        return stranded
+        return unplaceable
 
     def close(self) -> None:
         with self._changed:
@@ -114,11 +114,11 @@ class Board:
     def take(self, station: Station) -> Job | None:
         with self._changed:
             self._free.add(station)
-            deadline = time.monotonic() + _COURTESY_S
+            deadline = time.monotonic() + _AFFINITY_WAIT_S
             while offers := list(islice(self._offers(station), _LOOK_AHEAD)):
                 job = self._best(station, offers, patient=time.monotonic() < deadline)
                 if job:
-                    del self._demand_of[job].jobs[job]
+                    del self._pool_of[job].jobs[job]
                     self._free.discard(station)
                     return job
                 self._changed.wait(0.01)
@@ -126,23 +126,23 @@ class Board:
 
     def _offers(self, station: Station) -> Iterator[Job]:
         """First the jobs that the fewest stations can run."""
-        waiting = [demand for demand in self._demands[station] if demand.jobs and not self._closed]
-        for demand in sorted(waiting, key=lambda demand: len(demand.stations)):
-            yield from (job for job in demand.jobs if _suits(job, station, demand.stations))
+        waiting = [pool for pool in self._pools[station] if pool.jobs and not self._closed]
+        for pool in sorted(waiting, key=lambda pool: len(pool.stations)):
+            yield from (job for job in pool.jobs if _suits(job, station, pool.stations))
 
     def _best(self, station: Station, offers: list[Job], patient: bool) -> Job | None:
-        demand = self._demand_of[offers[0]]
-        if offers[0].attempts or station.on_this_machine or len(demand.stations) == 1:
+        pool = self._pool_of[offers[0]]
+        if offers[0].attempts or station.on_this_machine or len(pool.stations) == 1:
             return offers[0]
-        offers = [job for job in offers if self._demand_of[job] is demand]
+        offers = [job for job in offers if self._pool_of[job] is pool]
         held = {job: station.device.holds(self._pushes(job)) for job in offers}
         job = max(offers, key=held.__getitem__)
-        rivals = [
-            other for other in demand.stations if other in self._free and other is not station
+        idle_twins = [
+            other for other in pool.stations if other in self._free and other is not station
         ]
-        if patient and len(offers) <= len(rivals) and (pushes := self._pushes(job)):
-            for rival in rivals:
-                if rival.facts is None or rival.device.holds(pushes) > held[job]:
+        if patient and len(offers) <= len(idle_twins) and (pushes := self._pushes(job)):
+            for twin in idle_twins:
+                if twin.facts is None or twin.device.holds(pushes) > held[job]:
                     return None
         return job
 
@@ -157,8 +157,12 @@ def _suits(job: Job, station: Station, stations: Sequence[Station]) -> bool:
     """After a device went down under a job, a twin tells the model's fault from the device's."""
 
     def record(other: Station) -> tuple[bool, bool, bool]:
-        return other.name in job.barred, other.name in job.downed, other.name in job.shunned
+        return (
+            other.name in job.excluded_devices,
+            other.name in job.lost_devices,
+            other.name in job.avoided_devices,
+        )
 
     if not any(own := record(station)):
         return True
-    return station.name not in job.barred and own == min(map(record, stations))
+    return station.name not in job.excluded_devices and own == min(map(record, stations))

@@ -22,12 +22,12 @@ from mlbench.runner.attempt.attempt import Attempt
 from mlbench.runner.job import Job, RunOptions, Watcher, outcome, red_fields
 from mlbench.runner.retries import after_attempt, note_attempt
 from mlbench.runner.scheduling.dependencies import Dependencies
-from mlbench.runner.scheduling.exclusive_host import HostGate
-from mlbench.runner.scheduling.ready_queue import Board, Stranded
-from mlbench.runner.scheduling.worker import Shift, Worker
+from mlbench.runner.scheduling.exclusive_host import ExclusiveHost
+from mlbench.runner.scheduling.ready_queue import ReadyQueue, Unplaceable
+from mlbench.runner.scheduling.worker import Worker, WorkerContext
 
-_WIND_DOWN_S = 3.0  # of the 5 s in which a cancelled run must have written its reports
-_TIDY_UP_S = 10.0
+_CANCEL_WAIT_S = 3.0  # of the 5 s in which a cancelled run must have written its reports
+_CLEAN_UP_WAIT_S = 10.0
 _ABSENT = ("not-found", "no-adb", "unreachable", "refused", "offline")
 CANCELLED = Cause(
     code="cancelled",
@@ -55,10 +55,12 @@ class Scheduler:
         self._results: dict[Job, CaseResult] = {}
         self._known_pushes: dict[Job, list[Push]] = {}
         self._dependencies = Dependencies(jobs)
-        self._board = Board(lab.stations, jobs, self._pushes)
+        self._queue = ReadyQueue(lab.stations, jobs, self._pushes)
         slots = threading.Semaphore(options.jobs)
-        shift = Shift(self._board, self, options, watcher, self._stop, HostGate(), slots)
-        self._workers = [Worker(s, shift) for s in lab.stations if self._board.is_wanted(s)]
+        context = WorkerContext(
+            self._queue, self, options, watcher, self._stop, ExclusiveHost(), slots
+        )
+        self._workers = [Worker(s, context) for s in lab.stations if self._queue.is_wanted(s)]
 
     def run(
         self, left_out: Mapping[Case, str], finished: Callable[[CaseResult], None]
@@ -67,7 +69,7 @@ class Scheduler:
         with self._lock:
             reasons = ((job, job.case.spec.skip or left_out.get(job.planned)) for job in self._jobs)
             self._settle((job, outcome(job.case, "skipped", why)) for job, why in reasons if why)
-            self._offer(self._dependencies.unhindered())
+            self._offer(self._dependencies.ready_at_start())
         for worker in self._workers:
             worker.start()
         left = len(self._jobs)
@@ -77,7 +79,7 @@ class Scheduler:
                 left -= 1
         finally:
             self.cancelled = bool(left) and not self._stopped_by
-            self._wind_down(_WIND_DOWN_S if left else _TIDY_UP_S)
+            self._stop_workers(_CANCEL_WAIT_S if left else _CLEAN_UP_WAIT_S)
         with self._lock:
             for job in self._jobs:
                 if job not in self._results:
@@ -113,7 +115,7 @@ class Scheduler:
             if lost:
                 self.warnings.append(f"{station.title} was set aside: {lost.message}")
                 self._watcher.notice(station.title, f"set aside: {lost.message}")
-            self._settle(map(self._verdict_on, self._board.review(station, lost)))
+            self._settle(map(self._verdict_on, self._queue.review(station, lost)))
 
     def prepare(self, job: Job) -> None:
         """Makes the `needs.X.dirs` folders that the job uses."""
@@ -132,7 +134,7 @@ class Scheduler:
         return self._known_pushes[job]
 
     def _offer(self, jobs: Iterable[Job]) -> None:
-        self._settle(map(self._verdict_on, self._board.add(jobs)))
+        self._settle(map(self._verdict_on, self._queue.add(jobs)))
 
     def _settle(self, outcomes: Iterable[tuple[Job, CaseResult]]) -> None:
         pending = deque(outcomes)
@@ -144,11 +146,11 @@ class Scheduler:
             if result.red and self._options.fail_fast and not self._stop.is_set():
                 self._stopped_by = result.id
                 self._stop.set()
-                self._board.close()
+                self._queue.close()
                 self._inbox.put(None)
             ready, skipped = self._dependencies.settle(job, result)
             pending += skipped
-            pending += map(self._verdict_on, self._board.add(ready))
+            pending += map(self._verdict_on, self._queue.add(ready))
 
     def _record(self, job: Job, result: CaseResult) -> None:
         again = self._options.again(job.planned) if result.red or result.flaky else ""
@@ -157,8 +159,8 @@ class Scheduler:
         job.last = None
         self._inbox.put(self._results[job])
 
-    def _verdict_on(self, stranded: Stranded) -> tuple[Job, CaseResult]:
-        job, lost = stranded.job, stranded.lost
+    def _verdict_on(self, unplaceable: Unplaceable) -> tuple[Job, CaseResult]:
+        job, lost = unplaceable.job, unplaceable.lost
         if job.last:
             return job, job.last
         selector = job.case.spec.device
@@ -183,14 +185,14 @@ class Scheduler:
         skip = {"status": "skipped", "message": reason, "cause": None, "blocked": True}
         return result.model_copy(update=skip)
 
-    def _wind_down(self, seconds: float) -> None:
+    def _stop_workers(self, seconds: float) -> None:
         deadline = time.monotonic() + seconds
         self._stop.set()
-        self._board.close()
+        self._queue.close()
         interrupted = len(self._results) < len(self._jobs)
         for worker in self._workers:
-            if interrupted or worker.reaching:
+            if interrupted or worker.connecting:
                 threading.Thread(target=worker.station.device.interrupt, daemon=True).start()
         for worker in self._workers:
-            if not worker.reaching:
+            if not worker.connecting:
                 worker.join(max(deadline - time.monotonic(), 0))

@@ -17,10 +17,10 @@ from mlbench.results.run import CaseResult
 from mlbench.runner.attempt.attempt import Attempt
 from mlbench.runner.faults import unforeseen
 from mlbench.runner.job import Job, RunOptions, Watcher
-from mlbench.runner.scheduling.exclusive_host import HostGate
-from mlbench.runner.scheduling.ready_queue import Board
+from mlbench.runner.scheduling.exclusive_host import ExclusiveHost
+from mlbench.runner.scheduling.ready_queue import ReadyQueue
 
-_MOST_SETBACKS = 3
+_MOST_FAULTS_IN_A_ROW = 3
 
 
 class Supervisor(Protocol):
@@ -34,29 +34,29 @@ class Supervisor(Protocol):
 
 
 @dataclass(frozen=True)
-class Shift:
+class WorkerContext:
     """What all workers of a run share."""
 
-    board: Board
+    queue: ReadyQueue
     supervisor: Supervisor
     options: RunOptions
     watcher: Watcher
     stop: threading.Event
-    host: HostGate
+    host: ExclusiveHost
     check_slots: threading.Semaphore
 
 
 class Worker(threading.Thread):
-    def __init__(self, station: Station, shift: Shift) -> None:
+    def __init__(self, station: Station, context: WorkerContext) -> None:
         super().__init__(name=station.title, daemon=True)
         self.station = station
-        self.reaching = False
+        self.connecting = False
         """It is trying to connect, which the end of the run need not wait for."""
-        self._shift = shift
-        self._notice = partial(shift.watcher.notice, station.title)
-        self._show = partial(shift.watcher.activity, station.title)
-        self._in_hand: Job | None = None
-        self._setbacks: set[Job | LabFault] = set()
+        self._context = context
+        self._notice = partial(context.watcher.notice, station.title)
+        self._show = partial(context.watcher.activity, station.title)
+        self._current_job: Job | None = None
+        self._faults_in_a_row: set[Job | LabFault] = set()
         """Faults in a row. Those of one job count once, since the job may be what is wrong."""
         self._checker: threading.Thread | None = None
 
@@ -77,13 +77,13 @@ class Worker(threading.Thread):
                 self.station.device.close()
 
     def _set_aside(self, cause: Cause) -> None:
-        self._shift.supervisor.reviewed(self.station, cause)
+        self._context.supervisor.reviewed(self.station, cause)
 
     def _work(self) -> None:
-        station, shift = self.station, self._shift
-        while shift.board.await_work(station):
+        station, context = self.station, self._context
+        while context.queue.await_work(station):
             if station.facts is None:
-                self._reach(station.connect, "connecting")
+                self._connect(station.connect, "connecting")
             try:
                 self._work_under_lease()
             except LabFault as fault:
@@ -91,10 +91,10 @@ class Worker(threading.Thread):
             self._show("")
 
     def _work_under_lease(self) -> None:
-        station, shift = self.station, self._shift
-        self._in_hand = None
-        wanted = partial(shift.board.has_work, station)
-        lease = station.lease(shift.stop, self._notice, wanted) if wanted() else None
+        station, context = self.station, self._context
+        self._current_job = None
+        wanted = partial(context.queue.has_work, station)
+        lease = station.lease(context.stop, self._notice, wanted) if wanted() else None
         if lease is None:
             return
         try:
@@ -105,67 +105,67 @@ class Worker(threading.Thread):
             lease.release()
 
     def _do_next_job(self, lease: Lease, wanted: Callable[[], bool]) -> bool:
-        self._in_hand = None
+        self._current_job = None
         # Before a job is taken, so that a twin can have it while this phone cools.
-        health = self.station.health(self._shift.stop, self._notice, wanted)
-        if health is None or (job := self._shift.board.take(self.station)) is None:
+        health = self.station.health(self._context.stop, self._notice, wanted)
+        if health is None or (job := self._context.queue.take(self.station)) is None:
             return False
-        self._in_hand, fault = job, None
-        with self._answering_for(job):
+        self._current_job, fault = job, None
+        with self._reporting_errors_of(job):
             fault = self._attempt(job, lease, health)
         if fault is None:
-            self._setbacks.clear()
+            self._faults_in_a_row.clear()
             return True
         if fault.code == "lacking":  # however many cases it turns away, it is fit for the others
             return True
         if fault.code in ("disk-full", "no-space"):
             self.station.device.make_room(sys.maxsize)  # how much the next try needs is not known
-        if fault.passing or self._is_last_straw(fault):
+        if fault.passing or self._has_too_many_faults(fault):
             raise fault
         return True  # such as `text-file-busy`, which need not touch the next case
 
     def _attempt(self, job: Job, lease: Lease, health: Health) -> LabFault | None:
-        station, shift = self.station, self._shift
+        station, context = self.station, self._context
         attempt = Attempt(
             job,
             station,
             health,
-            shift.options,
-            shift.stop,
+            context.options,
+            context.stop,
             show=lambda text: self._show(f"{job.case.id}: {text}"),
-            prepare=shift.supervisor.prepare,
+            prepare=context.supervisor.prepare,
         )
         if station.on_this_machine:
-            with shift.host.alone() if job.case.spec.metrics else shift.host.shared():
+            with context.host.alone() if job.case.spec.metrics else context.host.shared():
                 attempt.use_device(lease, nullcontext)
                 self._conclude(attempt)
             return attempt.fault
         attempt.use_device(lease, self._checking)
         fault = attempt.fault  # before the checks, which are too late to stop the next case
-        self._conclude_aside(attempt)
+        self._conclude_in_background(attempt)
         return fault
 
     @contextmanager
-    def _answering_for(self, job: Job) -> Iterator[None]:
+    def _reporting_errors_of(self, job: Job) -> Iterator[None]:
         """The run would wait for ever for a job that was taken and never given back."""
         try:
             yield
         except Exception as error:
-            self._shift.supervisor.abandoned(job, self.station, unforeseen(error))
+            self._context.supervisor.abandoned(job, self.station, unforeseen(error))
 
     @contextmanager
     def _checking(self) -> Iterator[None]:
-        with self._shift.host.shared(check=True), self._shift.check_slots:
+        with self._context.host.shared(check=True), self._context.check_slots:
             yield
 
     def _conclude(self, attempt: Attempt) -> None:
-        self._shift.supervisor.attempted(attempt, attempt.conclude())
+        self._context.supervisor.attempted(attempt, attempt.conclude())
 
-    def _conclude_aside(self, attempt: Attempt) -> None:
+    def _conclude_in_background(self, attempt: Attempt) -> None:
         """The device starts its next case meanwhile, but gets no further ahead than that."""
 
         def check() -> None:
-            with self._answering_for(attempt.job), self._checking():
+            with self._reporting_errors_of(attempt.job), self._checking():
                 self._conclude(attempt)
 
         if attempt.fault or not attempt.has_checks_left:
@@ -176,20 +176,20 @@ class Worker(threading.Thread):
         self._checker = threading.Thread(target=check, name=f"{self.name} checks", daemon=True)
         self._checker.start()
 
-    def _is_last_straw(self, fault: LabFault) -> bool:
-        self._setbacks.add(self._in_hand or fault)
-        return len(self._setbacks) >= _MOST_SETBACKS
+    def _has_too_many_faults(self, fault: LabFault) -> bool:
+        self._faults_in_a_row.add(self._current_job or fault)
+        return len(self._faults_in_a_row) >= _MOST_FAULTS_IN_A_ROW
 
     def _recover_from(self, fault: LabFault) -> None:
         """Raises when the station is to be set aside."""
-        if not fault.passing or self._is_last_straw(fault):
+        if not fault.passing or self._has_too_many_faults(fault):
             raise fault
         self._notice(f"{fault.message} Reconnecting.")
-        self._reach(self.station.recover, "reconnecting")
+        self._connect(self.station.recover, "reconnecting")
 
-    def _reach(self, connect: Callable[[threading.Event, Notice], Facts], activity: str) -> None:
+    def _connect(self, connect: Callable[[threading.Event, Notice], Facts], activity: str) -> None:
         self._show(activity)
-        self.reaching = True
-        connect(self._shift.stop, self._notice)
-        self.reaching = False
-        self._shift.supervisor.reviewed(self.station)
+        self.connecting = True
+        connect(self._context.stop, self._notice)
+        self.connecting = False
+        self._context.supervisor.reviewed(self.station)
