@@ -16,6 +16,7 @@ from mlbench.devices.posix.shell import bounded
 from mlbench.metrics.extract import reading
 from mlbench.metrics.log import Log
 from mlbench.runner.attempt.log import CaseLog
+from mlbench.runtimes.mindspore.limits import PIPELINE_OPERATORS
 from mlbench.runtimes.mindspore.profiles.minddata import Pipeline
 
 from tests.planning import mistakes_of
@@ -210,7 +211,7 @@ def test_too_many_matches_are_not_kept(monkeypatch):
 
 
 def test_a_pipeline_with_too_many_operators_is_refused():
-    operators = [{"op_id": 0, "op_type": "Map", "metrics": None}] * (limits.PIPELINE_OPERATORS + 1)
+    operators = [{"op_id": 0, "op_type": "Map", "metrics": None}] * (PIPELINE_OPERATORS + 1)
     with pytest.raises(ValueError, match="at most 10000 items"):
         Pipeline.model_validate({"sampling_interval": 1, "op_info": operators})
 

@@ -11,6 +11,7 @@ __version__ = "1.0.0"
 if TYPE_CHECKING:
     from mlbench.base.cause import LabFault
     from mlbench.base.errors import InputError, MlbenchError
+    from mlbench.base.runtime import Runtime
     from mlbench.checks.check import Check, CheckContext
     from mlbench.devices.protocol import Device
     from mlbench.devices.spec import DeviceSpec
@@ -43,6 +44,7 @@ __all__ = [
     "Recipe",
     "RecipeContext",
     "RunResult",
+    "Runtime",
     "SuiteTest",
     "Table",
     "TensorResult",
@@ -55,6 +57,7 @@ __all__ = [
 _HOMES = {
     "base.cause": ("LabFault",),
     "base.errors": ("InputError", "MlbenchError"),
+    "base.runtime": ("Runtime",),
     "checks.check": ("Check", "CheckContext"),
     "devices.protocol": ("Device",),
     "devices.spec": ("DeviceSpec",),

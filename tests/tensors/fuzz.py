@@ -52,8 +52,9 @@ def main():
     import atheris
 
     with atheris.instrument_imports(include=["mlbench"]):
+        from mlbench.runtimes.onnxruntime import graph  # noqa: F401
         from mlbench.tensors.compare import engine  # noqa: F401
-        from mlbench.tensors.formats import detect, onnx_graph  # noqa: F401
+        from mlbench.tensors.formats import detect
 
         for name in detect.FORMATS.built_in:
             detect.FORMATS[name]

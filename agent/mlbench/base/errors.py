@@ -1,7 +1,6 @@
 """Errors that reach the user as a message and an exit code, never as a traceback."""
 
 from collections.abc import Iterable
-from difflib import get_close_matches
 
 
 class MlbenchError(Exception):
@@ -33,6 +32,8 @@ class Cancelled(MlbenchError):
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:
     """A sentence that names the nearest choice, or lists them when none is near."""
+    from difflib import get_close_matches
+
     known = list(choices)
     by_lower_case = {choice.lower(): choice for choice in known}
     if nearest := get_close_matches(word.lower(), by_lower_case, n=1):

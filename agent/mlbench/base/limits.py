@@ -34,16 +34,10 @@ METRIC_RESULTS = 10_000  # Results that a runtime prints in one run
 METRIC_MATCHES = 1_000_000  # Matches of one metric in one run
 METRIC_MATCH_BYTES = 64 * KIB  # A match over several lines, or one result in JSON
 
-# Test suites, profiles and releases
+# Test suites
 SUITE_XML_BYTES = 64 * MIB  # One report that the junit check reads
 SUITE_XML_DEPTH = 64  # Its levels of nesting
 SUITE_TESTS = 100_000  # Tests in one junit check
-PROFILE_BYTES = 4 * GIB  # One trace, table or text file of a MindSpore profile
-PROFILE_OPERATORS = 1_000_000  # Distinct names in it
-PIPELINE_OPERATORS = 10_000  # Operators in a MindData profile
-RELEASE_BYTES = 16 * GIB  # A MindSpore Lite release, unpacked
-RELEASE_ENTRIES = 100_000  # Files in it
-TRAIN_LIST_ENTRIES = 1_000  # Entries in a models_ms_train.cfg
 
 # GitHub (what is past these is left out)
 GITHUB_ANNOTATIONS = 5_000  # Annotations on one check run

@@ -5,15 +5,16 @@ import errno
 import gc
 import os
 import sys
-from importlib import import_module
 from io import TextIOWrapper
-from typing import Any
+from typing import Any, cast
 
 import click
 
 from mlbench import __version__
 from mlbench.base.errors import Cancelled, MlbenchError, did_you_mean
+from mlbench.base.runtime import built_in_runtimes, column, plug_in_runtimes, resolve
 
+_OF_RUNTIMES = column(built_in_runtimes(), "commands")
 COMMANDS = {
     "run": "Run a manifest on the devices, check the results and write the reports.",
     "validate": "Report every mistake in a manifest, without touching a device.",
@@ -21,7 +22,7 @@ COMMANDS = {
     "init": "Write a first manifest and workflow for this repository.",
     "compare": "Compare two tensors, or two folders of them, and say where they diverge.",
     "metrics": "Read the figures out of a runtime's benchmark output.",
-    "static-check": "Tell whether a MegEngine model is static.",
+    **{name: summary for name, (summary, _) in _OF_RUNTIMES.items()},
     "devices": "Show each device's facts, health and holder.",
     "doctor": "Try the whole path to each device, and say how to mend what fails.",
     "merge": "Join the results of shards into one.",
@@ -36,13 +37,15 @@ class LazyGroup(click.Group):
         return list(COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name in _OF_RUNTIMES:
+            return cast(click.Command, resolve(_OF_RUNTIMES[cmd_name][1]))
         if cmd_name in COMMANDS:
-            module = import_module(f"mlbench.cli.commands.{cmd_name.replace('-', '_')}")
-            command: click.Command = module.command
-            return command
+            return cast(click.Command, resolve(f"mlbench.cli.commands.{cmd_name}:command"))
+        if cmd_name in (added := column(plug_in_runtimes(), "commands")):
+            return cast(click.Command, resolve(added[cmd_name][1], cmd_name))
         if ctx.resilient_parsing:
             return None
-        hint = did_you_mean(cmd_name, COMMANDS)
+        hint = did_you_mean(cmd_name, COMMANDS | added)
         raise click.UsageError(f'No such command "{cmd_name}". {hint}', ctx)
 
     def invoke(self, ctx: click.Context) -> Any:

@@ -34,12 +34,4 @@ class Recipe(Spec):
         """
 
 
-RECIPES: Registry[type[Recipe]] = Registry(
-    "mlbench.recipes",
-    {
-        "megengine/static-check": "mlbench.runtimes.megengine.static_check:StaticCheck",
-        "megengine/compare-dumps": "mlbench.runtimes.megengine.compare_dumps:CompareDumps",
-        "mindspore-lite/train": "mlbench.runtimes.mindspore_lite.train:Train",
-        "onnxruntime/compare-layers": "mlbench.runtimes.onnxruntime.compare_layers:CompareLayers",
-    },
-)
+RECIPES: Registry[type[Recipe]] = Registry("mlbench.recipes", field="recipes")

@@ -51,20 +51,7 @@ class Measurement:
 Parser = Callable[[Log], Iterable[Measurement]]
 """Gives nothing for another tool's log."""
 
-RUNTIMES: Registry[Parser] = Registry(
-    "mlbench.runtimes",
-    {
-        "litert": "mlbench.runtimes.litert.log:parse",
-        "onnxruntime": "mlbench.runtimes.onnxruntime.log:parse",
-        "ncnn": "mlbench.runtimes.ncnn.log:parse",
-        "mnn": "mlbench.runtimes.mnn.log:parse",
-        "llama-bench": "mlbench.runtimes.llama_cpp.log:parse",
-        "executorch": "mlbench.runtimes.executorch.log:parse",
-        "megengine": "mlbench.runtimes.megengine.log:parse",
-        "mindspore-lite": "mlbench.runtimes.mindspore_lite.log:parse",
-        "google-benchmark": "mlbench.runtimes.google_benchmark.log:parse",
-    },
-)
+RUNTIMES: Registry[Parser] = Registry(field="parser")
 
 
 def measure(log: Log, runtime: str = "auto") -> list[tuple[str, Measurement]]:

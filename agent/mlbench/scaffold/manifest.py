@@ -4,7 +4,9 @@ import json
 import re
 from collections.abc import Iterator, Sequence
 
-from mlbench.scaffold.survey import Build, Survey
+import yaml
+
+from mlbench.scaffold.survey import Build, Offer, Survey
 
 _MODEL = "${{ matrix.model }}"
 
@@ -19,8 +21,7 @@ def manifest_text(name: str, found: Survey, phones: str | None, schema_url: str)
         if stage not in names:
             names.add(stage)
             stages.append(_benchmark(stage, build, found.models[build.tool.suffix]))
-    if found.has_onnxruntime and (models := found.without_tool.get(".onnx")):
-        stages.append(_onnx_loads(models))
+    stages += map(_offered, found.offers)
     if found.without_runner:
         stages.append(_template(found.without_runner))
     head = (
@@ -71,15 +72,11 @@ def _benchmark(name: str, build: Build, models: Sequence[str]) -> Iterator[str]:
     yield f"    speed: {{runtime: {tool.runtime}}}"
 
 
-def _onnx_loads(models: Sequence[str]) -> Iterator[str]:
-    yield "# To compare every layer on a device, see the recipe onnxruntime/compare-layers."
-    yield "onnx-loads:"
-    yield from _models(models)
-    yield "  run:"
-    yield "    - python3"
-    yield "    - -c"
-    yield "    - import sys, onnxruntime; onnxruntime.InferenceSession(sys.argv[1])"
-    yield f"    - ${{{{ root }}}}/{_MODEL}"
+def _offered(offer: Offer) -> Iterator[str]:
+    yield f"{offer.name}:"
+    yield from _models(offer.models)
+    text = yaml.safe_dump(offer.stage, sort_keys=False, allow_unicode=True, width=1000)
+    yield from (f"  {line}" for line in text.splitlines())
 
 
 def _template(models: Sequence[str]) -> Iterator[str]:

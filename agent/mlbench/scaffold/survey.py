@@ -2,11 +2,13 @@
 
 import os
 import platform
-import subprocess
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
+
+from mlbench.base.runtime import all_runtimes, model_suffixes, resolve
+from mlbench.manifest.recipe import Step
 
 _MOST_FILES = 200_000
 _MOST_MODELS = 10
@@ -26,15 +28,13 @@ class Tool:
     runtime: str
 
 
-TOOLS = (
-    Tool("benchmark_model", ".tflite", "--graph=MODEL", "litert"),
-    Tool("onnxruntime_perf_test", ".onnx", "-I -m times -r 20 MODEL", "onnxruntime"),
-    Tool("llama-bench", ".gguf", "-m MODEL -o json", "llama-bench"),
-    Tool("executor_runner", ".pte", "--model_path=MODEL", "executorch"),
-    Tool("load_and_run", ".mge", "MODEL --iter 10", "megengine"),
-    Tool("benchmark", ".ms", "--modelFile=MODEL", "mindspore-lite"),
-)
-MODEL_SUFFIXES = (*(tool.suffix for tool in TOOLS), ".mnn", ".mindir", ".safetensors")
+@dataclass(frozen=True)
+class Offer:
+    """A stage that a runtime proposes for these models."""
+
+    name: str
+    stage: Step
+    models: list[str]
 
 
 @dataclass(frozen=True)
@@ -51,30 +51,25 @@ class Survey:
     models: dict[str, list[str]]
     """By suffix, the smallest few."""
     builds: list[Build]
-    has_onnxruntime: bool
-    """`python3` on the host can import it."""
-
-    @property
-    def without_tool(self) -> dict[str, list[str]]:
-        covered = {build.tool.suffix for build in self.builds}
-        return {suffix: paths for suffix, paths in self.models.items() if suffix not in covered}
+    offers: list[Offer]
 
     @property
     def without_runner(self) -> list[str]:
-        return [
-            path
-            for suffix, paths in self.without_tool.items()
-            if not (suffix == ".onnx" and self.has_onnxruntime)
-            for path in paths
-        ]
+        built = {build.tool.suffix for build in self.builds}
+        offered = {model for offer in self.offers for model in offer.models}
+        unbuilt = (
+            path for suffix in self.models if suffix not in built for path in self.models[suffix]
+        )
+        return [path for path in unbuilt if path not in offered]
 
 
 def survey(root: Path) -> Survey:
-    tools = {tool.program: tool for tool in TOOLS}
+    tools = {tool.program: tool for tool in _tools()}
+    suffixes = {*model_suffixes(all_runtimes()), ".safetensors"}
     models: dict[str, list[Path]] = {}
     builds = []
     for path in islice(_files(root), _MOST_FILES):
-        if path.suffix in MODEL_SUFFIXES and path.is_file() and path.stat().st_size:
+        if path.suffix in suffixes and path.is_file() and path.stat().st_size:
             models.setdefault(path.suffix, []).append(path)
         elif path.name in tools and path.is_file() and os.access(path, os.X_OK):
             builds.append(_build(tools[path.name], path, root))
@@ -86,7 +81,31 @@ def survey(root: Path) -> Survey:
         for suffix, paths in sorted(models.items())
     }
     builds = [build for build in builds if build.tool.suffix in models]
-    return Survey(smallest, builds, ".onnx" in models and _imports_onnxruntime())
+    return Survey(smallest, builds, _offers(root, smallest))
+
+
+def _tools() -> Iterator[Tool]:
+    for name, runtime in all_runtimes().items():
+        if runtime.benchmark and runtime.model_suffixes:
+            program, _, arguments = runtime.benchmark.partition(" ")
+            yield Tool(program, runtime.model_suffixes[0], arguments, name)
+
+
+def _offers(root: Path, models: dict[str, list[str]]) -> list[Offer]:
+    """Models that are offered the same stage share it."""
+    offers: list[Offer] = []
+    for runtime in all_runtimes().values():
+        has_offers = runtime.first_stages and runtime.model_suffixes
+        for model in models.get(runtime.model_suffixes[0], []) if has_offers else ():
+            for name, stage in resolve(runtime.first_stages)(root / model).items():
+                offer = next((one for one in offers if one.stage == stage), None)
+                if not offer:
+                    taken = any(one.name == name for one in offers)
+                    offers.append(
+                        offer := Offer(f"{name}-{len(offers) + 1}" if taken else name, stage, [])
+                    )
+                offer.models.append(model)
+    return offers
 
 
 def _files(root: Path) -> Iterator[Path]:
@@ -106,11 +125,3 @@ def _build(tool: Tool, path: Path, root: Path) -> Build:
         abi = _ELF_MACHINES.get(int.from_bytes(head[18:20], "little"), "unknown")
     android = b"/system/bin/linker" in head or b"Android\0" in head
     return Build(tool, str(path.relative_to(root)), abi, abi == host_abi and not android, android)
-
-
-def _imports_onnxruntime() -> bool:
-    try:
-        command = ["python3", "-I", "-c", "import onnxruntime"]
-        return subprocess.run(command, capture_output=True, timeout=30).returncode == 0
-    except (OSError, subprocess.TimeoutExpired):
-        return False

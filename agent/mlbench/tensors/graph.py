@@ -1,10 +1,12 @@
 """Puts tensors in the order of execution, and tells which failures follow from others."""
 
+import os
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from mlbench.base.registry import Registry
 from mlbench.tensors.tensor import Tensor
 
 
@@ -15,6 +17,15 @@ class Node(NamedTuple):
 
 
 Graph = dict[str, Node]
+"""By the name of each node's output, in the order of execution."""
+
+_READERS: Registry[Callable[[str], Graph]] = Registry(field="graph_readers")
+
+
+def read_graph(path: str) -> Graph:
+    """A model with an unknown suffix goes to the first reader, which says what it takes."""
+    suffix = os.path.splitext(path)[1].lower()
+    return _READERS[suffix if suffix in _READERS else _READERS.names()[0]](path)
 
 
 class Flow:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from mlbench.base.errors import InputError
+from mlbench.base.runtime import built_in_runtimes, model_suffixes, plug_in_runtimes
 from mlbench.tensors.dtypes import DTYPES
 from mlbench.tensors.formats.detect import read_file
 from mlbench.tensors.rules import Settings
@@ -16,12 +17,13 @@ from mlbench.tensors.tensor import BadTensor, NotATensor, Tensor
 
 _DOCUMENTS = re.compile(
     r"(?:^|/)(?:readme|license)(?:\.txt)?$"
-    r"|\.(?:md|rst|log|json|ya?ml|toml|xml|html|py|sh|png|jpe?g|onnx|ort|mge|ms|tflite)$",
+    r"|\.(?:md|rst|log|json|ya?ml|toml|xml|html|py|sh|png|jpe?g)$",
     re.IGNORECASE,
 )
 _SUFFIX = re.compile(
     r"\.(?:np[yz]|bin|raw|pb|safetensors|txt|csv|tsv|json|out|dat)$", re.IGNORECASE
 )
+_MODELS = model_suffixes(built_in_runtimes())
 _DIGITS = re.compile(r"(\d{1,30})", re.ASCII)
 
 
@@ -59,7 +61,9 @@ def list_side(source: Any, role: str, settings: Settings) -> Side:
     side = Side(path, is_folder=True)
     for file, refusal in sorted(_walk(path), key=lambda entry: (natural(entry[0]), entry[0])):
         inside = f"{path.rstrip('/')}/{file}"
-        if _DOCUMENTS.search(file) and (refusal or not _is_json_of_numbers(inside)):
+        if _is_model(file) or (
+            _DOCUMENTS.search(file) and (refusal or not _is_json_of_numbers(inside))
+        ):
             side.passed_over.append(file)
         elif refusal:
             side.tensors.append(_unreadable(refusal, file))
@@ -67,6 +71,15 @@ def list_side(source: Any, role: str, settings: Settings) -> Side:
             side.tensors += _file(inside, file, raw)
     _order_by_id(side.tensors)
     return side
+
+
+def _is_model(file: str) -> bool:
+    name = file.lower()
+    if name.endswith(_MODELS):
+        return True
+    # Looking for plug-ins is slow, so a name that is plainly a tensor's spares it.
+    may_be = "." in name and not _SUFFIX.search(name)
+    return may_be and name.endswith(model_suffixes(plug_in_runtimes()))
 
 
 def _is_json_of_numbers(path: str) -> bool:
@@ -133,7 +146,7 @@ def _unreadable(error: BadTensor, file: str) -> Tensor:
 
 
 def _order_by_id(tensors: list[Tensor]) -> None:
-    """MegEngine names files by ids in hex, which natural order would shuffle."""
+    """A dump with a graph names files by ids in hex, which natural order would shuffle."""
     if any(tensor.node for tensor in tensors):
         tensors.sort(key=lambda one: (natural(os.path.dirname(one.file)), one.file))
 

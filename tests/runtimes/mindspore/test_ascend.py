@@ -116,7 +116,7 @@ def test_a_streamed_array_equals_the_loaded_one(tmp_path_factory, items):
 
 @pytest.mark.parametrize("limit", ["PROFILE_BYTES", "PROFILE_OPERATORS"])
 def test_a_profile_past_a_limit_is_refused(tmp_path, monkeypatch, limit):
-    monkeypatch.setattr(limits, limit, 1)
+    monkeypatch.setattr(f"mlbench.runtimes.mindspore.limits.{limit}", 1)
     assert "the limit of 1" in judged(tmp_path, CLASSIC).message
 
 

@@ -1,8 +1,8 @@
 import json
 
 import pytest
-from mlbench.base import limits
 from mlbench.base.errors import InputError
+from mlbench.runtimes.mindspore_lite import limits
 from mlbench.runtimes.mindspore_lite.cells import runs_of
 from mlbench.runtimes.mindspore_lite.model_list import Entry, read_model_list
 

@@ -2,8 +2,8 @@ import io
 import tarfile
 
 import pytest
-from mlbench.base import limits
 from mlbench.base.errors import InputError
+from mlbench.runtimes.mindspore_lite import limits
 from mlbench.runtimes.mindspore_lite.release import find_archive
 from mlbench.runtimes.mindspore_lite.unpack import unpack
 

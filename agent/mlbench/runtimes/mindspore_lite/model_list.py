@@ -7,9 +7,10 @@ from difflib import get_close_matches
 from itertools import takewhile
 from pathlib import Path
 
-from mlbench.base import limits
+from mlbench.base import limits as base_limits
 from mlbench.base.errors import InputError
 from mlbench.base.text import one_line, read_text
+from mlbench.runtimes.mindspore_lite import limits
 
 _FLAGS = ("weight_quant", "fp16", "vb", "noarm32", "transfer", "expression", "code_example")
 _WITH_VALUE = ("loss_name", "inputShapes")
@@ -35,7 +36,9 @@ class Entry:
 
 def read_model_list(path: Path) -> list[Entry]:
     entries = []
-    for number, line in enumerate(read_text(path, limits.LIST_FILE_BYTES).split("\n"), start=1):
+    for number, line in enumerate(
+        read_text(path, base_limits.LIST_FILE_BYTES).split("\n"), start=1
+    ):
         # Lists that were joined with `cat` have a byte order mark inside.
         words = list(takewhile(lambda word: word[0] != "#", line.replace("\ufeff", "").split()))
         if not words:

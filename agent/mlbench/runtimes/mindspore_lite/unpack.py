@@ -16,9 +16,10 @@ import zlib
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
-from mlbench.base import limits
 from mlbench.base.errors import InputError
+from mlbench.base.limits import MIB
 from mlbench.base.text import format_size, one_line, plural
+from mlbench.runtimes.mindspore_lite import limits
 
 _QUANT_FLAGS_FILE = "weight_quant.flags"
 _QUANT_CONFIG_FILE = "weight_quant.cfg"
@@ -40,7 +41,7 @@ def unpack(archive: Path, parts: Collection[str], destination: Path) -> dict[str
     try:
         with gzip.open(archive) as stream, tarfile.open(fileobj=stream, mode="r|") as tar:
             written, links = _write_files(tar, parts, destination)
-            while stream.read(limits.MIB):  # the checksum comes last
+            while stream.read(MIB):  # the checksum comes last
                 if stream.tell() > limits.RELEASE_BYTES:
                     raise _too_large()
     except (tarfile.TarError, gzip.BadGzipFile, EOFError, zlib.error) as error:
@@ -76,7 +77,7 @@ def _write_files(
                 ranks[path] = rank
                 path.parent.mkdir(exist_ok=True)
                 with path.open("wb") as file:
-                    shutil.copyfileobj(content, file, limits.MIB)
+                    shutil.copyfileobj(content, file, MIB)
                 path.chmod(0o755)
     return written, links
 

@@ -10,7 +10,7 @@ from typing import Any
 from mlbench.tensors.compare.judge import judge, rounded_up
 from mlbench.tensors.compare.operands import open_pair
 from mlbench.tensors.compare.summary import listing, summarise
-from mlbench.tensors.graph import Flow, Graph
+from mlbench.tensors.graph import Flow, Graph, read_graph
 from mlbench.tensors.outcome import Finding, Outcome
 from mlbench.tensors.pairing.partners import Pairing, pair
 from mlbench.tensors.rules import Settings, matches
@@ -86,8 +86,6 @@ def _may_matter(broken: Tensor, settings: Settings) -> bool:
 def _model(settings: Settings) -> Graph | None:
     if settings.graph is None:
         return None
-    from mlbench.tensors.formats.onnx_graph import read_graph
-
     return read_graph(settings.graph)
 
 

@@ -6,6 +6,7 @@ import stat
 from typing import Protocol
 
 from mlbench.base.registry import Registry
+from mlbench.base.runtime import built_in_runtimes
 from mlbench.tensors.tensor import BadTensor, NotATensor, Opened, Tensor
 
 HEAD_BYTES = 1024
@@ -28,16 +29,19 @@ FORMATS: Registry[Format] = Registry(
     {
         "npy": "mlbench.tensors.formats.npy",
         "npz": "mlbench.tensors.formats.npz",
-        "megengine": "mlbench.runtimes.megengine.dump",
         "safetensors": "mlbench.tensors.formats.safetensors",
-        "onnx": "mlbench.tensors.formats.onnx",
         "text": "mlbench.tensors.formats.text",
     },
+    field="tensor_formats",
 )
+_IN_TURN = sorted(FORMATS.built_in, key=lambda name: name == "text")  # which has no signature
 
 # Raw values can begin like any other format, so only these signatures count against a raw suffix.
 _UNMISTAKABLE = ("npy", "npz")
-_SELF_CHECKING = ("megengine", "safetensors")
+_SELF_CHECKING = (
+    *(name for row in built_in_runtimes().values() for name in row.raw_named_formats),
+    "safetensors",
+)
 _PICKLE = re.compile(rb"\x80[\x02-\x05]|\((?:[dl]p\d)|c[a-z_.]+\n\w+\n")
 _SURELY_PICKLE = re.compile(
     rb"\x80[\x04\x05]\x95.{3}\0{5}[\x8c\]}(]|\x80[\x02\x03](?:cnumpy|\x8a\nl\xfc)", re.DOTALL
@@ -65,7 +69,7 @@ def _read(file: Opened, raw_if_unknown: bool) -> list[Tensor]:
         raise BadTensor(file.path, "a Git LFS pointer, not the tensor.", "Run `git lfs pull`.")
     if file.size and file.path.lower().endswith(RAW_SUFFIXES):
         return _read_raw(file)
-    for name in FORMATS.built_in:
+    for name in _IN_TURN:
         if FORMATS[name].recognises(file):
             return FORMATS[name].read(file)
     return _read_unknown(file, raw_if_unknown)

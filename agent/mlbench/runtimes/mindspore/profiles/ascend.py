@@ -6,9 +6,9 @@ from fnmatch import fnmatchcase
 from heapq import nlargest
 from typing import Any
 
-from mlbench.base import limits
 from mlbench.base.text import one_line
 from mlbench.results.check import OperatorTime
+from mlbench.runtimes.mindspore import limits
 from mlbench.runtimes.mindspore.profiles.reading import ProfileFile
 
 _US_PER_MS = 1000

@@ -6,8 +6,8 @@ from typing import Annotated
 
 from pydantic import Field
 
-from mlbench.base import limits
 from mlbench.base.spec import Record
+from mlbench.runtimes.mindspore import limits
 from mlbench.runtimes.mindspore.profiles.reading import ProfileFile
 
 INLINE_OPERATORS = frozenset(

@@ -12,9 +12,10 @@ from typing import Any, TextIO, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from mlbench.base import limits
+from mlbench.base import limits as base_limits
 from mlbench.base.errors import InputError
 from mlbench.base.text import format_size, guess_encoding, one_line, read_json
+from mlbench.runtimes.mindspore import limits
 
 M = TypeVar("M", bound=BaseModel)
 _LONGEST_TIME = 1e30  # so that no sum of times overflows
@@ -46,7 +47,9 @@ class ProfileFile:
 
     def lines(self) -> Iterator[str]:
         with self._opened() as file:
-            for number, line in enumerate(iter(lambda: file.readline(limits.JSON_BYTES), ""), 1):
+            for number, line in enumerate(
+                iter(lambda: file.readline(base_limits.JSON_BYTES), ""), 1
+            ):
                 if "\0" in line:
                     raise self.fault("not text: it holds a zero byte", number)
                 yield line
@@ -100,7 +103,7 @@ class ProfileFile:
 
     def is_array(self) -> bool:
         with self._opened() as file:
-            return file.read(limits.KIB).lstrip().startswith("[")
+            return file.read(base_limits.KIB).lstrip().startswith("[")
 
     def items(self) -> Iterator[Any]:
         """The items of a JSON array, one at a time: a trace can be larger than memory."""
@@ -135,9 +138,9 @@ class _JsonStream:
         while True:
             space = _SPACE.match(self._text, self._at)
             self._at = space.end() if space else self._at
-            if self._ended or len(self._text) - self._at >= limits.LOG_LINE_BYTES:
+            if self._ended or len(self._text) - self._at >= base_limits.LOG_LINE_BYTES:
                 return self._text[self._at : self._at + 1]
-            more = self._file.read(2 * limits.LOG_LINE_BYTES)
+            more = self._file.read(2 * base_limits.LOG_LINE_BYTES)
             self._text, self._at, self._ended = self._text[self._at :] + more, 0, not more
 
     def take(self, signs: str) -> str:

@@ -9,9 +9,9 @@ from itertools import islice
 import numpy as np
 
 from mlbench.base import limits
+from mlbench.runtimes.onnxruntime import protobuf
+from mlbench.runtimes.onnxruntime.protobuf import Field
 from mlbench.tensors.dtypes import DTYPES, DType
-from mlbench.tensors.formats import protobuf
-from mlbench.tensors.formats.protobuf import Field
 from mlbench.tensors.storage import Storage, gathered
 from mlbench.tensors.tensor import (
     Array,

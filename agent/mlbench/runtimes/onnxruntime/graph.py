@@ -4,8 +4,8 @@ import os
 from collections.abc import Iterator
 
 from mlbench.base.errors import InputError
-from mlbench.tensors.formats import protobuf
-from mlbench.tensors.formats.protobuf import Field
+from mlbench.runtimes.onnxruntime import protobuf
+from mlbench.runtimes.onnxruntime.protobuf import Field
 from mlbench.tensors.graph import Graph, Node
 from mlbench.tensors.tensor import Opened
 

@@ -1,0 +1,75 @@
+"""One row for each runtime. Every command reads this file, so it imports none of them."""
+
+from mlbench.base.runtime import Runtime
+
+
+def _at(path: str) -> str:
+    return f"mlbench.runtimes.{path}"
+
+
+RUNTIMES = {
+    "litert": Runtime(
+        parser=_at("litert.log:parse"),
+        model_suffixes=(".tflite",),
+        benchmark="benchmark_model --graph=MODEL",
+    ),
+    "onnxruntime": Runtime(
+        parser=_at("onnxruntime.log:parse"),
+        checks={"dump-layers": _at("onnxruntime.dump_check:DumpLayersCheck")},
+        recipes={"onnxruntime/compare-layers": _at("onnxruntime.compare_layers:CompareLayers")},
+        tensor_formats={"onnx": _at("onnxruntime.tensor_proto")},
+        model_suffixes=(".onnx", ".ort"),
+        graph_readers={".onnx": _at("onnxruntime.graph:read_graph")},
+        benchmark="onnxruntime_perf_test -I -m times -r 20 MODEL",
+        first_stages=_at("onnxruntime.first_stages:first_stages"),
+    ),
+    "ncnn": Runtime(parser=_at("ncnn.log:parse")),
+    "mnn": Runtime(parser=_at("mnn.log:parse"), model_suffixes=(".mnn",)),
+    "llama-bench": Runtime(
+        parser=_at("llama_cpp.log:parse"),
+        model_suffixes=(".gguf",),
+        benchmark="llama-bench -m MODEL -o json",
+    ),
+    "executorch": Runtime(
+        parser=_at("executorch.log:parse"),
+        model_suffixes=(".pte",),
+        benchmark="executor_runner --model_path=MODEL",
+    ),
+    "megengine": Runtime(
+        parser=_at("megengine.log:parse"),
+        checks={"load-and-run": _at("megengine.load_and_run:LoadAndRunCheck")},
+        recipes={
+            "megengine/static-check": _at("megengine.static_check:StaticCheck"),
+            "megengine/compare-dumps": _at("megengine.compare_dumps:CompareDumps"),
+        },
+        commands={
+            "static-check": (
+                "Tell whether a MegEngine model is static.",
+                "mlbench.cli.commands.static_check:command",
+            )
+        },
+        tensor_formats={"megengine": _at("megengine.dump")},
+        raw_named_formats=("megengine",),
+        model_suffixes=(".mge",),
+        benchmark="load_and_run MODEL --iter 10",
+    ),
+    "mindspore": Runtime(
+        checks={
+            "minddata": _at("mindspore.minddata:MindDataCheck"),
+            "ascend": _at("mindspore.ascend:AscendCheck"),
+        },
+        model_suffixes=(".mindir",),
+    ),
+    "mindspore-lite": Runtime(
+        parser=_at("mindspore_lite.log:parse"),
+        checks={
+            "converter-lite": _at("mindspore_lite.converter_lite:ConverterLiteCheck"),
+            "benchmark-train": _at("mindspore_lite.benchmark_train:BenchmarkTrainCheck"),
+            "lite-release": _at("mindspore_lite.lite_release:LiteReleaseCheck"),
+        },
+        recipes={"mindspore-lite/train": _at("mindspore_lite.train:Train")},
+        model_suffixes=(".ms",),
+        benchmark="benchmark --modelFile=MODEL",
+    ),
+    "google-benchmark": Runtime(parser=_at("google_benchmark.log:parse")),
+}
