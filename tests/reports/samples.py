@@ -9,6 +9,7 @@ from mlbench.results.check import CheckResult, OperatorTime, PipelineOperator, P
 from mlbench.results.device import Facts, Health
 from mlbench.results.metric import Change, MetricResult
 from mlbench.results.run import Attempt, CaseResult, RunResult, worst
+from mlbench.results.sections import Bar, Bars, Diagram, FileLink, Node, Table, Text
 from mlbench.tensors.result import Comparison, Element, Pattern, Picture, TensorResult
 
 MARKDOWN = MarkdownIt("commonmark").enable(["table", "strikethrough"])
@@ -162,6 +163,19 @@ def profiled():
     return case("profile", device="ascend", checks=checks)
 
 
+def linted():
+    """A plug-in's check, with a section of each kind."""
+    sections = [
+        Text(title="Trace", text="frame 0\nframe 1"),
+        Table(title="Arenas", columns=["arena", "bytes"], rows=[["scratch", 4096], ["io", None]]),
+        Bars(title="Power", unit="mW", bars=[Bar(label="npu", value=310, marked=True)]),
+        Diagram(title="Flow", nodes=[Node(id=0, label="in"), Node(id=1, label="dsp", inputs=[0])]),
+        FileLink(title="Capture", path="power/trace 1.csv"),
+    ]
+    check = CheckResult(kind="power", status="failed", message="too hungry", sections=sections)
+    return case("power", "failed", check.message, checks=[check], dir="cases/power")
+
+
 def everything():
     def cell(model, phone):
         where = {"device": phone, "matrix": {"model": model, "phone": phone}, "facts": PIXEL}
@@ -203,7 +217,9 @@ def hostile(text=HOSTILE):
     """A run in which every field of text holds `text`."""
 
     def poisoned(value, field=""):
-        if field in ("status", "blame", "better", "against", "verdict"):
+        if field in ("status", "blame", "better", "against", "verdict", "since", "event") or (
+            field == "kind" and value in ("text", "table", "bars", "diagram", "file")
+        ):
             return value
         if isinstance(value, str):
             return text + value

@@ -1,3 +1,5 @@
+import re
+
 import junitparser
 import pytest
 from hypothesis import given
@@ -62,6 +64,26 @@ def test_the_strict_form_passes_the_schema(schema):
     odd_times = run(*(case(duration_s=time) for time in (0, 1e-9, -1, 123456.789, float("nan"))))
     for result in (samples.everything(), samples.hostile(), odd_times, run(), run(status="error")):
         validator.assertValid(tree(result, strict=True))
+
+
+def test_the_strict_form_has_only_what_jenkins_and_surefire_both_know():
+    allowed = {
+        "testsuite": {"name", "tests", "failures", "errors", "skipped", "time"},
+        "testcase": {"name", "classname", "time"},
+        "property": {"name", "value"},
+        "skipped": {"message"},
+        **{tag: {"message", "type"} for tag in ("failure", "error", "flakyFailure")},
+        **{tag: set() for tag in ("properties", "stackTrace", "system-out", "system-err")},
+    }
+    order = ["failure", "flakyFailure", "skipped", "error", "system-out", "system-err"]
+    odd_times = run(*(case(duration_s=time) for time in (0, 1e-9, -1, 123456.789, float("nan"))))
+    for result in (samples.everything(), samples.hostile(), odd_times, run(), run(status="error")):
+        root = tree(result, strict=True)
+        assert (root.tag, set(root.attrib)) == ("testsuite", allowed["testsuite"])
+        assert all(set(element.attrib) <= allowed[element.tag] for element in root.iter())
+        for test in root.iter("testcase"):
+            assert re.fullmatch(r"\d+\.\d{3}", test.get("time"))
+            assert [each.tag for each in test] == sorted((e.tag for e in test), key=order.index)
 
 
 @both_forms

@@ -7,6 +7,7 @@ from typing import TypeVar
 
 from mlbench.base.text import printable
 from mlbench.metrics.warnings import doubt
+from mlbench.reports.sections import section_lines
 from mlbench.reports.verdict import OUTCOME_WORDS
 from mlbench.reports.wording import some_of
 from mlbench.results.metric import MetricResult
@@ -130,10 +131,21 @@ def log_excerpt(case: CaseResult) -> str:
     return case.log_head + gap + case.log_tail
 
 
+def file_path(case: CaseResult, name: str) -> str:
+    """Relative to the output folder; empty unless it is a plain path under `cases/`."""
+    path = f"{case.dir}/{name}"
+    plain = path.isprintable() and "\\" not in path and ".." not in path.split("/")
+    return path if plain and path.startswith("cases/") else ""
+
+
 def log_path(case: CaseResult) -> str:
-    """Relative to the output folder; empty unless `dir` is a plain path under `cases/`."""
-    plain = case.dir.isprintable() and "\\" not in case.dir and ".." not in case.dir.split("/")
-    return f"{case.dir}/log.txt" if plain and case.dir.startswith("cases/") else ""
+    return file_path(case, "log.txt")
+
+
+def exhibits(case: CaseResult, most: int) -> list[str]:
+    """The sections of the checks that failed, as lines."""
+    failed = [check for check in case.checks if check.status in ("failed", "error")]
+    return list(section_lines(failed, case.dir, most))
 
 
 def _gathered(result: RunResult, lines: Callable[[CaseResult], Iterable[str]]) -> list[Finding]:

@@ -13,12 +13,14 @@ from mlbench.base.secrets import masked
 from mlbench.base.spec import Status
 from mlbench.base.text import printable
 from mlbench.reports import findings
+from mlbench.reports.sections import section_lines
 from mlbench.reports.verdict import OUTCOME_WORDS, run_fault, run_status
 from mlbench.results.check import SuiteTest
 from mlbench.results.metric import MetricResult
 from mlbench.results.run import CaseResult, RunResult
 
 Properties = dict[str, str]
+_SECTION_LINES = 50
 _BATCH = 200  # cases in memory as XML at one time
 
 
@@ -104,6 +106,7 @@ def _case_elements(case: CaseResult, strict: bool) -> list[Element]:
     notes = [*findings.flags_of(case), *(f"warning: {w}" for w in findings.case_warnings(case))]
     if len(case.attempts) > 1:
         notes += [f"attempt {number}: {text}" for number, text in _attempts(case)]
+    notes += section_lines(case.checks, case.dir, _SECTION_LINES)
     own = TestCase(case.id, case.stage, stdout=findings.log_excerpt(case), stderr="\n".join(notes))
     if case.place and not strict:
         own.file, own.line = case.place.file, case.place.line
@@ -140,6 +143,7 @@ def _mark(test: TestCase, status: Status, message: str, text: str, code: str | N
 
 def _explanation(case: CaseResult) -> str:
     lines = [findings.reason(case), *findings.evidence(case), findings.remedy(case)]
+    lines += findings.exhibits(case, 5)
     labelled = {"device": case.device, "again": case.again}
     lines += [f"{label}: {value}" for label, value in labelled.items() if value]
     return "\n".join(filter(None, lines))

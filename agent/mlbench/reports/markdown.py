@@ -33,6 +33,7 @@ _GRID_ROWS = 60
 _GRID_COLUMNS = 8
 _CAUSES = 100
 _EVIDENCE_LINES = 12
+_EXHIBIT_LINES = 24
 _VARIANTS = 8
 _METRIC_ROWS = 50
 _LIST_ITEMS = 20
@@ -171,6 +172,8 @@ def _cause(cause: Finding) -> str:
         rest = len(lines) - _EVIDENCE_LINES
         more = [f"… and {plural(rest, 'more line')}"] if rest > 0 else []
         parts.append(code_block([*lines[:_EVIDENCE_LINES], *more]))
+    if exhibits := findings.exhibits(case, 5):
+        parts.append(code_block(exhibits[:_EXHIBIT_LINES]))
     if variants := findings.variants(cause):
         items = [f"- {_some_cases(v, 2)}: {code(v.message, 300)}" for v in variants[:_VARIANTS]]
         rest = sum(len(each.cases) for each in variants[_VARIANTS:])

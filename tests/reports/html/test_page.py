@@ -164,8 +164,8 @@ def test_a_metric_shows_both_samples_and_a_trend_for_each_device(show):
 
 def test_a_pipeline_is_drawn_with_its_bottleneck_and_a_timeline_with_its_slowest(show):
     page = show(run(samples.profiled()), {"case": "profile"})
-    expect(page.locator(".pipeline .edge")).to_have_count(4)
-    bottleneck = page.locator(".pipeline g", has_text="bottleneck")
+    expect(page.locator(".diagram .edge")).to_have_count(4)
+    bottleneck = page.locator(".diagram g", has_text="at fault")
     for text in ("MapOp", "queue6%", "CPU97%"):
         expect(bottleneck).to_contain_text(text)
     expect(page.get_by_role("row", name="Conv2D-op1")).to_contain_text("90 ms")
@@ -237,3 +237,12 @@ def test_what_does_not_fit_is_said_to_be_left_out(show, monkeypatch):
     page = show(samples.everything(), {"case": DIVERGED})
     expect(page.locator("main")).to_contain_text("first divergence at conv17")
     expect(page.locator("main")).to_contain_text("Left out to keep this page small")
+
+
+def test_a_plug_in_shows_a_section_of_each_kind(show):
+    page = show(run(samples.linted()), {"case": "power"})
+    expect(page.locator("figcaption")).to_have_text(["Trace", "Arenas", "Power", "Flow", "Capture"])
+    expect(page.get_by_role("row", name="scratch")).to_contain_text("4096")
+    expect(page.get_by_role("row", name="npu")).to_contain_text("at fault310 mW")
+    link = page.get_by_role("link", name="trace 1.csv")
+    expect(link).to_have_attribute("href", "cases/power/power/trace%201.csv")

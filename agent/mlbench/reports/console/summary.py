@@ -27,6 +27,7 @@ _CAUSES = 25
 _COMMANDS_PER_CAUSE = 3
 _UPDATES = 200
 _EVIDENCE_LINES = 12
+_EXHIBIT_LINES = 24
 _VARIANTS = 8
 _LIST_ITEMS = 15
 _NARROWEST_COLUMN = 8
@@ -115,6 +116,7 @@ def _cause(cause: Finding, out: Path, commands: int) -> Iterator[str]:
         yield inert(f"  in {case.id}:")
     yield from (inert(f"  {line}", 400) for line in lines[:_EVIDENCE_LINES])
     yield from (f"  {line}" for line in _more(len(lines) - _EVIDENCE_LINES, "line"))
+    yield from (inert(f"  {line}", 400) for line in findings.exhibits(case, 5)[:_EXHIBIT_LINES])
     variants = findings.variants(cause)
     yield from (inert(f"  but {v.named(1)}: {v.message}", 400) for v in variants[:_VARIANTS])
     yield from (f"  {line}" for line in _more(len(variants) - _VARIANTS, "variant"))

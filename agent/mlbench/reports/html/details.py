@@ -10,6 +10,7 @@ from mlbench.reports.wording import change_verdict, interval, short_commit
 from mlbench.results.check import SuiteTest
 from mlbench.results.metric import MetricResult
 from mlbench.results.run import CaseResult, RunResult
+from mlbench.results.sections import FileLink, Section
 from mlbench.tensors.result import Comparison, TensorResult
 
 Part = tuple[str, Any]
@@ -22,8 +23,9 @@ _CASES_WITH_EVIDENCE = 1000
 _TENSORS = 20_000
 _TREND_RUNS = 100
 _SUITE_TESTS = 2000
+_SECTION_ENTRIES = {"text": 100_000, "rows": 2000, "bars": 2000, "nodes": 200}
 _OWN_FIELDS = {"again", "shell", "exit_code", "tags", "health", "sent_bytes", "cached_bytes"}
-_CHECK_FIELDS = {"kind", "status", "message", "details", "pipeline", "pipeline_note"}
+_CHECK_FIELDS = {"kind", "status", "message", "details"}
 
 
 def parts(result: RunResult, history: Sequence[RunResult]) -> Iterator[Part]:
@@ -84,13 +86,24 @@ def _summary(case: CaseResult) -> dict[str, Any]:
         "hasLog": bool(case.log_head or case.log_tail),
         "attempts": [vars(attempt) for attempt in case.attempts if len(case.attempts) > 1],
         "checks": [
-            check.model_dump(include=_CHECK_FIELDS | {"slowest_operators"}, exclude_defaults=True)
+            check.model_dump(include=_CHECK_FIELDS, exclude_defaults=True)
+            | {"sections": [_section(each, case) for each in check.shown_sections()]}
             | ({"compared": True} if check.comparison else {})
             | (_suite(check.tests) if check.tests else {})
             for check in case.checks
         ],
     }
     return {key: value for key, value in found.items() if value or key == "exit_code"}
+
+
+def _section(section: Section, case: CaseResult) -> dict[str, Any]:
+    found = section.model_dump()
+    if isinstance(section, FileLink):
+        found["href"] = findings.file_path(case, section.path)
+    for field, most in _SECTION_ENTRIES.items():
+        if len(found.get(field, ())) > most:
+            found |= {field: found[field][:most], "more": len(found[field]) - most}
+    return found
 
 
 def _suite(tests: Sequence[SuiteTest]) -> dict[str, Any]:

@@ -21,7 +21,7 @@ _SCRIPTS = (
     "layers.js",
     "tensors.js",
     "metrics.js",
-    "profiles.js",
+    "sections.js",
     "case.js",
     "overview.js",
     "app.js",

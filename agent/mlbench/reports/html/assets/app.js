@@ -61,8 +61,8 @@ addEventListener("resize", () => {
 });
 addEventListener("hashchange", navigate);
 addEventListener("keydown", (event) => {
-  const search = document.querySelector("input[type=search]");
-  if (event.key !== "/" || !search || event.target.matches("input")) return;
+  const search = document.querySelector("input");
+  if (event.key !== "/" || !search || event.target instanceof HTMLInputElement) return;
   event.preventDefault();
   search.focus();
 });

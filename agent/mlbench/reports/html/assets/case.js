@@ -49,8 +49,7 @@ function checkCard(item, check, position, said) {
     ),
     lines(details),
     check.compared && comparisonView(`${item.index}/${position}`, position),
-    check.pipeline && pipelineView(check.pipeline, check.pipeline_note),
-    check.slowest_operators && slowestOperators(check.slowest_operators),
+    check.sections?.map(sectionView),
     check.tests && suiteTests(check),
   );
 }

@@ -36,17 +36,20 @@ function extent(values) {
   return low <= high ? [low, high] : [0, 0];
 }
 
+/** @param {number[]} range */
 function padded([low, high]) {
   const margin = (high - low) * 0.08 || Math.abs(high) * 0.05 || 1;
   return [low - margin, high + margin];
 }
 
+/** @type {(from: number[], to: number[]) => (value: number) => number} */
 const scale =
   ([low, high], [from, to]) =>
   (value) =>
     high === low ? (from + to) / 2 : from + ((value - low) / (high - low)) * (to - from);
 
 /** About `wanted` round values within the range. */
+/** @param {number[]} range */
 function ticks([low, high], wanted) {
   const rough = (high - low) / wanted;
   const power = 10 ** Math.floor(Math.log10(rough));
@@ -88,7 +91,8 @@ function rampColour(ramp, share) {
   );
 }
 
-function heatMap(title, values, { rows, columns, isBlank }, [low, high], ramp, pointAt) {
+function heatMap(title, values, { rows, columns, isBlank }, range, ramp, pointAt) {
+  const [low, high] = range;
   const onpointermove = ({ offsetX, offsetY, target }) => {
     const cell = (offset, length, cells) =>
       Math.max(0, Math.min(cells - 1, Math.floor((offset / length) * cells)));

@@ -120,7 +120,8 @@ function paged(holder, items, render, pageSize = PAGE_ROWS) {
   let shown = 0;
   const button = h("button.more", { onclick: showPage });
   function showPage() {
-    fill(holder, {}, items.slice(shown, (shown += pageSize)).map(render));
+    fill(holder, {}, items.slice(shown, shown + pageSize).map(render));
+    shown += pageSize;
     button.textContent = `Show more (${count(items.length - shown)} left)`;
     if (shown >= items.length) button.remove();
   }
@@ -130,7 +131,11 @@ function paged(holder, items, render, pageSize = PAGE_ROWS) {
 
 /** A column is {title, cell, kind}: `cell` renders an item, and `kind` is the cells' class. */
 /** An `optional` column is left out where it would be empty. */
-function table(offered, items, { kind = "", pageSize, rowAttributes = () => ({}) } = {}) {
+function table(
+  offered,
+  items,
+  { kind = "", pageSize = PAGE_ROWS, rowAttributes = (_) => ({}) } = {},
+) {
   const columns = offered.filter(({ optional, cell }) => !optional || items.some(cell));
   const row = (item) =>
     h(

@@ -98,7 +98,7 @@ function gridTable() {
     chosen("status"),
     address().get("device"),
   ];
-  const cause = run.causes[address().get("cause") - 1];
+  const cause = run.causes[Number(address().get("cause")) - 1];
   const sharing = cause && new Set(cause[1]);
   const wanted = (item) =>
     (!outcomes.length || outcomes.includes(item.outcome)) &&
@@ -158,7 +158,7 @@ function gridCard() {
       h("option", { value: name, selected: name === address().get("device") ? "" : null }, name),
     ),
   );
-  const cause = run.causes[address().get("cause") - 1];
+  const cause = run.causes[Number(address().get("cause")) - 1];
   const filters = stateFilters(
     "status",
     cases.map(({ outcome }) => outcome),
