@@ -3,7 +3,7 @@
 import textwrap
 
 import pytest
-from mlbench.manifest.mistakes import ManifestError
+from mlbench.manifest.mistakes import ManifestError, raise_any
 from mlbench.manifest.yaml import parse_yaml
 from mlbench.plan.inputs import missing_inputs
 from mlbench.plan.planner import make_plan
@@ -19,8 +19,7 @@ def plan_of(root, stages, head="", settings=()):
     """The cases by id."""
     document = parse_yaml(with_head(stages, head), "m.yml")
     plan = make_plan(document, root, root / "out", settings)
-    document.mistakes += missing_inputs(plan.cases, root, root / "out")
-    document.raise_mistakes()
+    raise_any([*plan.mistakes, *missing_inputs(plan.cases, root, root / "out")])
     return {case.id: case for case in plan.cases}
 
 

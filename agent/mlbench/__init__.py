@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 __version__ = "1.0.0"
 
 if TYPE_CHECKING:
+    from mlbench.app.run import run
     from mlbench.base.cause import LabFault
     from mlbench.base.errors import InputError, MlbenchError
     from mlbench.base.runtime import Runtime
@@ -51,10 +52,12 @@ __all__ = [
     "Text",
     "compare",
     "read_results",
+    "run",
 ]
 
 # Imported on first use, because every command imports this file.
 _HOMES = {
+    "app.run": ("run",),
     "base.cause": ("LabFault",),
     "base.errors": ("InputError", "MlbenchError"),
     "base.runtime": ("Runtime",),

@@ -2,9 +2,9 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from mlbench.base.errors import InputError
-from mlbench.cli.options.selection import Choice, chosen, only_red
 from mlbench.plan.case import Plan
 from mlbench.plan.changes import untouched
+from mlbench.plan.choice import Choice, chosen, only_red
 from mlbench.plan.selection import select
 from mlbench.plan.shards import leaves, shard_of
 from mlbench.results.run import CaseResult, RunResult

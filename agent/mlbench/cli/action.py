@@ -10,18 +10,19 @@ from typing import Any
 
 import click
 
+from mlbench.app.deliver import deliver
 from mlbench.base.cause import LabFault
 from mlbench.base.errors import Cancelled, InputError, MlbenchError
 from mlbench.cli.main import cli
 from mlbench.cli.main import main as run_command
 from mlbench.cli.options.github import take_publishing
-from mlbench.cli.reporting import deliver
 from mlbench.github.action.commands import set_outputs
 from mlbench.github.action.first_step import FirstStep
 from mlbench.github.action.inputs import command_line, label_of
 from mlbench.github.action.workflow import Workflow
 from mlbench.github.api.token import hide_tokens
 from mlbench.github.settings import Publishing
+from mlbench.reports.console.summary import print_summary
 from mlbench.results.store import write_results
 
 
@@ -60,7 +61,9 @@ def _finish_for(first: FirstStep, options: dict[str, Any], cancelled: bool) -> N
             result = result.model_copy(update={"cancelled": True})
         with suppress(OSError):
             write_results(result, out)
-        deliver(result, out, options["strict_junit"], [], workflow)
+        result = deliver(result, out, options["strict_junit"]).result
+        print_summary(result, out)
+        workflow.finish(result)
     elif cancelled:
         workflow.refuse(Cancelled())
     else:

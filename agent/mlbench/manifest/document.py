@@ -2,11 +2,11 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from mlbench.manifest.mistakes import ManifestError, Mistake
+from mlbench.manifest.mistakes import Mistake
 from mlbench.results.check import Place
 
 KeyPath = Sequence[str | int]
@@ -22,14 +22,15 @@ class Items(list[Any]):
     column = 0
 
 
-@dataclass
+@dataclass(frozen=True)
 class Document:
     """Scalars are `Scalar`s. Nodes made by a program have no position, and borrow a parent's."""
 
     name: str
     data: Any = None
     lines: Sequence[str] = ()
-    mistakes: list[Mistake] = field(default_factory=list)
+    mistakes: Sequence[Mistake] = ()
+    """Those that did not stop the reading, such as a repeated key."""
 
     def place(self, *nodes: Any) -> Place:
         """The position of the first node that has one."""
@@ -48,12 +49,16 @@ class Document:
                     return Place(file=self.name, line=row, column=column + 1)
         return None
 
-    def mistake(self, message: str, *nodes: Any) -> None:
-        self.mistakes.append(Mistake(self.place(*nodes), message))
 
-    def raise_mistakes(self) -> None:
-        if self.mistakes:
-            raise ManifestError(self.mistakes)
+class MistakeLog(list[Mistake]):
+    """What one pass over a document finds wrong, so that all is reported at once."""
+
+    def __init__(self, document: Document) -> None:
+        super().__init__(document.mistakes)
+        self.document = document
+
+    def add(self, message: str, *nodes: Any) -> None:
+        self.append(Mistake(self.document.place(*nodes), message))
 
 
 def trail(node: Any, path: KeyPath) -> list[Any]:

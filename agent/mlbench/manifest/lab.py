@@ -3,8 +3,9 @@
 from pathlib import Path
 
 from mlbench.lab.file import LabFile
-from mlbench.manifest.document import without_anchor_keys
+from mlbench.manifest.document import MistakeLog, without_anchor_keys
 from mlbench.manifest.find import find_yaml
+from mlbench.manifest.mistakes import raise_any
 from mlbench.manifest.validation import validated
 from mlbench.manifest.yaml import read_yaml
 
@@ -12,7 +13,8 @@ from mlbench.manifest.yaml import read_yaml
 def read_lab(path: Path) -> LabFile:
     document = read_yaml(find_yaml(path))
     data = without_anchor_keys(document.data)
-    lab = validated(LabFile, data, document, "the lab file", document.data)
-    document.raise_mistakes()
+    mistakes = MistakeLog(document)
+    lab = validated(LabFile, data, mistakes, "the lab file", document.data)
+    raise_any(mistakes)
     assert lab is not None
     return lab

@@ -1,6 +1,6 @@
 """Mistakes in a user's file, gathered so that all are reported at once."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
@@ -30,6 +30,11 @@ class ManifestError(InputError):
             if hidden := len(here[_SHOWN_PER_PLACE:]):
                 self.mistakes.append(Mistake(place, f"and {plural(hidden, 'more mistake')} here."))
         super().__init__("\n".join(map(str, self.mistakes)))
+
+
+def raise_any(mistakes: Sequence[Mistake]) -> None:
+    if mistakes:
+        raise ManifestError(mistakes)
 
 
 def _position(mistake: Mistake) -> tuple[str, int, int]:

@@ -11,7 +11,7 @@ from typing import Any
 from mlbench.base import limits
 from mlbench.base.secrets import without_tokens
 from mlbench.base.text import format_size
-from mlbench.manifest.document import Document
+from mlbench.manifest.document import MistakeLog
 from mlbench.manifest.expressions import (
     AlreadyReported,
     ExpressionError,
@@ -56,7 +56,7 @@ class _Environment(Lookup):
 class Scope:
     """Filling never raises: a mistake is noted, and an `Unresolved` takes the value's place."""
 
-    document: Document
+    mistakes: MistakeLog
     values: dict[str, Any]
     settings: Mapping[str, Any]
     """From `--set`; they win over all `vars`."""
@@ -66,7 +66,7 @@ class Scope:
     """Uses of environment variables that are not set."""
 
     @classmethod
-    def at_top(cls, document: Document, root: Path, settings: Mapping[str, Any]) -> "Scope":
+    def at_top(cls, mistakes: MistakeLog, root: Path, settings: Mapping[str, Any]) -> "Scope":
         values = {
             "root": str(root),
             "python": sys.executable,
@@ -74,10 +74,10 @@ class Scope:
             "vars": dict(settings),
             "matrix": {},
         }
-        return cls(document, values, settings)
+        return cls(mistakes, values, settings)
 
     def plus(self, **values: Any) -> "Scope":
-        return Scope(self.document, self.values | values, self.settings, self.anchor, [*self.unset])
+        return Scope(self.mistakes, self.values | values, self.settings, self.anchor, [*self.unset])
 
     def with_vars(self, written: Any) -> "Scope":
         """Each variable can use those before it. One that is unset matters only where used."""
@@ -89,7 +89,7 @@ class Scope:
             if name not in self.settings:
                 known[name] = scope.fill(value)
                 if limit := _limit_passed(known[name]):
-                    self.document.mistake(f"this grows past the limit of {limit}. Trim it.", name)
+                    self.mistakes.add(f"this grows past the limit of {limit}. Trim it.", name)
                     known[name] = Unresolved()
         return replace(scope, unset=[*self.unset])
 
@@ -130,12 +130,12 @@ class Scope:
                     unresolved.error = expression_error
                     self.unset.append(Mistake(place, str(expression_error)))
                 elif not isinstance(expression_error, AlreadyReported):
-                    self.document.mistakes.append(Mistake(place, str(expression_error)))
+                    self.mistakes.append(Mistake(place, str(expression_error)))
             return unresolved
 
     def _errors_in(self, text: str, first: ExpressionError) -> list[tuple[ExpressionError, Place]]:
         """Every expression of the text that fails, each with its own position."""
-        place = self.document.place(text, self.anchor)
+        place = self.mistakes.document.place(text, self.anchor)
         try:
             expressions = split(text)[1]
         except ExpressionError:
@@ -145,7 +145,9 @@ class Scope:
             try:
                 expression.value(self.values)
             except ExpressionError as error:
-                errors.append((error, self.document.place_within(text, expression.source) or place))
+                errors.append(
+                    (error, self.mistakes.document.place_within(text, expression.source) or place)
+                )
         return errors or [(first, place)]
 
 

@@ -8,7 +8,7 @@ from pydantic_core import ErrorDetails
 from mlbench.base.errors import did_you_mean
 from mlbench.base.spec import Spec, UnknownKey
 from mlbench.base.text import one_line
-from mlbench.manifest.document import Document, trail
+from mlbench.manifest.document import MistakeLog, trail
 from mlbench.manifest.expressions import holds_unresolved
 
 S = TypeVar("S", bound=Spec)
@@ -33,7 +33,7 @@ _WANTED = {
 
 
 def validated(
-    model: type[S], data: Any, document: Document, where: str, written: Any, *parents: Any
+    model: type[S], data: Any, mistakes: MistakeLog, where: str, written: Any, *parents: Any
 ) -> S | None:
     """`written` is `data` before its expressions were filled in; mistakes point into it."""
     try:
@@ -55,7 +55,7 @@ def validated(
         nodes = trail(written, path)
         if kind == "extra_forbidden":
             nodes = nodes[1:] or nodes
-        document.mistake(_wording(detail, where), *nodes, *parents)
+        mistakes.add(_wording(detail, where), *nodes, *parents)
     return None
 
 

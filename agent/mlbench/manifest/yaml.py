@@ -11,7 +11,7 @@ import yaml
 from mlbench.base import limits
 from mlbench.base.scalar import Scalar, is_null
 from mlbench.base.text import read_text
-from mlbench.manifest.document import Document, Items, Mapping, shown_path
+from mlbench.manifest.document import Document, Items, Mapping, MistakeLog, shown_path
 from mlbench.manifest.mistakes import ManifestError, Mistake
 from mlbench.results.check import Place
 
@@ -40,10 +40,11 @@ def parse_yaml(text: str, name: str) -> Document:
     if text.lstrip().startswith("{"):  # JSON spells emoji in a way that YAML refuses
         text = _JSON_SURROGATE_PAIR.sub(lambda pair: json.loads(f'"{pair[0]}"'), text)
     document = Document(name, lines=text.split("\n"))
+    mistakes = MistakeLog(document)
     try:
-        _Composer(document, yaml.parse(text, Loader=_LOADER)).compose()
+        data = _Composer(mistakes, yaml.parse(text, Loader=_LOADER)).compose()
     except yaml.MarkedYAMLError as error:
-        raise ManifestError([*document.mistakes, _syntax_mistake(error, document)]) from None
+        raise ManifestError([*mistakes, _syntax_mistake(error, document)]) from None
     except yaml.reader.ReaderError:
         found = yaml.reader.Reader.NON_PRINTABLE.search(text)
         at = found.start() if found else 0
@@ -52,7 +53,7 @@ def parse_yaml(text: str, name: str) -> Document:
         )
         message = f"the control character {text[at]!a} is not allowed in YAML. Remove it."
         raise ManifestError([Mistake(place, message)]) from None
-    return document
+    return Document(name, data, document.lines, tuple(mistakes))
 
 
 def _syntax_mistake(error: yaml.MarkedYAMLError, document: Document) -> Mistake:
@@ -76,22 +77,24 @@ def _syntax_mistake(error: yaml.MarkedYAMLError, document: Document) -> Mistake:
 
 
 class _Composer:
-    def __init__(self, document: Document, events: Iterator[Any]) -> None:
-        self.document = document
+    def __init__(self, mistakes: MistakeLog, events: Iterator[Any]) -> None:
+        self.mistakes = mistakes
         self.events = events
         self.anchors: dict[str, tuple[Any, int, int]] = {}  # node, size, height
         self.nodes = 0
         self.deepest = 0
 
-    def compose(self) -> None:
+    def compose(self) -> Any:
+        data = None
         for event in self.events:
             if isinstance(event, yaml.DocumentStartEvent):
                 node = self._node(next(self.events), depth=1)
                 if is_null(node):
                     continue
-                if self.document.data is not None:
+                if data is not None:
                     self._refuse(event, "a second YAML document starts here. Keep only one.")
-                self.document.data = node
+                data = node
+        return data
 
     def _node(self, event: Any, depth: int) -> Any:
         if isinstance(event, yaml.AliasEvent):
@@ -133,16 +136,16 @@ class _Composer:
         merged: dict[str, Any] = {}
         for key, value in zip(keys, values, strict=True):
             if not isinstance(key, Scalar):
-                self.document.mistake("a key must be text. Put {{ }} or […] in quotes.", key)
+                self.mistakes.add("a key must be text. Put {{ }} or […] in quotes.", key)
             elif key == "<<" and key.plain:
                 for source in value if isinstance(value, list) else [value]:
                     if isinstance(source, dict):
                         merged |= {name: source[name] for name in source if name not in merged}
                     else:
-                        self.document.mistake("<< merges mappings only. Write `<<: *name`.", key)
+                        self.mistakes.add("<< merges mappings only. Write `<<: *name`.", key)
             elif key in own:
                 message = f'the key "{key}" is repeated from line {first_lines[key]}. Keep one.'
-                self.document.mistake(message, key)
+                self.mistakes.add(message, key)
             else:
                 own[key], first_lines[key] = value, key.line
         return Mapping({key: value for key, value in merged.items() if key not in own} | own)
@@ -161,5 +164,5 @@ class _Composer:
 
     def _refuse(self, event: Any, message: str) -> NoReturn:
         mark = event.start_mark
-        place = Place(file=self.document.name, line=mark.line + 1, column=mark.column + 1)
-        raise ManifestError([*self.document.mistakes, Mistake(place, message)])
+        place = Place(file=self.mistakes.document.name, line=mark.line + 1, column=mark.column + 1)
+        raise ManifestError([*self.mistakes, Mistake(place, message)])

@@ -60,3 +60,4 @@ class Plan:
     root: Path
     cases: tuple[Case, ...]
     """Each comes after all that it needs."""
+    mistakes: tuple[Mistake, ...] = ()

@@ -15,7 +15,7 @@ from mlbench.base import globs, limits
 from mlbench.base.errors import InputError, did_you_mean
 from mlbench.base.scalar import is_null
 from mlbench.base.text import read_text
-from mlbench.manifest.document import Document
+from mlbench.manifest.document import Document, MistakeLog
 from mlbench.manifest.expressions import Named, holds_unresolved
 
 _SOURCES = ("glob", "list")
@@ -47,31 +47,31 @@ def frozen(value: Any) -> Hashable:
 
 
 def expand(
-    matrix: Any, root: Path, document: Document, anchor: Any, declared: Any = None
+    matrix: Any, root: Path, mistakes: MistakeLog, anchor: Any, declared: Any = None
 ) -> list[Cell] | None:
     """The cells, or None after a mistake. `declared` is the matrix as it is without `--set`."""
     if not matrix:
         return [Cell({}, ())]
     if holds_unresolved(matrix):
         return None
-    before = len(document.mistakes)
+    before = len(mistakes)
     extending: list[dict[str, Any]] = []
     if declared and declared != matrix and not holds_unresolved(declared):
-        _Expansion(root, Document(""), anchor, extending).cells(declared)
-    cells = _Expansion(root, document, anchor, extending).cells(matrix)
-    return cells if len(document.mistakes) == before else None
+        _Expansion(root, MistakeLog(Document("")), anchor, extending).cells(declared)
+    cells = _Expansion(root, mistakes, anchor, extending).cells(matrix)
+    return cells if len(mistakes) == before else None
 
 
 @dataclass(frozen=True)
 class _Expansion:
     root: Path
-    document: Document
+    mistakes: MistakeLog
     anchor: Any
     extending: list[dict[str, Any]]
     """The `include` entries that add keys to cells. They go when `--set` takes those cells away."""
 
     def _mistake(self, message: str, *nodes: Any) -> list[Any]:
-        self.document.mistake(message, *nodes, self.anchor)
+        self.mistakes.add(message, *nodes, self.anchor)
         return []
 
     def cells(self, matrix: Any) -> list[Cell]:

@@ -4,14 +4,14 @@ import hashlib
 from collections import defaultdict
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cache
+from functools import lru_cache
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 from typing import Any
 
 from mlbench.base.errors import did_you_mean
 from mlbench.base.scalar import is_null
-from mlbench.manifest.document import Document
+from mlbench.manifest.document import MistakeLog
 from mlbench.manifest.expressions import AlreadyReported, ExpressionError, Lookup
 from mlbench.plan.case import Case, Group
 from mlbench.results.folder import CASES, FILES, NEEDS
@@ -25,7 +25,7 @@ def needed_names(stage: Any) -> list[str]:
     )
 
 
-def in_order(stages: Mapping[str, Any], document: Document) -> list[str]:
+def in_order(stages: Mapping[str, Any], mistakes: MistakeLog) -> list[str]:
     """As written, but with each stage after those it needs. Reports and ignores bad needs."""
     graph: dict[str, dict[str, str]] = {}
     for name, stage in stages.items():
@@ -35,11 +35,9 @@ def in_order(stages: Mapping[str, Any], document: Document) -> list[str]:
                 graph[name][owner] = needed
             else:
                 hint = did_you_mean(needed, (other for other in stages if other != name))
-                document.mistake(
-                    f'stage "{name}" needs the unknown stage "{needed}". {hint}', needed
-                )
+                mistakes.add(f'stage "{name}" needs the unknown stage "{needed}". {hint}', needed)
     while cycle := _a_cycle(graph):
-        document.mistake(
+        mistakes.add(
             f"these stages need each other in a cycle: {' → '.join(cycle)}. Remove one `needs`.",
             graph[cycle[0]].pop(cycle[1]),
         )
@@ -142,7 +140,7 @@ class _Needed(Lookup):
         return f"{self.needs.out}/{CASES}/{cases[0].folder}/{FILES}"
 
 
-@cache
+@lru_cache
 def _digest(group: Group) -> str:
     folders = "/".join(case.folder for case in group.cases)
     return hashlib.sha256(folders.encode()).hexdigest()[:12]

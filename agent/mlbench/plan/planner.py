@@ -14,8 +14,9 @@ from mlbench.base import limits
 from mlbench.base.errors import did_you_mean
 from mlbench.base.scalar import is_null
 from mlbench.base.text import one_line
-from mlbench.manifest.document import Document, trail, without_anchor_keys
+from mlbench.manifest.document import Document, MistakeLog, trail, without_anchor_keys
 from mlbench.manifest.expressions import AlreadyReported, Lookup, Unresolved
+from mlbench.manifest.mistakes import raise_any
 from mlbench.manifest.model import Manifest, Stage
 from mlbench.manifest.recipe import RecipeContext
 from mlbench.manifest.scope import Scope
@@ -32,19 +33,20 @@ _FILLED_APART = ("env", "matrix", "needs", "run", "vars")
 
 
 def make_plan(document: Document, root: Path, out: Path, assignments: Sequence[str] = ()) -> Plan:
-    """Mistakes are left in the document; a plan of a document that has any must not be run."""
+    """A plan that has mistakes must not be run."""
+    mistakes = MistakeLog(document)
     data = without_anchor_keys(document.data)
-    manifest = validated(Manifest, data, document, "the manifest", data)
+    manifest = validated(Manifest, data, mistakes, "the manifest", data)
     if not isinstance(data, dict) or not isinstance(data.get("stages"), dict):
-        return Plan("", root, ())
-    scope = Scope.at_top(document, root, read_settings(assignments, data))
+        return Plan("", root, (), tuple(mistakes))
+    scope = Scope.at_top(mistakes, root, read_settings(assignments, data))
     scope, env = scope.with_vars(data.get("vars")).with_env(data.get("env"))
-    planner = _Planner(document, root, out, scope, env if isinstance(env, dict) else {})
-    for name in in_order(data["stages"], document):
+    planner = _Planner(mistakes, root, out, scope, env if isinstance(env, dict) else {})
+    for name in in_order(data["stages"], mistakes):
         written, key, _ = trail(data["stages"], [name])
         planner.add_stage(Source(document, key, _without_nulls(written)))
     title = scope.fill(data["name"]) if manifest and manifest.name else "mlbench"
-    return Plan(label(title), root, tuple(planner.cases.values()))
+    return Plan(label(title), root, tuple(planner.cases.values()), tuple(mistakes))
 
 
 def _without_nulls(stage: Any) -> Any:
@@ -75,9 +77,9 @@ class _Draft:
 
 class _Planner:
     def __init__(
-        self, document: Document, root: Path, out: Path, scope: Scope, env: dict[str, Any]
+        self, mistakes: MistakeLog, root: Path, out: Path, scope: Scope, env: dict[str, Any]
     ) -> None:
-        self.document = document
+        self.mistakes = mistakes
         self.root = root
         self.out = out
         self.scope = scope
@@ -89,20 +91,23 @@ class _Planner:
     @cached_property
     def _declared(self) -> Scope:
         """The scope without `--set`. Its mistakes are not this run's."""
-        data, scope = self.document.data, Scope.at_top(Document(""), self.root, {})
+        data, scope = (
+            self.mistakes.document.data,
+            Scope.at_top(MistakeLog(Document("")), self.root, {}),
+        )
         return scope.with_vars(data.get("vars")).with_env(data.get("env"))[0]
 
     def add_stage(self, source: Source) -> None:
-        name, written, before = str(source.key), source.written, len(self.document.mistakes)
+        name, written, before = str(source.key), source.written, len(self.mistakes)
         if not self._has_shape(name, source):
             return
         draft = _Draft(name, source, self.scope, *self._needs_of(source), {}, {})
         matrix_scope = self.scope.plus()
         matrix = matrix_scope.fill(written.get("matrix"))
-        self.document.mistakes += matrix_scope.unset[len(self.scope.unset) :]
+        self.mistakes += matrix_scope.unset[len(self.scope.unset) :]
         anchor = trail(written, ["matrix"])[-2:][0]
         declared = self._declared.fill(written.get("matrix")) if self.scope.settings else None
-        cells = expand(matrix, self.root, self.document, anchor, declared)
+        cells = expand(matrix, self.root, self.mistakes, anchor, declared)
         if cells is None:
             unknown = self.scope.plus(matrix=_Unknown())
             self._case(replace(draft, scope=unknown, indexes=dict.fromkeys(draft.indexes)))
@@ -110,11 +115,11 @@ class _Planner:
         make = self._recipe_cases if "uses" in written else self._case
         cases: list[Case] = []
         for cell in cells:
-            known = len(self.document.mistakes)
+            known = len(self.mistakes)
             cases += make(self._in_cell(draft, cell))
-            if cell.unmatched and known == before < len(self.document.mistakes):
-                self.document.mistake(*cell.unmatched, source.key)  # the likely cause of the others
-        if len(self.document.mistakes) == before:
+            if cell.unmatched and known == before < len(self.mistakes):
+                self.mistakes.add(*cell.unmatched, source.key)  # the likely cause of the others
+        if len(self.mistakes) == before:
             steps = {case.stage: None for case in cases if case.stage != name}
             self.indexes[name] = {name: CaseIndex(name, cases)} | {
                 step: CaseIndex(step, [case for case in cases if case.stage == step])
@@ -122,7 +127,7 @@ class _Planner:
             }
 
     def _has_shape(self, name: str, source: Source) -> bool:
-        written, mistake = source.written, self.document.mistake
+        written, mistake = source.written, self.mistakes.add
         if not name.strip() or re.search(r"[/\[\]]", name) or one_line(name) != name:
             mistake("a stage's name is one line without /, [ or ]. Rename it.", source.key)
         if not isinstance(written, dict):
@@ -139,7 +144,7 @@ class _Planner:
         for name in (names := needed_names(source.written)):
             family = self.indexes.get(name.partition("/")[0], {})
             if family and name not in family:
-                self.document.mistake(f'unknown step "{name}". {did_you_mean(name, family)}', name)
+                self.mistakes.add(f'unknown step "{name}". {did_you_mean(name, family)}', name)
             indexes |= {name: family.get(name)} if "/" in name or not family else family
         return indexes, tuple(index for name in names if (index := indexes[name]))
 
@@ -174,7 +179,7 @@ class _Planner:
         scope, outer = _filled(written, scope)
         spec = self._validated(draft, outer)
         device = spec.device if spec and "device" in spec.model_fields_set else None
-        steps = recipe_steps(outer, draft.source, RecipeContext(self.root, device))
+        steps = recipe_steps(outer, draft.source, RecipeContext(self.root, device), self.mistakes)
         if steps is None:
             if len(scope.unset) > len(self.scope.unset):
                 yield from self._finish(draft, outer_needs, [(scope, outer)])
@@ -184,7 +189,7 @@ class _Planner:
             last = position == len(steps)
             step_draft = _Draft(
                 f"{draft.stage}/{name}" if len(steps) > 1 else draft.stage,
-                Source(self.document, written["uses"], overlaid(step, written, last)),
+                Source(self.mistakes.document, written["uses"], overlaid(step, written, last)),
                 replace(scope, anchor=written["uses"]).plus(vars=step.get("vars", {})),
                 {**draft.indexes, **siblings},
                 (*draft.needed, *(siblings[needed] for needed in needed_names(step))),
@@ -192,7 +197,7 @@ class _Planner:
                 draft.cell,
             )
             cases = []
-            for cell in expand(step.get("matrix"), self.root, self.document, written["uses"]) or ():
+            for cell in expand(step.get("matrix"), self.root, self.mistakes, written["uses"]) or ():
                 inner = self._in_cell(step_draft, cell)
                 needs = Needs(inner.indexes, inner.cell, self.out, dict(outer_needs.gathered))
                 step_scope, filled = _filled(step, inner.scope.plus(needs=needs))
@@ -204,11 +209,13 @@ class _Planner:
         source, written = draft.source, draft.source.written
         if self.env and isinstance(filled["env"], dict):
             filled = filled | {"env": self.env | filled["env"]}
-            written = written | {"env": self.document.data["env"] | (written.get("env") or {})}
+            written = written | {
+                "env": self.mistakes.document.data["env"] | (written.get("env") or {})
+            }
         where = f'stage "{draft.stage}"'
-        spec = validated(Stage, filled, self.document, where, written, source.key)
+        spec = validated(Stage, filled, self.mistakes, where, written, source.key)
         if spec and not spec.run and not spec.uses:
-            self.document.mistake(f"{where} has nothing to do. Add `run` or `uses`.", source.key)
+            self.mistakes.add(f"{where} has nothing to do. Add `run` or `uses`.", source.key)
         return spec
 
     def _finish(
@@ -218,13 +225,13 @@ class _Planner:
         pairs = ",".join(f"{key}={value}" for key, value in draft.labels.items())
         case_id = f"{draft.stage}[{pairs}]" if pairs else draft.stage
         if case_id in self.cases:
-            self.document.mistake(
+            self.mistakes.add(
                 f"two cases are both {case_id}. Remove the repeated value, or give each a `name`.",
                 *trail(draft.source.written, ["matrix"])[1:-1],
                 draft.source.key,
             )
         if len(specs) > 1 and (key := _unread_difference(*specs)):
-            self.document.mistake(
+            self.mistakes.add(
                 "base and candidate differ, but would run the same command on the same files. "
                 f"Use ${{{{ variant.{key} }}}} in `run`, `push` or `env`.",
                 *trail(draft.source.written, ["paired"])[1:-1],
@@ -232,8 +239,8 @@ class _Planner:
             )
         if len(self.cases) >= limits.CASES:
             message = f"more cases than the limit of {limits.CASES:,}. Split the manifest."
-            self.document.mistake(message, draft.source.key)
-            self.document.raise_mistakes()
+            self.mistakes.add(message, draft.source.key)
+            raise_any(self.mistakes)
         self.cases[case_id] = case = Case(
             id=case_id,
             stage=draft.stage,

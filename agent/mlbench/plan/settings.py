@@ -5,6 +5,7 @@ from typing import Any
 
 from mlbench.base.errors import InputError, did_you_mean
 from mlbench.base.scalar import Scalar
+from mlbench.manifest.mistakes import raise_any
 from mlbench.manifest.yaml import parse_yaml
 
 
@@ -35,7 +36,7 @@ def _value(name: str, text: str, default: Any) -> Any:
     if not text.lstrip().startswith(("[", "{")):
         return [Scalar(item.strip()) for item in text.split(",") if item.strip()]
     document = parse_yaml(text, f"--set {name}")
-    document.raise_mistakes()
+    raise_any(document.mistakes)
     return _without_positions(document.data)
 
 

@@ -3,7 +3,7 @@
 from typing import Any
 
 from mlbench.base.errors import InputError, did_you_mean
-from mlbench.manifest.document import trail
+from mlbench.manifest.document import MistakeLog, trail
 from mlbench.manifest.expressions import holds_unresolved
 from mlbench.manifest.recipe import RECIPES, RecipeContext, Step
 from mlbench.manifest.validation import validated
@@ -14,28 +14,26 @@ _ADDED = ("checks", "pull", "push", "tags")
 
 
 def recipe_steps(
-    filled: dict[str, Any], source: Source, context: RecipeContext
+    filled: dict[str, Any], source: Source, context: RecipeContext, mistakes: MistakeLog
 ) -> dict[str, Step] | None:
     """None when the recipe cannot be expanded."""
-    document, name = source.document, filled["uses"]
+    name = filled["uses"]
     if not isinstance(name, str) or holds_unresolved(name):
         return None
     at_uses = trail(source.written, ["uses"])
     if name not in RECIPES:
-        document.mistake(
-            f'unknown recipe "{name}". {did_you_mean(name, RECIPES.names())}', *at_uses
-        )
+        mistakes.add(f'unknown recipe "{name}". {did_you_mean(name, RECIPES.names())}', *at_uses)
         return None
     given, written = filled.get("with") or {}, source.written.get("with")
     try:
-        recipe = validated(RECIPES[name], given, document, f"`with` of {name}", written, *at_uses)
+        recipe = validated(RECIPES[name], given, mistakes, f"`with` of {name}", written, *at_uses)
         if recipe is None or holds_unresolved(given):
             return None
         if steps := recipe.expand(context):
             return steps
         raise InputError(f"the recipe {name} gives nothing to run.", "Check `with`.")
     except InputError as error:
-        document.mistake(str(error), written, *at_uses)
+        mistakes.add(str(error), written, *at_uses)
         return None
 
 

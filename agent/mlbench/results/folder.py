@@ -13,6 +13,7 @@ from mlbench.base.files import remove_tree, reserve_space
 from mlbench.results.run import CaseResult, RunResult
 from mlbench.results.store import JOURNAL, RESULTS, Journal, write_results
 
+DEFAULT_OUT = Path("mlbench-results")
 CASES = "cases"
 FILES = "files"
 LOG = "log.txt"
@@ -25,7 +26,10 @@ _OWN_FILES = (RESULTS, JOURNAL, "junit.xml", "report.html", "summary.md", _RESER
 @contextmanager
 def claimed(path: Path) -> Iterator["OutputFolder"]:
     """The folder, emptied of an earlier run and locked against another."""
-    path.mkdir(parents=True, exist_ok=True)
+    try:
+        path.mkdir(parents=True, exist_ok=True)
+    except (FileExistsError, NotADirectoryError, PermissionError) as error:
+        raise InputError(f"{path}: {error.strerror}.", "Choose another --out.") from None
     with (path / _INDEX).open("a+", encoding="utf-8", errors="replace") as index:
         try:
             fcntl.flock(index, fcntl.LOCK_EX | fcntl.LOCK_NB)

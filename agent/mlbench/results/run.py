@@ -126,3 +126,6 @@ class RunResult(Record):
     @property
     def exit_code(self) -> int:
         return EXIT_CODES[self.status]
+
+    def with_warnings(self, *warnings: str) -> "RunResult":
+        return self.model_copy(update={"warnings": [*self.warnings, *warnings]})

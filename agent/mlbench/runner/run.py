@@ -1,6 +1,5 @@
 """One whole run, from the selected cases to their result."""
 
-import os
 import threading
 import time
 from collections.abc import Callable
@@ -34,6 +33,7 @@ class Progress(Watcher, Protocol):
 
 
 def execute(
+    head: RunResult,
     selection: Selection,
     lab: Lab,
     options: RunOptions,
@@ -42,21 +42,18 @@ def execute(
     inbox: Inbox,
     also_tell: Callable[[CaseResult], None],
 ) -> RunResult:
+    """`head` says what is tested. Its cases, kept from an earlier run, only join the journal."""
     started = time.monotonic()
-    run = RunResult(
-        name=selection.name,
-        status="error",
-        started=datetime.now(timezone.utc).isoformat(timespec="seconds"),
-        commit=os.environ.get("GITHUB_SHA") or os.environ.get("CI_COMMIT_SHA", ""),
-        mlbench_version=__version__,
-        shard=selection.shard,
-    )
+    now = datetime.now(timezone.utc).isoformat(timespec="seconds")
+    run = head.model_copy(update={"started": now, "mlbench_version": __version__})
     _learn_models(selection, lab, progress, inbox)
     jobs = jobs_of(selection.cases, lab.stations)
     progress.total = len(jobs)
     try:
         folder.claim_cases([job.case.folder for job in jobs])
-        folder.begin(run.model_copy(update={"cases": [_stub(job.case) for job in jobs]}))
+        folder.begin(
+            run.model_copy(update={"cases": [*head.cases, *(_stub(job.case) for job in jobs)]})
+        )
     except OSError as error:
         raise host_fault(error) from None
 

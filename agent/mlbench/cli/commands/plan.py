@@ -8,18 +8,18 @@ import click
 
 from mlbench.base.text import one_line, plural
 from mlbench.cli.options.selection import (
-    DEFAULT_OUT,
-    Choice,
     choice_options,
-    chosen,
     manifest_argument,
-    planned,
 )
 from mlbench.manifest.find import find_manifest
+from mlbench.manifest.mistakes import raise_any
 from mlbench.manifest.yaml import read_yaml
 from mlbench.plan.case import Case
+from mlbench.plan.choice import Choice, chosen
+from mlbench.plan.planner import make_plan
 from mlbench.plan.selection import Selection
 from mlbench.plan.shards import leaves
+from mlbench.results.folder import DEFAULT_OUT
 
 _MOST_JOBS_IN_A_MATRIX = 256  # GitHub's limit
 
@@ -45,9 +45,10 @@ def command(
       mlbench plan --tags level0 --shard 1/2 --verbose
     """
     path = find_manifest(manifest)
-    document = read_yaml(path)
-    plan = planned(document, path.parent.resolve(), DEFAULT_OUT, choice.settings)
-    document.raise_mistakes()
+    plan = make_plan(
+        read_yaml(path), path.parent.resolve(), DEFAULT_OUT.absolute(), choice.settings
+    )
+    raise_any(plan.mistakes)
     selection = chosen(plan, choice, path)
     if github_matrix:
         count = max(min(github_matrix, len(leaves(selection.cases))), 1)

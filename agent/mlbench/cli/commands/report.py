@@ -4,7 +4,9 @@ from pathlib import Path
 
 import click
 
-from mlbench.cli.reporting import deliver, read_history, report_options
+from mlbench.app.deliver import deliver, read_history
+from mlbench.cli.options.reports import report_options
+from mlbench.reports.console.summary import print_summary
 from mlbench.reports.exports import EXPORTS
 from mlbench.results.store import RESULTS, read_results, write_results
 
@@ -34,4 +36,4 @@ def command(folder: Path, strict_junit: bool, history: Path | None, export: str 
     out = folder if folder.is_dir() else folder.parent
     if folder.is_dir() and not (out / RESULTS).exists():
         write_results(result, out)
-    deliver(result, out, strict_junit, read_history(history))
+    print_summary(deliver(result, out, strict_junit, read_history(history)).result, out)

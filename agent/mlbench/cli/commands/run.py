@@ -1,14 +1,29 @@
 """`mlbench run`."""
 
+import os
+import signal
 import sys
+from collections.abc import Callable
+from contextlib import AbstractContextManager, suppress
 from typing import Any
 
 import click
 
+from mlbench.app.observer import Observer
+from mlbench.app.request import Request
+from mlbench.app.run import run_request
+from mlbench.base.errors import Cancelled
+from mlbench.cli.frontend import Frontend
 from mlbench.cli.options.github import github_options
-from mlbench.cli.options.selection import DEFAULT_OUT, PATH, choice_options, manifest_argument
-from mlbench.cli.reporting import report_options
-from mlbench.cli.running import Request, run_request
+from mlbench.cli.options.reports import report_options
+from mlbench.cli.options.selection import PATH, choice_options, manifest_argument
+from mlbench.github.settings import Publishing
+from mlbench.reports.console.progress import progress_for
+from mlbench.results.folder import DEFAULT_OUT
+from mlbench.results.run import CaseResult, RunResult
+from mlbench.runner.run import Progress
+
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 @click.command("run")
@@ -26,11 +41,57 @@ from mlbench.cli.running import Request, run_request
 @click.option("--update-expected", is_flag=True, help="Write the golden files of `tensors` checks.")
 @report_options
 @github_options
-def command(**options: Any) -> None:
+def command(github: Publishing, **options: Any) -> None:
     """Run a manifest on the devices, check the results and write the reports.
 
     \b
     Example:
       mlbench run mlbench.yml --lab lab.yml --tags level0 --set threads=4
     """
-    sys.exit(run_request(Request(**options)))
+    sys.exit(run_and_show(Request(**options), github)[0])
+
+
+def run_and_show(request: Request, github: Publishing) -> tuple[int, RunResult]:
+    """Returns the exit code and the result. A cancelled run ends the process."""
+    _on_stop_signal(_give_up)
+    with Frontend(request.out, github, request.choice.shard) as frontend:
+        delivery = run_request(request, _Console(frontend))
+        exit_code = frontend.show(delivery)
+    if delivery.result.cancelled:
+        _leave_at_once(exit_code)
+    return exit_code, delivery.result
+
+
+class _Console(Observer):
+    def __init__(self, frontend: Frontend) -> None:
+        super().__init__()
+        self._frontend, self.github = frontend, frontend.github
+
+    def planned(self, name: str) -> None:
+        self._frontend.planned(name)
+
+    def progress(self, total: int) -> AbstractContextManager[Progress]:
+        _on_stop_signal(self.cancel)
+        return progress_for(total)
+
+    def case_finished(self, case: CaseResult) -> None:
+        if self._frontend.workflow:
+            self._frontend.workflow.case_finished(case)
+
+
+def _on_stop_signal(react: Callable[[], None]) -> None:
+    for number in _STOP_SIGNALS:
+        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup
+            signal.signal(number, lambda *_: react())
+
+
+def _give_up() -> None:
+    raise Cancelled
+
+
+def _leave_at_once(exit_code: int) -> None:
+    """Python would wait for the threads of a long comparison whose result nobody wants."""
+    for stream in (sys.stdout, sys.stderr):
+        with suppress(OSError):
+            stream.flush()
+    os._exit(exit_code)

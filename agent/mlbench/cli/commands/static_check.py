@@ -1,12 +1,10 @@
 """`mlbench static-check`: the recipe `megengine/static-check`, without a manifest."""
 
 import sys
-from datetime import datetime, timezone
 from pathlib import Path
 
 import click
 
-from mlbench.base.errors import InputError
 from mlbench.cli.options.lab import lab_option
 
 _WIDTH = 500
@@ -73,8 +71,13 @@ def command(
 
     Exit codes: 0 the expected verdict, 1 another or none, 2 bad input, 3 the lab failed.
     """
+    from mlbench.app.request import Request
+    from mlbench.base import shell
     from mlbench.base.globs import on_host
-    from mlbench.cli.running import run_manifest
+    from mlbench.cli.commands.run import run_and_show
+    from mlbench.github.settings import Publishing
+    from mlbench.manifest.document import Document
+    from mlbench.reports.console.terminal import inert
 
     for model in models:
         if not any(path.is_file() for path in on_host(Path.cwd() / model)):
@@ -92,21 +95,12 @@ def command(
         "with": parameters,
     }
     manifest = {"version": "1", "name": "static-check", "stages": {"static-check": stage}}
-    started = datetime.now(timezone.utc).isoformat(timespec="seconds")
-    exit_code = run_manifest(manifest, Path.cwd(), lab_path, out)
-    _say_verdicts(out, started, models[0])
-    sys.exit(exit_code)
-
-
-def _say_verdicts(out: Path, started: str, lone_model: str) -> None:
-    """A run shows only what is red, and this command is asked for a verdict either way."""
-    from mlbench.reports.console.terminal import inert
-    from mlbench.results.store import read_results
-
-    try:
-        result = read_results(out)
-    except InputError:
-        return  # the run has said where its results went instead
-    for case in result.cases if result.started >= started else ():
+    again = shell.join(["mlbench", *sys.argv[1:]])
+    request = Request(
+        document=Document("arguments", manifest), command=again, lab=lab_path, out=out
+    )
+    exit_code, result = run_and_show(request, Publishing())
+    for case in result.cases:  # a run shows only what is red, and a verdict is wanted either way
         verdict = case.checks[0].message if case.status == "passed" else case.message
-        click.echo(inert(f"{case.matrix.get('model', lone_model)}: {verdict}", _WIDTH))
+        click.echo(inert(f"{case.matrix.get('model', models[0])}: {verdict}", _WIDTH))
+    sys.exit(exit_code)

@@ -6,11 +6,13 @@ from pathlib import Path
 import click
 
 from mlbench.base.text import plural
-from mlbench.cli.options.selection import DEFAULT_OUT, PATH, manifest_argument, planned, set_option
+from mlbench.cli.options.selection import PATH, manifest_argument, set_option
 from mlbench.manifest.find import find_manifest
-from mlbench.manifest.mistakes import ManifestError
+from mlbench.manifest.mistakes import ManifestError, raise_any
 from mlbench.manifest.yaml import read_yaml
 from mlbench.plan.inputs import missing_inputs
+from mlbench.plan.planner import make_plan
+from mlbench.results.folder import DEFAULT_OUT
 
 
 @click.command("validate")
@@ -25,16 +27,15 @@ def command(manifest: Path | None, settings: Sequence[str], lab: Path | None) ->
       mlbench validate mlbench.yml --lab lab.yml
     """
     path = find_manifest(manifest)
-    document = read_yaml(path)
-    plan = planned(document, path.parent.resolve(), DEFAULT_OUT, settings)
-    document.mistakes += missing_inputs(plan.cases, plan.root, DEFAULT_OUT.absolute())
+    plan = make_plan(read_yaml(path), path.parent.resolve(), DEFAULT_OUT.absolute(), settings)
+    mistakes = [*plan.mistakes, *missing_inputs(plan.cases, plan.root, DEFAULT_OUT.absolute())]
     if lab:
         from mlbench.manifest.lab import read_lab
 
         try:
             read_lab(lab)
         except ManifestError as error:
-            document.mistakes += error.mistakes
-    document.raise_mistakes()
+            mistakes += error.mistakes
+    raise_any(mistakes)
     stages = plural(len({case.stage for case in plan.cases}), "stage")
     click.echo(f"{path} is valid: {stages}, {plural(len(plan.cases), 'case')}.")
