@@ -22,7 +22,9 @@ class TensorsCheck(CompareOptions, Check):
         return [self.actual]
 
     def host_paths(self) -> dict[str, str]:
-        return {"expected": self.expected} | ({"graph": self.graph} if self.graph else {})
+        paths = {"expected": self.expected, "graph": self.graph, "labels": self.labels}
+        paths |= {f"per_tensor.{key}.labels": rule.labels for key, rule in self.per_tensor.items()}
+        return {key: path for key, path in paths.items() if path}
 
     def run(self, context: CheckContext) -> CheckResult:
         from mlbench.tensors import golden
@@ -35,6 +37,9 @@ class TensorsCheck(CompareOptions, Check):
         options = self.model_dump(exclude_unset=True, exclude={"expected", "actual"})
         if self.graph:
             options["graph"] = str(context.root / self.graph)
+        for rule in (options, *options.get("per_tensor", {}).values()):
+            if rule.get("labels"):
+                rule["labels"] = str(context.root / rule["labels"])
         settings = Settings.of(options)
         notes = []
         if context.update_expected and not _is_a_result(expected, context):

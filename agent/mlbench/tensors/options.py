@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from math import nextafter
 from typing import Annotated, Any, Literal
 
 from pydantic import (
@@ -17,6 +18,7 @@ from mlbench.base import limits
 from mlbench.base.errors import InputError, did_you_mean
 from mlbench.base.spec import OneOrMore, Share, Spec
 from mlbench.tensors.dtypes import ALIASES, DTYPES
+from mlbench.tensors.rules import LABEL_CRITERIA
 
 
 def _known_dtype(name: str) -> str:
@@ -42,6 +44,38 @@ def _without_percent_sign(value: Any) -> Any:
     return value.strip().removesuffix("%") if isinstance(value, str) else value
 
 
+def _unambiguous_share(value: Any) -> Any:
+    """A bare 1 may mean one element, 1% or all of them."""
+    if isinstance(value, str) and re.fullmatch(r"\s*100(\.0*)?\s*%\s*", value):
+        return nextafter(1, 0)  # counts as all, and stays valid when a recipe hands it on
+    if (number := _bare_number(value)) is not None and number >= 1:
+        raise ValueError(f"{value} is ambiguous. This is a share: write {number:g}% or a fraction.")
+    return value
+
+
+def _bare_number(value: Any) -> float | None:
+    try:
+        return float(value)
+    except (TypeError, ValueError, OverflowError):
+        return None
+
+
+def _count_or_share(value: Any) -> int | str:
+    text = str(value).strip()
+    if re.fullmatch(r"[0-9]{1,18}", text):
+        return int(text)
+    number = _bare_number(text.removesuffix("%"))
+    if number is not None and (0 <= number <= 100 if text.endswith("%") else 0 <= number < 1):
+        return f"{number if text.endswith('%') else 100 * number:.12g}%"
+    raise ValueError(f'"{value}" is neither a count such as 70 nor a share such as 90%.')
+
+
+Allowance = Annotated[Share, Field(le=1), BeforeValidator(_unambiguous_share)]
+"""A share that may be wrong."""
+CountOrShare = Annotated[
+    int | str, BeforeValidator(_count_or_share), WithJsonSchema({"type": ["number", "string"]})
+]
+"""A count, or a share as text such as `90%`."""
 Bound = Annotated[float, Field(ge=0)]
 Scale = Annotated[float, Field(gt=0)]
 DTypeName = Annotated[str, AfterValidator(_known_dtype)]
@@ -78,15 +112,25 @@ class TensorOptions(Spec):
     """Along the last axis, the k largest values must lie at the same places, in any order."""
     max_mean_bias_percent: Percent | None = None
     """Bound on MindSpore Lite's mean bias, like its accuracyThreshold."""
+    max_kl: Bound | None = None
+    """Bound on the mean KL divergence of the rows' softmax from the expected one, in nats."""
+    labels: str | None = None
+    """A tensor file with the right class, or the next token, for each row. -100 skips a row."""
+    min_accuracy: Annotated[Share, Field(le=1)] | None = None
+    """Least top-1 accuracy against `labels`, such as 75%."""
+    max_accuracy_drop: Allowance | None = None
+    """Bound on the expected side's top-1 accuracy minus the actual side's, such as 1%."""
+    max_perplexity_ratio: Scale | None = None
+    """Bound on the actual side's perplexity on `labels` over the expected side's, such as 1.02."""
     int_tolerance: Annotated[int, Field(ge=0)] | None = None
     """Bound on |a-b| for two integer or boolean tensors. Without it they must be equal."""
-    max_mismatch: Annotated[Share, Field(le=1)] = 0
+    max_mismatch: Allowance = 0
     """The share of elements, or of rows for `top_k`, that may miss, such as 0.1%."""
     allow_nan: bool = False
     """A NaN passes where the other side has one too."""
 
     dtype: DTypeName | None = None
-    """The dtype of files that do not state theirs: raw, text, and .npy saved as V1 or V2."""
+    """The dtype of raw and text files, or of bits saved as another type: bfloat16 as uint16."""
     expected_dtype: DTypeName | None = None
     """`dtype`, for the expected side alone."""
     actual_dtype: DTypeName | None = None
@@ -135,12 +179,25 @@ class CompareOptions(TensorOptions):
     """Leave out the tensors and files that these patterns match."""
     only_common: bool = False
     """Do not fail for expected tensors that the actual side lacks, as after operator fusion."""
+    min_compared: CountOrShare | None = None
+    """The least number, or share such as 90%, of the expected tensors that must have a partner."""
     strict: bool = False
     """Fail for tensors that only the actual side has."""
     graph: str | None = None
     """An ONNX model that gives the order of execution and each tensor's inputs."""
     stop_on_error: bool = False
     """Stop at the first tensor that fails."""
+
+    @model_validator(mode="after")
+    def _labels_have_a_criterion(self) -> "CompareOptions":
+        rules = [self, *self.per_tensor.values()]
+        named = [key for key in LABEL_CRITERIA for one in rules if getattr(one, key) is not None]
+        labelled = any(one.labels is not None for one in rules)
+        if named and not labelled:
+            raise ValueError(f"{named[0]} needs `labels`, a file with the class of each row.")
+        if labelled and not named:
+            raise ValueError(f"`labels` judges nothing without one of {', '.join(LABEL_CRITERIA)}.")
+        return self
 
 
 def validated(options: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,10 +1,20 @@
 """A comparison's result while it is being made. result.py is its stored form, field for field."""
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 if TYPE_CHECKING:
     from mlbench.tensors.result import Comparison, Element, Pattern, Picture
+
+
+class Judged(NamedTuple):
+    """Stored as a `Criterion`."""
+
+    option: str
+    value: float
+    limit: float
+    passed: bool
+    at_least: bool = False
 
 
 @dataclass(slots=True)
@@ -19,6 +29,8 @@ class Finding:
     shape: tuple[int, ...] = ()
     bad_elements: int = 0
     first_bad_index: list[int] | None = None
+    non_finite: int = 0
+    criteria: list[Judged] = field(default_factory=list)
     max_error: float | None = None
     limit: float | None = None
     figures: dict[str, float] = field(default_factory=dict)
@@ -32,6 +44,11 @@ class Finding:
     bias_limit: float | None = None
     """Mean bias is judged over all tensors together, so after the rest."""
     readable: bool = True
+    used: frozenset[str] = frozenset()
+    """Of the options that apply only to some tensors, those that applied to this one."""
+    warnings: tuple[str, ...] = ()
+    explained_by: str = ""
+    """A precision whose rounding gives errors of this size."""
 
 
 @dataclass(slots=True)
@@ -45,6 +62,7 @@ class Outcome:
     compared: int = 0
     missing: int = 0
     extra: int = 0
+    has_graph: bool = False
     tensors: list[Finding] = field(default_factory=list)
 
     def stored(self) -> "Comparison":

@@ -19,6 +19,19 @@ class Pattern(Record):
     description: str
 
 
+class Criterion(Record):
+    """One criterion that judged a tensor."""
+
+    option: str
+    """The option that sets its limit. `rtol` stands for `atol` with `rtol`, and its limit is 1."""
+    value: float
+    """NaN where a NaN or an unmatched infinity leaves it without a value."""
+    limit: float
+    passed: bool
+    at_least: bool = False
+    """The limit is the least that the value may be, not the most."""
+
+
 class Picture(Record):
     """A failing tensor, folded to two dimensions and shrunk. Grids are row by row."""
 
@@ -32,6 +45,13 @@ class Picture(Record):
     """The largest error in each cell; -1 in a cell that holds no element."""
     histogram_edges: list[float]
     histogram_counts: list[int]
+    """The first bar holds the exact values too."""
+    positions: list[int] = []
+    """Where each cell's element lies in the flattened tensor; -1 in a cell that holds none."""
+    exact: int = 0
+    """How many elements have no error at all."""
+    channels: "list[Picture]" = []
+    """The planes with the largest errors, worst first. A caption is an index, as `[0, 3, :, :]`."""
 
 
 class TensorResult(Record):
@@ -47,14 +67,18 @@ class TensorResult(Record):
     shape: list[int] = []
     bad_elements: int = 0
     first_bad_index: list[int] | None = None
+    non_finite: int = 0
+    """Of the bad elements, those that are NaN or an unmatched infinity."""
+    criteria: list[Criterion] = []
+    """All that judged it, those that failed first. Empty where its values were not compared."""
     max_error: float | None = None
-    """On the scale of `limit`."""
+    """Over the finite elements alone, on the scale of `limit`."""
     limit: float | None = None
     """Null where the tensor is judged only as a whole."""
     figures: dict[str, float] = {}
-    """Those asked for, of cosine, snr_db, psnr_db, top_k_agreement and mean_bias_percent."""
+    """What the criteria for whole tensors measured, such as cosine, kl and accuracy."""
     downstream: bool = False
-    """It fails, and so does something that it was computed from."""
+    """It was computed from a tensor that fails. Without a graph, it only comes after one."""
     would_pass: str = ""
     """The tolerance under which it would pass, such as `max_err: 0.013`."""
     pattern: Pattern | None = None
@@ -76,5 +100,7 @@ class Comparison(Record):
     compared: int = 0
     missing: int = 0
     extra: int = 0
+    has_graph: bool = False
+    """A graph gave the order, and tells which tensors are downstream."""
     tensors: list[TensorResult] = []
     """In execution order."""

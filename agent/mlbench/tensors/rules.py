@@ -5,14 +5,18 @@ options.py says what each one means, and checks it. Named tuples load faster tha
 
 from collections.abc import Iterable, Mapping, Sequence
 from fnmatch import fnmatchcase
-from typing import Any, NamedTuple
+from math import ceil
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from mlbench.tensors.tensor import Tensor
+if TYPE_CHECKING:
+    from mlbench.tensors.tensor import Tensor
 
 DEFAULT_MAX_ERR = 1e-3
 ELEMENT_CRITERIA = ("max_err", "atol", "rtol", "max_ulp")
-WHOLE_CRITERIA = ("min_cosine", "min_snr_db", "min_psnr_db", "top_k", "max_mean_bias_percent")
-CRITERIA = (*ELEMENT_CRITERIA, *WHOLE_CRITERIA)
+SUMMED_CRITERIA = ("min_cosine", "min_snr_db", "min_psnr_db", "max_mean_bias_percent")
+LABEL_CRITERIA = ("min_accuracy", "max_accuracy_drop", "max_perplexity_ratio")
+TASK_CRITERIA = ("max_kl", *LABEL_CRITERIA)
+CRITERIA = (*ELEMENT_CRITERIA, *SUMMED_CRITERIA, "top_k", *TASK_CRITERIA)
 
 
 class Rule(NamedTuple):
@@ -27,6 +31,12 @@ class Rule(NamedTuple):
     min_psnr_db: float | None = None
     top_k: int | None = None
     max_mean_bias_percent: float | None = None
+    max_kl: float | None = None
+    labels: Any = None
+    """A path; from Python also an array."""
+    min_accuracy: float | None = None
+    max_accuracy_drop: float | None = None
+    max_perplexity_ratio: float | None = None
     int_tolerance: int | None = None
     max_mismatch: float = 0
     allow_nan: bool = False
@@ -58,6 +68,7 @@ class Settings(NamedTuple):
     only: Sequence[str] = ()
     ignore: Sequence[str] = ()
     only_common: bool = False
+    min_compared: int | str | None = None
     strict: bool = False
     graph: str | None = None
     stop_on_error: bool = False
@@ -69,7 +80,7 @@ class Settings(NamedTuple):
         rule = {key: rest.pop(key) for key in Rule._fields if key in rest}
         return cls(Rule(**rule), **rest)
 
-    def rule_for(self, tensor: Tensor) -> Rule:
+    def rule_for(self, tensor: "Tensor") -> Rule:
         """Criteria replace those above them as a set; other options replace one by one."""
         rule = self.rule
         for pattern, given in self.per_tensor.items():
@@ -79,14 +90,25 @@ class Settings(NamedTuple):
                 rule = rule._replace(**(cleared | dict(given)))
         return rule
 
-    def selects(self, tensor: Tensor) -> bool:
+    def selects(self, tensor: "Tensor") -> bool:
         wanted = not self.only or any(matches(pattern, tensor) for pattern in self.only)
         return wanted and not self.ignores(tensor)
 
-    def ignores(self, tensor: Tensor) -> bool:
+    def ignores(self, tensor: "Tensor") -> bool:
         return any(matches(pattern, tensor) for pattern in self.ignore)
 
 
-def matches(pattern: str, tensor: Tensor) -> bool:
+def matches(pattern: str, tensor: "Tensor") -> bool:
     """Names such as `RELU[0]` also match as they are written."""
     return any(text == pattern or fnmatchcase(text, pattern) for text in (tensor.name, tensor.file))
+
+
+def too_few(min_compared: int | str | None, compared: int, total: int) -> str:
+    """Why `compared` of `total` tensors do not meet `min_compared`; empty if they do."""
+    if isinstance(min_compared, str):
+        least = ceil(float(min_compared.removesuffix("%")) * total / 100 * (1 - 1e-12))
+    else:
+        least = min_compared or 0
+    if compared >= least:
+        return ""
+    return f"only {compared:,} of {total:,} tensors were compared; min_compared is {min_compared}"

@@ -48,6 +48,10 @@ class Tensor:
     packing: Packing = "dense"
     text: bool = False
     """Its dtype and shape are guessed from how the numbers are written."""
+    readings: tuple["Tensor", ...] = ()
+    """The same table without a first row or column that only counts, and may be no data."""
+    left_out: str = ""
+    """What such a reading leaves out."""
     array: Array | None = None
     """The values, where a Python caller gave them."""
 

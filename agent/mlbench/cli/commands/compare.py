@@ -28,10 +28,15 @@ _FLAGS = (
     ("min_psnr_db", "DB", "Least peak signal-to-noise ratio."),
     ("top_k", "K", "The K largest values of each row must lie at the same places."),
     ("max_mean_bias_percent", "X", "Bound on MindSpore Lite's mean bias."),
+    ("max_kl", "NATS", "Bound on the mean KL divergence of the rows' softmax."),
+    ("labels", "FILE", "The right class, or the next token, for each row."),
+    ("min_accuracy", "SHARE", "Least top-1 accuracy against --labels, such as 75%."),
+    ("max_accuracy_drop", "SHARE", "Bound on the loss of top-1 accuracy, such as 1%."),
+    ("max_perplexity_ratio", "X", "Bound on actual over expected perplexity on --labels."),
     ("int_tolerance", "N", "Bound on |a-b| for two integer tensors.  [default: 0]"),
     ("max_mismatch", "SHARE", "The share of elements that may miss, such as 0.1%."),
     ("allow_nan", "", "Pass a NaN where the other side has one too."),
-    ("dtype", "NAME", "The dtype of files that do not state theirs."),
+    ("dtype", "NAME", "The dtype of raw or text files, or of bits saved as another type."),
     ("expected_dtype", "NAME", "--dtype for the expected side alone."),
     ("actual_dtype", "NAME", "--dtype for the actual side alone."),
     ("shape", "DIMS", "The shape of raw and text files, such as 1x3x224x224."),
@@ -45,6 +50,7 @@ _FLAGS = (
     ("actual_zero_point", "N", "--zero-point for the actual side alone."),
     ("pair_by", "auto|file|name", "How tensors find their partners.  [default: auto]"),
     ("only_common", "", "Do not fail for tensors that the actual side lacks."),
+    ("min_compared", "N|SHARE", "How many expected tensors must have a partner."),
     ("strict", "", "Fail for tensors that only the actual side has."),
     ("graph", "MODEL.onnx", "Take the order of execution from this model."),
 )
@@ -120,7 +126,10 @@ def _options(flags: dict[str, Any]) -> dict[str, Any]:
     from mlbench.tensors.options import validated
 
     if "pairs" in given:
-        given["pairs"] = dict(_split(text, "=", "--pair") for text in given["pairs"])
+        chosen = {_split(text, "=", "--pair") for text in given["pairs"]}
+        given["pairs"] = dict(sorted(chosen))
+        if len(given["pairs"]) < len(chosen):
+            raise click.BadParameter("an expected tensor has two partners.", param_hint="--pair")
     rules: dict[str, dict[str, str]] = {}
     for text in given.pop("per_tensor", ()):
         target, value = _split(text, "=", "--per-tensor")

@@ -24,4 +24,19 @@ def compare(expected: "Source", actual: "Source", **options: Any) -> Comparison:
 
     if isinstance(options.get("graph"), os.PathLike):
         options["graph"] = os.fspath(options["graph"])
-    return run(expected, actual, Settings.of(validated(options))).stored()
+    rules = options.get("per_tensor")
+    given = {**rules} if isinstance(rules, Mapping) else {}
+    if given:
+        options["per_tensor"] = {key: _with_labels_as_text(rule) for key, rule in given.items()}
+    valid = validated(_with_labels_as_text(options))
+    for rule, source in ((valid, options), *((valid["per_tensor"][k], given[k]) for k in given)):
+        if isinstance(source, Mapping) and "labels" in rule:
+            rule["labels"] = source["labels"]
+    return run(expected, actual, Settings.of(valid)).stored()
+
+
+def _with_labels_as_text(rule: Any) -> Any:
+    """Labels may be an array here, which the options' model has no type for."""
+    if isinstance(rule, Mapping) and rule.get("labels") is not None:
+        return {**rule, "labels": "given"}
+    return rule

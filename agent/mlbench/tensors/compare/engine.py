@@ -4,14 +4,14 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
 from functools import partial
 from itertools import groupby
-from math import isfinite
+from math import isfinite, nan
 from typing import Any
 
 from mlbench.tensors.compare.judge import judge, rounded_up
 from mlbench.tensors.compare.operands import open_pair
 from mlbench.tensors.compare.summary import listing, summarise
 from mlbench.tensors.graph import Flow, Graph, read_graph
-from mlbench.tensors.outcome import Finding, Outcome
+from mlbench.tensors.outcome import Finding, Judged, Outcome
 from mlbench.tensors.pairing.partners import Pairing, pair
 from mlbench.tensors.rules import Settings, matches
 from mlbench.tensors.sides import Side, list_side
@@ -52,7 +52,7 @@ def run(
     pairs = [(tensor, partner) for tensor in ordered if (partner := pairing.partners[tensor])]
     judged = _judge_all(pairs, settings, blame_actual)
     findings = {tensor: finding for (tensor, _), finding in zip(pairs, judged, strict=False)}
-    outcome = Outcome(warnings=_warnings(left, pairing, flow, settings))
+    outcome = Outcome(warnings=_warnings(left, pairing, flow, settings), has_graph=bool(flow.nodes))
     outcome.details += _judge_mean_bias(judged)
     failing = [tensor for tensor, finding in findings.items() if finding.status == "failed"]
     for tensor in flow.downstream(failing):
@@ -166,11 +166,16 @@ def _judge_mean_bias(findings: Iterable[Finding]) -> list[str]:
         mean = min(sum(biases) / len(biases), max(biases))
         lines.append(f"mean bias of all tensors: {mean:.4g}% (limit {limit:g}%)")
         for finding, bias in zip(group, biases, strict=True):
-            if mean > limit and bias > limit:
+            passed = mean <= limit or bias <= limit
+            judged = Judged("max_mean_bias_percent", bias, limit, passed)
+            if finding.non_finite:
+                judged = judged._replace(value=nan, passed=False)
+            finding.criteria = sorted([*finding.criteria, judged], key=lambda one: one.passed)
+            if not passed:
                 fault = f"mean bias {bias:.4g}% is over the limit of {limit:g}%"
-                passed = finding.status == "passed"
-                finding.message = fault if passed else f"{finding.message}; {fault}"
-                if isfinite(mean) and (passed or finding.would_pass):
+                alone = finding.status == "passed"
+                finding.message = fault if alone else f"{finding.message}; {fault}"
+                if isfinite(mean) and (alone or finding.would_pass):
                     remedies = (finding.would_pass, f"max_mean_bias_percent: {rounded_up(mean)}")
                     finding.would_pass = ", ".join(filter(None, remedies))
                 finding.status, finding.zeros_would_pass = "failed", False

@@ -1,7 +1,6 @@
 """The verdict on one pair of tensors, with its figures and the tolerance that would pass."""
 
-from collections.abc import Sequence
-from math import ceil, floor, isfinite, isnan, log10
+from math import ceil, floor, isfinite, log10, nan
 
 import numpy as np
 
@@ -9,13 +8,13 @@ from mlbench.tensors.compare.measures import UNJUDGED, Measure, measures_for
 from mlbench.tensors.compare.operands import Operand
 from mlbench.tensors.compare.scan import Scan, Tally, Worst
 from mlbench.tensors.compare.top_k import disagreeing_rows, row_length
-from mlbench.tensors.outcome import Finding
-from mlbench.tensors.rules import Rule
+from mlbench.tensors.compare.whole import WHOLE, task_figures
+from mlbench.tensors.outcome import Finding, Judged
+from mlbench.tensors.rules import TASK_CRITERIA, Rule
 from mlbench.tensors.tensor import Shape, shape_text
 from mlbench.tensors.values import Zeros
 
-_LEAST = {"min_cosine": "cosine", "min_snr_db": "snr_db", "min_psnr_db": "psnr_db"}
-_WORDS = {"cosine": "cosine {}", "snr_db": "SNR {} dB", "psnr_db": "PSNR {} dB"}
+_SHARE_SLACK = 1e-14  # 57% is read as 0.5700000000000001
 
 Fault = tuple[str, str]
 """What is wrong, and the option under which it would not be; that is empty if there is none."""
@@ -42,11 +41,12 @@ def judge(expected: Operand, actual: Operand, rule: Rule, finding: Finding, thre
     shown = min(tally.worst, default=0)
     finding.max_error = float(tally.max_errors[shown])
     finding.limit = None if scan.measures[shown] is UNJUDGED else float(scan.measures[shown].limit)
-    finding.bad_elements = tally.misses + tally.non_finite
+    finding.bad_elements, finding.non_finite = tally.misses + tally.non_finite, tally.non_finite
     if tally.first_bad is not None:
         finding.first_bad_index = index_of(tally.first_bad, expected.shape)
     finding.bias_limit = rule.max_mean_bias_percent
-    if faults := _faults(scan, tally, expected.shape, finding.figures):
+    task = task_figures(expected, actual, rule, finding) if rule.names_any(TASK_CRITERIA) else {}
+    if faults := _faults(scan, tally, finding, task):
         finding.status = "failed"
         finding.message = "; ".join(fault for fault, _ in faults)
         if all(remedy for _, remedy in faults):
@@ -67,32 +67,49 @@ def rounded_up(value: float, digits: int = 2) -> str:
         return repr(value)
     unit = 10.0 ** (floor(log10(abs(value))) - digits + 1)
     texts = (f"{(ceil(value / unit) + more) * unit:.{digits + 1}g}" for more in (0, 1))
-    return next(text for text in texts if float(text) >= value)
+    return next((text for text in texts if float(text) >= value), repr(value))
 
 
 def _rounded_down(value: float, digits: int) -> str:
     return f"{-float(rounded_up(-value, digits)) + 0.0:.{digits + 1}g}"
 
 
-def _faults(scan: Scan, tally: Tally, shape: Shape, figures: dict[str, float]) -> list[Fault]:
-    faults = []
+def _faults(scan: Scan, tally: Tally, finding: Finding, task: dict[str, float]) -> list[Fault]:
+    """Also gives the finding its figures and criteria."""
+    faults, shape = [], finding.shape
     if first := tally.first_non_finite:
         verb = "is" if tally.non_finite == 1 else "are"
         count = f"{tally.non_finite:,} of {scan.size:,} values {verb} NaN or an unmatched infinity"
         faults.append((f"{count}; first {_element(first, shape)}", ""))
-    if tally.misses > scan.rule.allowed_misses(scan.size):
+    too_many = tally.misses > scan.rule.allowed_misses(scan.size)
+    if too_many:
         faults.append(_misses(scan, tally, shape))
-    if tally.sums:
-        faults += _whole(scan.rule, tally.sums.figures(), figures)
-    if (k := scan.rule.top_k) and scan.size:
-        length = row_length(shape)
-        rows = scan.size // length
-        wrong = disagreeing_rows(scan.expected, scan.actual, scan.size, length, k)
-        figures["top_k_agreement"] = 1 - wrong / rows
-        if wrong > scan.rule.allowed_misses(rows):
-            remedy = f"max_mismatch: {rounded_up(100 * wrong / rows)}%" if wrong < rows else ""
-            faults.append((f"the top {k} differ in {wrong:,} of {rows:,} rows", remedy))
+    finding.criteria = [
+        Judged(one.key, float(error), float(one.limit), not (too_many and at in tally.worst))
+        for at, (one, error) in enumerate(zip(scan.measures, tally.max_errors, strict=True))
+        if one is not UNJUDGED
+    ]
+    if tally.sums or task:
+        faults += _whole(scan.rule, (tally.sums.figures() if tally.sums else {}) | task, finding)
+    if scan.rule.top_k and scan.size:
+        faults += _top_k(scan, scan.rule.top_k, finding)
+    if tally.non_finite:  # figures of the finite rest would look like a pass
+        finding.criteria = [one._replace(value=nan, passed=False) for one in finding.criteria]
+    finding.criteria.sort(key=lambda one: one.passed)
     return faults
+
+
+def _top_k(scan: Scan, k: int, finding: Finding) -> list[Fault]:
+    length = row_length(finding.shape)
+    rows = scan.size // length
+    wrong = disagreeing_rows(scan.expected, scan.actual, scan.size, length, k)
+    finding.figures["top_k_agreement"] = agreement = 1 - wrong / rows
+    passed = wrong <= scan.rule.allowed_misses(rows)
+    finding.criteria.append(Judged("top_k", agreement, 1 - scan.rule.max_mismatch, passed, True))
+    if passed:
+        return []
+    remedy = f"max_mismatch: {rounded_up(100 * wrong / rows)}%" if wrong < rows else ""
+    return [(f"the top {k} differ in {wrong:,} of {rows:,} rows", remedy)]
 
 
 def _count(misses: int, size: int) -> str:
@@ -145,19 +162,24 @@ def _remedy(measure: Measure, worst: Worst, rule: Rule) -> str:
     return f"{measure.key}: {int(worst.error) if whole else rounded_up(worst.error)}"
 
 
-def _whole(rule: Rule, found: dict[str, float], figures: dict[str, float]) -> Sequence[Fault]:
+def _whole(rule: Rule, found: dict[str, float], finding: Finding) -> list[Fault]:
     if rule.max_mean_bias_percent is not None:
-        figures["mean_bias_percent"] = found["max_mean_bias_percent"]
+        finding.figures["mean_bias_percent"] = found["mean_bias_percent"]
     faults = []
-    for key, name in _LEAST.items():
-        if (limit := getattr(rule, key)) is None:
+    for key, whole in WHOLE.items():
+        if (limit := getattr(rule, key)) is None or whole.figure not in found:
             continue
-        figures[name] = value = found[key]
-        if isnan(value) or value < limit:
-            digits = 6 if name == "cosine" else 3
-            text = _rounded_down(value, digits) if isfinite(value) else str(value)
-            remedy = f"{key}: {text}" if isfinite(value) else ""
-            faults.append((f"{_WORDS[name].format(text)} is under the limit of {limit:g}", remedy))
+        finding.figures |= {name: found[name] for name in (whole.figure, *whole.beside)}
+        value, at_least = found[whole.figure], key.startswith("min_")
+        slack = _SHARE_SLACK if whole.unit else 0
+        passed = value >= limit - slack if at_least else value <= limit + slack
+        finding.criteria.append(Judged(key, value, limit, passed, at_least))
+        if not passed:
+            factor, rounded = 100 if whole.unit else 1, _rounded_down if at_least else rounded_up
+            text = rounded(value * factor, whole.digits) if isfinite(value) else str(value)
+            said = f"{whole.words.format(text + whole.unit)} is {'under' if at_least else 'over'}"
+            remedy = f"{key}: {text}{whole.unit}" if isfinite(value) else ""
+            faults.append((f"{said} the limit of {limit * factor:g}{whole.unit}", remedy))
     return faults
 
 
@@ -168,13 +190,15 @@ def _zeros_would_pass(scan: Scan, tally: Tally, shape: Shape) -> bool:
         return False
     if any((getattr(rule, key) or 0) > 0 for key in ("min_cosine", "min_snr_db")):
         return False
+    if rule.names_any(TASK_CRITERIA):
+        return False
     against_zeros = scan._replace(actual=Zeros(scan.expected.dtype))
     tally = against_zeros.part(0, scan.size, give_up=True)
     if tally.non_finite or tally.misses > rule.allowed_misses(scan.size):
         return False
-    figures: dict[str, float] = {}
+    trial = Finding("", "", "passed", shape=shape)
     return (
         any(tally.max_errors)
-        and not _faults(against_zeros, tally, shape, figures)
-        and figures.get("mean_bias_percent", 0) <= (rule.max_mean_bias_percent or 0)
+        and not _faults(against_zeros, tally, trial, {})
+        and trial.figures.get("mean_bias_percent", 0) <= (rule.max_mean_bias_percent or 0)
     )

@@ -9,7 +9,7 @@ import numpy as np
 
 from mlbench.tensors.compare.operands import Operand
 from mlbench.tensors.dtypes import DTYPES, DType
-from mlbench.tensors.rules import CRITERIA, DEFAULT_MAX_ERR, Rule
+from mlbench.tensors.rules import CRITERIA, DEFAULT_MAX_ERR, ELEMENT_CRITERIA, TASK_CRITERIA, Rule
 from mlbench.tensors.tensor import Array
 
 _UINT64_MAX = (1 << 64) - 1
@@ -111,6 +111,9 @@ UNJUDGED = Measure("", inf, relative_error)
 def measures_for(rule: Rule, expected: Operand, actual: Operand) -> list[Measure]:
     """Never empty."""
     if expected.integral and actual.integral:
+        by_element = rule.names_any(("int_tolerance", *ELEMENT_CRITERIA))
+        if rule.names_any(TASK_CRITERIA) and not by_element:
+            return [UNJUDGED]
         limit = min(rule.int_tolerance or 0, _UINT64_MAX)
         return [Measure("int_tolerance", limit, integer_distance, limit)]
     found = []

@@ -58,6 +58,13 @@ def open_pair(
     return left, right
 
 
+def open_alone(tensor: Tensor, resources: ExitStack) -> Operand:
+    """A tensor that states its own dtype and shape."""
+    if tensor.dtype is None or tensor.shape is None:
+        raise BadTensor(tensor.path, "it does not state its dtype.", "Save it as .npy or as text.")
+    return _open(tensor, tensor.dtype, tensor.shape, (), resources)
+
+
 def _axes(source: str | None, target: str | None) -> list[int]:
     return [source.index(letter) for letter in target] if source and target else []
 

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from mlbench.tensors.compare.measures import Divisor, Measure, exceeding
-from mlbench.tensors.compare.sums import SUMMED_CRITERIA, Sums
-from mlbench.tensors.rules import Rule
+from mlbench.tensors.compare.sums import Sums
+from mlbench.tensors.rules import SUMMED_CRITERIA, Rule
 from mlbench.tensors.tensor import Array
 from mlbench.tensors.threads import in_threads
 from mlbench.tensors.values import Values

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from mlbench.base.text import one_line, plural
 from mlbench.tensors.outcome import Finding, Outcome
-from mlbench.tensors.rules import Settings
+from mlbench.tensors.rules import Settings, too_few
 
 _LISTED = 5
 _NAME_WIDTH = 120
@@ -57,6 +57,8 @@ def summarise(
             " that `only` and `ignore` let through" if settings.only or settings.ignore else ""
         )
         outcome.message = f"nothing to compare: {cause}{'' if missing else selected}"
+    elif few := too_few(settings.min_compared, len(passed), len(passed) + len(missing)):
+        outcome.message = few
     elif extra and settings.strict:
         outcome.message = f"{plural(len(extra), 'tensor')} that nothing expects: {_names(extra)}"
     else:
@@ -72,10 +74,18 @@ def summarise(
     ):
         if group and _names(group) not in outcome.message:
             outcome.details.append(f"{words}: {_names(group)}")
+    if missing and outcome.status == "passed" and settings.min_compared is None:
+        outcome.warnings.append(
+            f"only_common left out {len(missing):,} of {len(passed) + len(missing):,} tensors; "
+            "`min_compared` sets how many must be compared"
+        )
     _warn(outcome, passed)
 
 
 def _warn(outcome: Outcome, passed: Sequence[Finding]) -> None:
+    for words in dict.fromkeys(words for one in outcome.tensors for words in one.warnings):
+        concerned = [one for one in outcome.tensors if words in one.warnings]
+        outcome.warnings.append(f"{words}: {_names(concerned)}")
     if lax := [finding for finding in passed if finding.zeros_would_pass]:
         outcome.warnings.append(
             f"the tolerance is so wide that all zeros would pass: {_names(lax)}"

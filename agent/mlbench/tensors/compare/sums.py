@@ -7,8 +7,6 @@ import numpy as np
 
 from mlbench.tensors.tensor import Array
 
-SUMMED_CRITERIA = ("min_cosine", "min_snr_db", "min_psnr_db", "max_mean_bias_percent")
-
 _FLT_MIN = float(np.finfo(np.float32).tiny)
 
 
@@ -52,12 +50,12 @@ class Sums:
         self.farthest = max(self.farthest, later.farthest)
 
     def figures(self) -> dict[str, float]:
-        """By the option that bounds each. NaN, where squares leave float64's range, fails."""
+        """NaN, where squares leave float64's range, fails."""
         return {
-            "min_cosine": self._cosine(),
-            "min_snr_db": self._decibels(self.signal),
-            "min_psnr_db": self._decibels(self.peak * self.peak * self.count),
-            "max_mean_bias_percent": 100 * self.bias / max(self.biased, 1),
+            "cosine": self._cosine(),
+            "snr_db": self._decibels(self.signal),
+            "psnr_db": self._decibels(self.peak * self.peak * self.count),
+            "mean_bias_percent": 100 * self.bias / max(self.biased, 1),
         }
 
     def _cosine(self) -> float:
