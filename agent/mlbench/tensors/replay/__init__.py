@@ -1,0 +1,1 @@
+"""Judges each operator alone, on the inputs that the device gave it."""
