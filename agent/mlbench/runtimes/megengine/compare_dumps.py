@@ -81,7 +81,7 @@ class CompareDumps(Recipe):
             side.load_and_run or self.load_and_run or "",
             args=[*_DUMP_ONCE, *(feed if files else []), *self.args, *side.args],
             libraries=side.libraries,
-            before=[f"mkdir {_DUMP}"],
+            before=f"mkdir {_DUMP}",
         )
         step["vars"]["inputs"] = [{"from": self.inputs[name], "to": files[name]} for name in files]
         step["push"].append("${{ vars.inputs }}")

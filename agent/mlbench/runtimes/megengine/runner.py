@@ -9,12 +9,7 @@ from typing import Any
 from mlbench.base import globs
 from mlbench.base.errors import InputError
 from mlbench.manifest.recipe import Step
-
-_SCRIPT = """\
-[ -x load_and_run ] || chmod +x load_and_run
-{before}./load_and_run ${{{{ {model}.file }}}} ${{{{ vars.args }}}}
-"""
-_FIND_LIBRARIES = 'export LD_LIBRARY_PATH=".${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"'
+from mlbench.runtimes.script import script
 
 
 def load_and_run_step(
@@ -24,13 +19,14 @@ def load_and_run_step(
     *,
     args: Sequence[str],
     libraries: Sequence[str],
-    before: Sequence[str] = (),
+    before: str,
 ) -> Step:
-    """One case for each model. `before` holds lines of script."""
+    """One case for each model. `before` is a line of script."""
     found = _find(root, models)
     lone = len(models) == 1 and [model["path"] for model in found] == list(models)
     holder = "vars.model" if lone else "matrix.model"
-    lines = [*before, *([_FIND_LIBRARIES] if libraries else [])]
+    arguments = f"${{{{ {holder}.file }}}} ${{{{ vars.args }}}}"
+    run = script("megengine/load_and_run.sh", arguments, libraries="yes" if libraries else "")
     values = {"program": program, "args": list(args), "libraries": list(libraries)}
     step: Step = {
         "vars": values | ({"model": found[0]} if lone else {}),
@@ -39,7 +35,7 @@ def load_and_run_step(
             {"from": f"${{{{ {holder}.path }}}}", "to": f"${{{{ {holder}.file }}}}"},
             "${{ vars.libraries }}",
         ],
-        "run": _SCRIPT.format(before="".join(f"{line}\n" for line in lines), model=holder),
+        "run": f"{before}\n{run}",
     }
     return step if lone else step | {"matrix": {"model": found}}
 

@@ -35,7 +35,7 @@ class StaticCheck(Recipe):
             self.load_and_run,
             args=[*_RECORD, *self.args],
             libraries=self.libraries,
-            before=[_SHOW_ERRORS],
+            before=_SHOW_ERRORS,
         )
         step["checks"] = [{"load-and-run": {"expect": self.expect}}]
         if self.expect == "dynamic":

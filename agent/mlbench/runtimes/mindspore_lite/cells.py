@@ -17,7 +17,7 @@ class Conversion:
     source: str
     output: str
     """Both are file names without the suffix."""
-    flags: tuple[str, ...] = ()
+    unfused: bool = False
     quantize: bool = False
     backbone: str = ""
 
@@ -63,7 +63,7 @@ def _conversion(entry: Entry) -> Conversion:
     if "transfer" in entry.flags:
         plain = Conversion(name, f"{name}_head", f"{name}_head", backbone=f"{name}_bb")
     elif "expression" in entry.flags:
-        plain = Conversion(name, f"{name}_expr_fwd", f"{name}_expr", ("--NoFusion=true",))
+        plain = Conversion(name, f"{name}_expr_fwd", f"{name}_expr", unfused=True)
     return replace(plain, output=f"{plain.output}_quant", quantize=True) if quantize else plain
 
 

@@ -118,7 +118,7 @@ class Train(Recipe):
             "parts": ["runtime"] * (name in self.targets) + ["converter"] * (name == "x86"),
             "device": self._device(name, context.device).model_dump(exclude_defaults=True),
             "push": [{"from": path, "to": "libc++_shared.so"} for path in given],
-            "on_device": [target.libcxx] if target.libcxx else [],
+            "libcxx": target.libcxx,
             "wrapper": ["valgrind", f"--log-file={_VALGRIND_LOG}"] if valgrind else [],
             "checks": [{"valgrind": {"file": _VALGRIND_LOG}}] if valgrind else [],
             "pull": [_VALGRIND_LOG] if valgrind else [],
@@ -274,7 +274,7 @@ def _file(conversion: Conversion) -> dict[str, Any]:
         "mindirs": _mindirs(conversion),
         "backbones": backbones,
         "models": [f"{name}.ms" for name in (conversion.output, *backbones)],
-        "flags": list(conversion.flags),
+        "unfused": "yes" if conversion.unfused else "",
         "quantize": "yes" if conversion.quantize else "",
     }
 

@@ -55,6 +55,7 @@ def unpack(archive: Path, parts: Collection[str], destination: Path) -> dict[str
             raise InputError(f"holds no {_PROGRAMS[part]}.", "Use a release built for training.")
     if "converter" in parts:
         _write_quant_flags(archive.name, destination / "converter")
+        _write_fusion_flags(destination / "converter")
     return {part: sorted(path.name for path in (destination / part).iterdir()) for part in parts}
 
 
@@ -135,6 +136,13 @@ def _write_quant_flags(archive_name: str, folder: Path) -> None:
         (folder / _QUANT_CONFIG_FILE).write_text(_QUANT_CONFIG, encoding="utf-8")
     flags = _QUANT_FLAGS if takes_flags else f"--configFile={folder.name}/{_QUANT_CONFIG_FILE}"
     (folder / _QUANT_FLAGS_FILE).write_text(f"{flags}\n", encoding="utf-8")
+
+
+def _write_fusion_flags(folder: Path) -> None:
+    """A converter that has dropped the flag still calls `SetNoFusion`, which must not count."""
+    has_flag = re.search(rb"NoFusion(?<![SG]etNoFusion)", (folder / "converter_lite").read_bytes())
+    flags = "--NoFusion=true" if has_flag else "--optimize=none"
+    (folder / "no_fusion.flags").write_text(f"{flags}\n", encoding="utf-8")
 
 
 def main(folder: str, *parts: str) -> int:

@@ -18,30 +18,20 @@ from mlbench.runtimes.onnxruntime.dump_layers import files
 from mlbench.runtimes.onnxruntime.dump_layers.model_file import read_graph
 from mlbench.runtimes.onnxruntime.dump_layers.refusal import Refusal
 from mlbench.runtimes.onnxruntime.parameters import Inputs, Side
+from mlbench.runtimes.script import script
 from mlbench.tensors.options import CompareOptions
 
 _PROGRAM = Path(files.__file__).parent
 _MODEL_FOLDER = posixpath.dirname(files.MODEL)
 _FROM_EXPECTED = "${{ needs.expected.dir }}/"
 _SESSION_KEYS = {"providers", "provider_options", "optimization", "threads", "session_config"}
-
-# Without onnxruntime the program still starts, in order to say so.
-_SCRIPT = f"""\
-chosen=
-for python in ${{{{ vars.pythons }}}}; do
-  command -v "$python" >/dev/null || continue
-  chosen=${{chosen:-$python}}
-  if "$python" -c 'import importlib.util as u, sys; sys.exit(not u.find_spec("onnxruntime"))'; then
-    chosen=$python
-    break
-  fi
-done
-if [ -z "$chosen" ]; then
-  {{ echo error; for line in ${{{{ vars.no_python }}}}; do echo "$line"; done; }} >{files.VERDICT}
-  exit 1
-fi
-"$chosen" -B -m {_PROGRAM.name} ${{{{ vars.job }}}}
-"""
+_SCRIPT = script(
+    "onnxruntime/dump_layers.sh",
+    "${{ vars.pythons }}",
+    job="${{ vars.job }}",
+    tried="${{ vars.tried }}",
+    verdict=files.VERDICT,
+)
 
 
 class CompareLayers(Recipe):
@@ -139,10 +129,7 @@ class CompareLayers(Recipe):
             "vars": {
                 "job": json.dumps(job),
                 "pythons": pythons,
-                "no_python": [
-                    f"the device has no Python: {' or '.join(pythons)} was not found.",
-                    "Install one with numpy and onnxruntime, or give its path as `python`.",
-                ],
+                "tried": " or ".join(pythons),
                 "files": program + _model_files(self._model_of(side), external, root),
             },
             "push": ["${{ vars.files }}"],

@@ -9,8 +9,8 @@ from itertools import islice
 import numpy as np
 
 from mlbench.base import limits
-from mlbench.runtimes.onnxruntime import protobuf
-from mlbench.runtimes.onnxruntime.protobuf import Field
+from mlbench.runtimes.onnxruntime.dump_layers import wire
+from mlbench.runtimes.onnxruntime.dump_layers.wire import Field
 from mlbench.tensors.dtypes import DTYPES, DType
 from mlbench.tensors.storage import Storage, gathered
 from mlbench.tensors.tensor import (
@@ -77,8 +77,21 @@ def recognises(file: Opened) -> bool:
 
 
 def read(file: Opened) -> list[Tensor]:
-    found = _fields(file)
-    if not found[_DATA_TYPE] or found[_DATA_TYPE][-1].wire_type != protobuf.VARINT:
+    try:
+        return [_tensor(file, wire.mapped(file.descriptor))]
+    except wire.CutShort as error:
+        raise file.cut_short(error.args[0]) from None
+    except wire.Damaged:
+        raise _damaged(file.path) from None
+
+
+def _damaged(path: str) -> BadTensor:
+    return BadTensor(path, "not valid ONNX protobuf.", "Check how it was written.")
+
+
+def _tensor(file: Opened, data: memoryview) -> Tensor:
+    found = _fields(file, data)
+    if not found[_DATA_TYPE] or found[_DATA_TYPE][-1].wire_type != wire.VARINT:
         raise BadTensor(
             file.path, "not an ONNX TensorProto.", "Sequences, maps and models cannot be compared."
         )
@@ -87,10 +100,10 @@ def read(file: Opened) -> list[Tensor]:
         raise BadTensor(file.path, f"ONNX data type {code} does not hold numbers we can read.")
     if found[_EXTERNAL_DATA]:
         raise BadTensor(file.path, "its values lie in another file.", "Save them in the tensor.")
-    dims = (dim for field in found[_DIMS] for dim in protobuf.integers(file, field))
+    dims = (dim for field in found[_DIMS] for dim in wire.integers(data[field.start : field.end]))
     shape = checked_shape(file.path, list(islice(dims, limits.TENSOR_AXES + 1)))
     dtype = DTYPES[_DTYPES[code]]
-    name = protobuf.text(file, found[_NAME][-1]) if found[_NAME] else ""
+    name = wire.decoded(data[found[_NAME][-1].start : found[_NAME][-1].end]) if found[_NAME] else ""
     size = stored_size(dtype, shape)
     tensor = Tensor(
         file.path, stored_bytes=size, dtype=dtype, shape=shape, name=name, named=bool(name)
@@ -104,16 +117,16 @@ def read(file: Opened) -> list[Tensor]:
         tensor.load = partial(_load, file.path, parts, _width(dtype) if varints else 0, size)
     elif parts:
         tensor.offset = parts[0].start
-    return [tensor]
+    return tensor
 
 
 def _width(dtype: DType) -> int:
     return max(dtype.bits // 8, 1)
 
 
-def _fields(file: Opened) -> defaultdict[int, list[Field]]:
+def _fields(file: Opened, data: memoryview) -> defaultdict[int, list[Field]]:
     found = defaultdict(list)
-    for count, field in enumerate(protobuf.fields(file, 0, file.size)):
+    for count, field in enumerate(wire.fields(data)):
         if count == limits.TENSOR_PROTO_FIELDS:
             raise BadTensor(
                 file.path,
@@ -156,10 +169,10 @@ def _decode(path: str, blocks: Iterator[bytes], width: int) -> Iterator[Array]:
         data, left = data[: ends[-1]], data[ends[-1] :].tobytes()
         lengths = np.diff(ends, prepend=0)
         if lengths.max() > 10:
-            raise protobuf.damaged(path)
+            raise _damaged(path)
         starts = ends - lengths
         shifts = 7 * (np.arange(data.size) - np.repeat(starts, lengths))
         digits = (data & 0x7F).astype(np.uint64) << shifts.astype(np.uint64)
         yield np.bitwise_or.reduceat(digits, starts).astype(f"<u{width}")
     if left:
-        raise protobuf.damaged(path)
+        raise _damaged(path)

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from .refusal import Refusal
-from .wire import integers, message
+from .wire import integers, parts
 
 ALL = "*"
 """Stands for every input, as the name of an .npz that holds them."""
@@ -136,13 +136,14 @@ def _read(given: Mapping[str, Any], wanted: Any, dims: Mapping[str, int]) -> Any
 
 
 def _tensor_proto(data: bytes) -> Any:
-    tensor = message(memoryview(data))
-    code = dict(enumerate(_PROTO_DTYPES, start=1)).get(tensor[_DATA_TYPE][-1])
+    def numbers(*fields: int) -> list[int]:
+        return [one for part in parts(memoryview(data), *fields) for one in integers(part)]
+
+    code = dict(enumerate(_PROTO_DTYPES, start=1)).get(numbers(_DATA_TYPE)[-1])
     if code is None:
         raise ValueError("its data type is not a plain number")
-    varints = integers(tensor[_INT32S] + tensor[_INT64S] + tensor[_UINT64S])
-    if varints:  # each holds the bits of one value
+    if varints := numbers(_INT32S, _INT64S, _UINT64S):  # each holds the bits of one value
         values = np.array(varints, np.int64).astype(f"u{np.dtype(code).itemsize}").view(code)
     else:
-        values = np.frombuffer(b"".join(tensor[_RAW] + tensor[_FLOATS] + tensor[_DOUBLES]), code)
-    return values.reshape(integers(tensor[_DIMS]))
+        values = np.frombuffer(b"".join(parts(memoryview(data), _RAW, _FLOATS, _DOUBLES)), code)
+    return values.reshape(numbers(_DIMS))

@@ -2,26 +2,20 @@
 
 from __future__ import annotations
 
-import mmap
 import os
 import shutil
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from .refusal import Refusal
-from .wire import field, message, text, texts
+from .wire import Damaged, field, mapped, parts, text, texts
 
 # Field numbers from onnx.proto.
 _MODEL_GRAPH = 7
 _GRAPH_NODE, _GRAPH_INITIALIZER, _GRAPH_OUTPUT = 1, 5, 12
 _NODE_INPUT, _NODE_OUTPUT, _NODE_OPERATOR, _NODE_ATTRIBUTE = 1, 2, 4, 5
-_ATTRIBUTE_NAME, _ATTRIBUTE_INT, _ATTRIBUTE_TENSOR, _ATTRIBUTE_GRAPH, _ATTRIBUTE_TYPE = (
-    1,
-    3,
-    5,
-    6,
-    20,
-)
+_ATTRIBUTE_NAME, _ATTRIBUTE_INT, _ATTRIBUTE_TENSOR, _ATTRIBUTE_TYPE = 1, 3, 5, 20
+_ATTRIBUTE_GRAPHS = (6, 11)
 _TENSOR_NAME, _TENSOR_EXTERNAL_DATA = 8, 13
 _VALUE_NAME = _ENTRY_KEY = 1
 _ENTRY_VALUE = 2
@@ -33,6 +27,8 @@ class Node(NamedTuple):
     inputs: list[str]
     outputs: list[str]
     """An optional one that is left out has the empty name."""
+    uses: list[str]
+    """Its inputs, and what the bodies of If and Loop read, which the node does not list."""
 
 
 class Graph(NamedTuple):
@@ -46,42 +42,56 @@ class Graph(NamedTuple):
         return [name for node in self.nodes for name in node.outputs if name]
 
 
-def read_graph(path: str) -> Graph:
+def main_graph(path: str) -> memoryview:
     """The file is mapped, so its weights are never read."""
+    with open(path, "rb") as stream:
+        graphs = list(parts(mapped(stream.fileno()), _MODEL_GRAPH))
+    if not graphs:
+        raise Damaged("it holds no graph")
+    return graphs[0] if len(graphs) == 1 else memoryview(b"".join(graphs))
+
+
+def read_graph(path: str) -> Graph:
     with open(path, "rb") as stream:
         if stream.read(23) == b"version https://git-lfs":
             raise Refusal("the model is a Git LFS pointer.", "Run `git lfs pull`.")
-        try:
-            data = memoryview(mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ))
-            graph = message(message(data)[_MODEL_GRAPH][0])
-            return Graph(
-                [_node(message(node)) for node in graph[_GRAPH_NODE]],
-                [text(message(tensor)[_TENSOR_NAME]) for tensor in graph[_GRAPH_INITIALIZER]],
-                [text(message(value)[_VALUE_NAME]) for value in graph[_GRAPH_OUTPUT]],
-                sorted({os.path.normpath(file) for file in _external_files(graph)}),
-            )
-        except (ValueError, IndexError, RecursionError):
-            raise Refusal(
-                "the model is not an ONNX file, or it is cut short.",
-                "Give the .onnx file. A model in the .ort format cannot show its layers.",
-            ) from None
+    try:
+        graph = main_graph(path)
+        return Graph(
+            list(nodes_of(graph)),
+            [text(tensor, _TENSOR_NAME) for tensor in parts(graph, _GRAPH_INITIALIZER)],
+            [text(value, _VALUE_NAME) for value in parts(graph, _GRAPH_OUTPUT)],
+            sorted({os.path.normpath(file) for file in _external_files(graph)}),
+        )
+    except (Damaged, RecursionError):
+        raise Refusal(
+            "the model is not an ONNX file, or it is cut short.",
+            "Give the .onnx file. A model in the .ort format cannot show its layers.",
+        ) from None
 
 
-def _node(node: Mapping[int, list[Any]]) -> Node:
-    return Node(text(node[_NODE_OPERATOR]), texts(node[_NODE_INPUT]), texts(node[_NODE_OUTPUT]))
+def nodes_of(graph: memoryview) -> Iterator[Node]:
+    for node in parts(graph, _GRAPH_NODE):
+        inputs = texts(node, _NODE_INPUT)
+        inner = [one for body in _attributes(node, *_ATTRIBUTE_GRAPHS) for one in nodes_of(body)]
+        uses = inputs + [name for one in inner for name in one.uses]
+        yield Node(text(node, _NODE_OPERATOR), inputs, texts(node, _NODE_OUTPUT), uses)
 
 
-def _external_files(graph: Mapping[int, list[Any]]) -> Iterator[str]:
-    tensors = list(graph[_GRAPH_INITIALIZER])
-    for node in graph[_GRAPH_NODE]:
-        for attribute in map(message, message(node)[_NODE_ATTRIBUTE]):
-            tensors += attribute[_ATTRIBUTE_TENSOR]
-            for body in attribute[_ATTRIBUTE_GRAPH]:
-                yield from _external_files(message(body))
+def _attributes(node: memoryview, *numbers: int) -> Iterator[memoryview]:
+    return (value for one in parts(node, _NODE_ATTRIBUTE) for value in parts(one, *numbers))
+
+
+def _external_files(graph: memoryview) -> Iterator[str]:
+    tensors = list(parts(graph, _GRAPH_INITIALIZER))
+    for node in parts(graph, _GRAPH_NODE):
+        tensors += _attributes(node, _ATTRIBUTE_TENSOR)
+        for body in _attributes(node, *_ATTRIBUTE_GRAPHS):
+            yield from _external_files(body)
     for tensor in tensors:
-        for entry in map(message, message(tensor)[_TENSOR_EXTERNAL_DATA]):
-            if text(entry[_ENTRY_KEY]) == "location":
-                yield text(entry[_ENTRY_VALUE])
+        for entry in parts(tensor, _TENSOR_EXTERNAL_DATA):
+            if text(entry, _ENTRY_KEY) == "location":
+                yield text(entry, _ENTRY_VALUE)
 
 
 def write_with_outputs(
