@@ -57,7 +57,7 @@ def test_a_missing_engine_is_a_lab_fault(tmp_path, monkeypatch):
 def test_a_container_that_cannot_start_is_a_lasting_lab_fault(podman, fields, code):
     with pytest.raises(LabFault, match="absent") as caught:
         stations_for(podman.entry(**fields))[0].connect(NEVER, ignore)
-    assert (caught.value.code, caught.value.passing) == (code, False)
+    assert (caught.value.code, caught.value.transient) == (code, False)
     assert podman.containers() == []
 
 

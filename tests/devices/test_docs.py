@@ -12,7 +12,7 @@ from mlbench.manifest.lab import read_lab
 
 from tests.support import PROJECT, write
 
-NAMES_A_CAUSE = {"LabFault", "CaseFault", "Cause", "Known", "Complaint"}
+NAMES_A_CAUSE = {"LabFault", "CaseFault", "Cause", "KnownError", "HealthProblem"}
 SOURCES = [path.read_text(encoding="utf-8") for path in (PROJECT / "agent").rglob("*.py")]
 
 

@@ -123,9 +123,9 @@ def test_a_stall_of_the_daemon_is_not_counted_as_the_commands_time(rig):
 
 @on_each_link
 def test_a_runner_that_reads_late_does_not_shorten_the_commands_time(rig, monkeypatch):
-    workspace, receive = rig.device.workspace("unwatched"), timed_stream.Line.receive
+    workspace, receive = rig.device.workspace("unwatched"), timed_stream.TimedStream.receive
     monkeypatch.setattr(
-        timed_stream.Line, "receive", lambda *args: time.sleep(0.5) or receive(*args)
+        timed_stream.TimedStream, "receive", lambda *args: time.sleep(0.5) or receive(*args)
     )
     assert run(workspace, "sleep 0.3").exit.seconds > 0.28
 
@@ -152,8 +152,8 @@ def test_a_push_that_is_cut_short_leaves_nothing_in_the_cache(
 ):
     push, blocks = rig.file("model", 40_000_000), bundles.SingleFile.blocks
 
-    def with_fault(parcel, cancel):
-        for number, block in enumerate(blocks(parcel, cancel)):
+    def with_fault(package, cancel):
+        for number, block in enumerate(blocks(package, cancel)):
             if number == 3:
                 getattr(rig.lab, fault)(rig.name)
             yield block
@@ -207,7 +207,7 @@ def test_a_full_disk_is_a_fault_before_a_command_and_after_it(rig):
 def test_a_workdir_that_cannot_be_written_is_named(rig):
     with pytest.raises(LabFault, match="cannot write to /proc/none") as caught:
         rig.connected(workdir="/proc/none")
-    assert (caught.value.code, caught.value.passing) == ("workdir", False)
+    assert (caught.value.code, caught.value.transient) == ("workdir", False)
 
 
 def start_other_run(rig):

@@ -2,6 +2,7 @@ import subprocess
 
 import pytest
 from mlbench.base.cause import LabFault
+from mlbench.devices.defaults import capabilities_of
 from mlbench.devices.protocol import Exit, Push, Reply
 from mlbench.lab import diagnosis
 
@@ -109,5 +110,6 @@ class KilledOnce:
 
 @pytest.mark.parametrize(("seconds", "code"), [(30, "out-of-memory"), (1, "signal")])
 def test_a_kill_is_for_memory_only_if_the_kernel_killed_during_the_command(seconds, code):
-    cause = diagnosis.explain(KilledOnce(), Exit(137, seconds), "Killed", "./runner", local=False)
+    can, exit = capabilities_of(KilledOnce()), Exit(137, seconds)
+    cause = diagnosis.explain(can, "/work", exit, "Killed", "./runner", local=False)
     assert (cause.code, cause.blame) == (code, "model")

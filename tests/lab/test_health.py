@@ -44,7 +44,7 @@ def test_an_unfit_phone_is_given_up_at_the_limit(lab, file, text, code, words):
         lab.put("phone1", file, text)
         with pytest.raises(LabFault, match=words) as caught:
             station.health(NEVER, ignore)
-    assert (caught.value.code, caught.value.passing) == (code, False)
+    assert (caught.value.code, caught.value.transient) == (code, False)
 
 
 def test_a_wait_for_a_hot_phone_can_be_cancelled(lab):

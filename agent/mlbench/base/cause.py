@@ -20,14 +20,33 @@ class Cause(Record):
 
 
 class LabFault(MlbenchError):
-    """The lab let a case down. `passing` faults may go away, so they are worth a retry."""
+    """The lab let a case down. A `transient` fault may go away, so it is worth a retry.
+
+    `passing` is the first release's name for `transient`.
+    """
 
     exit_code = 3
 
-    def __init__(self, code: str, message: str, remedy: str = "", *, passing: bool = True) -> None:
+    def __init__(
+        self,
+        code: str,
+        message: str,
+        remedy: str = "",
+        *,
+        transient: bool = True,
+        passing: bool = True,
+    ) -> None:
         super().__init__(message, remedy)
         self.code = code
-        self.passing = passing
+        self.transient = transient and passing
+
+    @property
+    def passing(self) -> bool:
+        return self.transient
+
+    @passing.setter
+    def passing(self, value: bool) -> None:
+        self.transient = value
 
     @property
     def cause(self) -> Cause:

@@ -1,6 +1,14 @@
 """Errors that reach the user as a message and an exit code, never as a traceback."""
 
+import errno
 from collections.abc import Iterable
+
+# The runner's limits, its memory and its disks.
+_RUNNER_FAULTS = {
+    *(errno.EMFILE, errno.ENFILE, errno.EFBIG, errno.ENOMEM, errno.EAGAIN, errno.ENOLCK),
+    *(errno.ENOSPC, errno.EDQUOT, errno.EROFS, errno.EIO, errno.ESTALE, errno.ETIMEDOUT),
+    *(errno.ENOTCONN, errno.EBADMSG, getattr(errno, "EUCLEAN", errno.EIO)),
+}
 
 
 class MlbenchError(Exception):
@@ -28,6 +36,12 @@ class Cancelled(MlbenchError):
 
     def __init__(self, message: str = "the run was cancelled.", remedy: str = "") -> None:
         super().__init__(message, remedy)
+
+
+def reraise_runner_fault(error: BaseException) -> None:
+    """Call this before calling a file bad: the system may have failed, whatever the file holds."""
+    if isinstance(error, OSError) and error.errno in _RUNNER_FAULTS:
+        raise error
 
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:

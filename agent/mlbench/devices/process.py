@@ -13,7 +13,7 @@ _BLOCK = 1 << 18
 
 
 class ProcessStream:
-    """A `remote.link.Stream` for links that are a command, such as `podman exec -i NAME sh`."""
+    """A `posix.link.Stream` for links that are a command, such as `podman exec -i NAME sh`."""
 
     def __init__(self, command: Sequence[str], env: Mapping[str, str] | None = None) -> None:
         pipe = subprocess.PIPE

@@ -49,6 +49,8 @@ class Exit:
     seconds: float
     """The command's wall time."""
     timed_out: bool = False
+    stalled_s: float = 0
+    """How long the device, its link or the runner stood still meanwhile."""
 
 
 @dataclass(frozen=True)
@@ -94,11 +96,15 @@ class Workspace(Protocol):
     def remove(self) -> None: ...
 
     def keep(self) -> str:
-        """Spares the folder from clean-up, and gives a command that opens a shell in it."""
+        """ReusableCopies the folder from clean-up, and gives a command that opens a shell in it."""
 
 
 class Device(Protocol):
-    """Used by one thread at a time, but for `interrupt`, `holds` and open channels."""
+    """Used by one thread at a time, but for `interrupt`, `holds` and open channels.
+
+    Leases, health and diagnosis come from its `capabilities()`, which returns `Capabilities`.
+    Without that method they are built on `shell` and `channel`, if it has a POSIX shell.
+    """
 
     @property
     def workdir(self) -> str:
@@ -108,14 +114,17 @@ class Device(Protocol):
         """Drops any earlier connection, and makes one try at a new one."""
 
     def shell(self, script: str, timeout: float = 20) -> Reply:
-        """Runs a short housekeeping script."""
+        """Runs a short housekeeping script. Only for a device with a POSIX shell."""
+        raise LabFault("missing-tool", "the device has no shell.", transient=False)
 
-    def channel(self, script: str) -> Channel: ...
+    def channel(self, script: str) -> Channel:
+        raise LabFault("missing-tool", "the device has no shell.", transient=False)
 
     def workspace(self, label: str) -> Workspace: ...
 
     def holds(self, pushes: Sequence[Push]) -> int:
         """How many of these bytes its cache is known to hold. Does not wait or hash."""
+        return 0
 
     def sweep(self, *, alone: bool = False) -> None:
         """Removes the processes and folders that dead or cut-off mlbench runs left behind.

@@ -72,5 +72,5 @@ def writing_on_host(folder: Path) -> Iterator[None]:
             "workdir",
             f"the runner cannot use {error.filename or folder}: {error.strerror}.",
             "Check the folder's owner and mode.",
-            passing=False,
+            transient=False,
         ) from None

@@ -13,7 +13,7 @@ from mlbench.base.cause import CaseFault
 from mlbench.devices.mounts import file_system
 from mlbench.devices.protocol import Push
 
-SPARE_BYTES = 8 * limits.MIB
+REUSE_BYTES = 8 * limits.MIB
 """From this size on, a copy that no command has touched goes on to the next case."""
 
 _TICK_NS = 20_000_000

@@ -1,26 +1,21 @@
 """Why a command ended badly.
 
 A command can print anything, so its words alone never blame the lab: the device is asked,
-unless the script has given up on it with the exit code of `lacking`.
+unless the script has given up on it with the exit code of `prerequisites`.
 """
 
-import math
-import posixpath
 import re
 import signal
 
 from mlbench.base import limits
 from mlbench.base.cause import Cause
-from mlbench.base.shell import quote
 from mlbench.base.text import format_size, one_line
-from mlbench.devices.posix import android, probe
-from mlbench.devices.protocol import Device, Exit
+from mlbench.devices.capabilities import Capabilities, Inquiry, StorageState
+from mlbench.devices.protocol import Exit
 from mlbench.lab import known_errors
 from mlbench.lab.prerequisites import lack
 
 _FULL_BYTES = 128 * limits.KIB
-_MOST_CRASH_LINES = 40
-_SLACK_S = 2  # between the command's end and our questions
 _REFUSED_TO_RUN = re.compile("Permission denied|failed to map segment|couldn't map|not permitted")
 _LINUX_SIGNALS = dict(
     enumerate(
@@ -35,46 +30,46 @@ _SIGNAL_REMEDIES = {
     "SIGABRT": "The program gave up by itself. The end of its log should say why.",
 }
 _CRASH_REMEDY = "Run the case again with --keep, and debug it in its folder on the device."
-# Running out of inodes or of quota does not show in `df`.
-_TRY_WRITING = '{ echo x >"$workdir/.probe.$$"; } 2>&1; rm -f "$workdir/.probe.$$"'
-_MOUNTS = 'cd "$workdir" && pwd -P && cat /proc/mounts'
-_OUT_OF_MEMORY = "cat /proc/uptime; dmesg | grep -i 'killed process' | tail -n 5"
 
 
-def explain(device: Device, exit: Exit, log_tail: str, script: str, *, local: bool) -> Cause:
+def explain(
+    can: Capabilities, workdir: str, exit: Exit, log_tail: str, script: str, *, local: bool
+) -> Cause:
     """`script` tells the command's crash from others. `local` devices number signals as we do."""
-    if cause := lack(exit.code, log_tail):
+    if cause := lack(exit.code, log_tail) or storage_fault(can.storage(), workdir):
         return cause
     known, subject = known_errors.recognise(exit.code, log_tail) or (None, "")
     killer = _signal_name(exit.code - 128, local=local)
-    questions = {"space": probe.FREE_SPACE, "write": _TRY_WRITING}
-    if any(map(_REFUSED_TO_RUN.search, known_errors.last_lines(log_tail))):
-        questions["mounts"] = _MOUNTS
-    if known and known.code == "text-file-busy":
-        questions["writers"] = _writers_of(subject, device.workdir)
-    if killer == "SIGKILL":
-        questions["kernel"] = _OUT_OF_MEMORY
-    elif killer and not local:
-        since = f"$(($(date +%s) - {math.ceil(exit.seconds) + _SLACK_S})).000"
-        questions["crashes"] = f'logcat -b crash -d -v threadtime -T "{since}" | tail -n 2000'
-    answers = probe.ask(device, questions)
-
-    refused = bool(known_errors.NO_SPACE.search(answers["write"]))
-    full = full_disk(probe.read_free_bytes(answers["space"]), device.workdir, refused=refused)
-    if cause := full or _noexec(answers.get("mounts", "")):
-        return cause
-    if known and answers.get("writers", "").strip():
+    refused = any(map(_REFUSED_TO_RUN.search, known_errors.last_lines(log_tail)))
+    busy = subject if known and known.code == "text-file-busy" else ""
+    found = can.diagnose(Inquiry(exit, script, killer, refused, busy))
+    if mount := one_line(found.noexec_mount):
+        return Cause(
+            code="noexec",
+            blame="lab",
+            message=f"the device runs no program from {mount}, which is mounted noexec.",
+            remedy="Set `workdir` in the lab file to a folder that allows programs, or remount it.",
+        )
+    if known and found.has_writer:
         remedy = "A process outside the case has it open for writing. End that process."
         return known.model_copy(update={"blame": "lab", "remedy": remedy})
-    if cause := known or _killed_for_memory(answers.get("kernel", ""), exit):
-        return cause
+    if known:
+        return known
+    if found.memory_kills:
+        return Cause(
+            code="out-of-memory",
+            blame="model",
+            message="the device ran out of memory, and killed the command with SIGKILL.",
+            remedy="Use a smaller model or batch, or a device with more memory.",
+            details=list(found.memory_kills),
+        )
     if killer:
         return Cause(
             code="signal",
             blame="model",
             message=f"the command was killed by {killer} (exit code {exit.code}).",
             remedy=_SIGNAL_REMEDIES.get(killer, _CRASH_REMEDY),
-            details=_crash_lines(answers.get("crashes", ""), killer, script),
+            details=list(found.crash_lines),
         )
     return Cause(code="exit", blame="model", message=f"the command exited with code {exit.code}.")
 
@@ -85,69 +80,16 @@ def _signal_name(number: int, *, local: bool) -> str:
     return signal.Signals(number).name if local else f"SIG{_LINUX_SIGNALS[number]}"
 
 
-def _writers_of(program: str, workdir: str) -> str:
-    """Lists descriptors that write to the program. The case's own processes are gone by now."""
-    listing = "ls -l /proc/[0-9]*/fd | grep '^l.w'"
-    if program.startswith("/"):
-        return f"{listing} | grep -F -- {quote(f'-> {program}')}"
-    name = quote(f"/{posixpath.basename(program)}")
-    return f"{listing} | grep -F -- {quote(f'-> {workdir}/')} | grep -F -- {name}"
-
-
-def full_disk(free: int | None, workdir: str, *, refused: bool = False) -> Cause | None:
-    if not refused and (free is None or free >= _FULL_BYTES):
+def storage_fault(state: StorageState, workdir: str) -> Cause | None:
+    refused = known_errors.NO_SPACE.search(state.write_error)
+    if not refused and (state.free_bytes is None or state.free_bytes >= _FULL_BYTES):
         return None
-    room = "no new file fits" if refused else f"{format_size(free or 0)} of space is left"
+    room = (
+        "no new file fits" if refused else f"{format_size(state.free_bytes or 0)} of space is left"
+    )
     return Cause(
         code="disk-full",
         blame="lab",
         message=f"the device's disk is full: {room} in {one_line(workdir)}.",
         remedy="Free some space on it, or set `workdir` to a larger file system.",
     )
-
-
-def _noexec(answer: str) -> Cause | None:
-    folder, *table = answer.split("\n")
-    flags = {}
-    for fields in (line.split() for line in table):
-        if len(fields) >= 4:
-            point = re.sub(r"\\([0-7]{3})", lambda code: chr(int(code[1], 8)), fields[1])
-            if f"{folder}/".startswith(point.rstrip("/") + "/"):
-                flags[point] = fields[3].split(",")
-    if not flags or "noexec" not in flags[point := max(flags, key=len)]:
-        return None
-    return Cause(
-        code="noexec",
-        blame="lab",
-        message=f"the device runs no program from {one_line(point)}, which is mounted noexec.",
-        remedy="Set `workdir` in the lab file to a folder that allows programs, or remount it.",
-    )
-
-
-def _killed_for_memory(answer: str, exit: Exit) -> Cause | None:
-    uptime = re.match(r"\d+\.\d+", answer)
-    if not uptime:
-        return None
-    started = float(uptime[0]) - exit.seconds - _SLACK_S
-    kills = re.findall(r"(?m)^(?:<\d+>)?\[ *(\d+\.\d+)\] *(.*)", answer)
-    recent = [one_line(line, 300) for moment, line in kills if float(moment) >= started]
-    if not recent:
-        return None
-    return Cause(
-        code="out-of-memory",
-        blame="model",
-        message="the device ran out of memory, and killed the command with SIGKILL.",
-        remedy="Use a smaller model or batch, or a device with more memory.",
-        details=recent,
-    )
-
-
-def _crash_lines(logcat: str, killer: str, script: str) -> list[str]:
-    crashes = [crash for crash in android.read_crashes(logcat) if crash.signal == killer]
-    words = set(re.findall(r"[\w.+-]+", script))
-    ours = [crash for crash in crashes if posixpath.basename(crash.program) in words]
-    if not crashes:
-        return []
-    lines = [one_line(line, 300) for line in (ours or crashes)[-1].lines[:_MOST_CRASH_LINES]]
-    doubt = "logcat has this crash from the same time, in a program that `run` does not name:"
-    return lines if ours else [doubt, *lines]

@@ -9,10 +9,9 @@ from pathlib import Path
 
 from mlbench.base.cause import Cause, LabFault
 from mlbench.devices.protocol import Push, Workspace
-from mlbench.lab.health import complaint
+from mlbench.lab.health import health_problem
 from mlbench.lab.station import Station
 
-_PROGRAM = "cat sent >returned\n"  # no #! line: Android and Linux keep sh in different places
 _TIMEOUT_S = 30
 
 
@@ -52,40 +51,49 @@ def _walk(station: Station, report: Examination, stack: ExitStack) -> None:
         return
     stack.callback(lease.release)
     report.begin("health")
-    if unfit := complaint(station.readings(), station.spec):
+    if unfit := health_problem(station.readings(), station.spec):
         raise unfit.fault()
 
     report.begin("push")
     folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
     sent = secrets.token_bytes(1024)
     (folder / "sent").write_bytes(sent)
-    (folder / "program").write_text(_PROGRAM)
+    (folder / "program").write_text(program := station.capabilities.copy_program)
     (folder / "program").chmod(0o755)
     workspace = station.device.workspace("doctor")
     stack.callback(_remove, workspace)
     workspace.push([Push(folder / name, name) for name in ("sent", "program")])
 
-    report.begin("execute")
-    log = bytearray()
-    script = station.prepare("./program")
-    exit = workspace.run(script, station.env, _TIMEOUT_S, log.extend, log.extend)
-    if exit.code or exit.timed_out:
-        said = log.decode(errors="replace")
-        cause = station.explain(exit, said)
-        report.problem = cause.model_copy(
-            update={"blame": "lab", "details": cause.details or said.splitlines()[-5:]}
-        )
-        return
+    if program:
+        report.begin("execute")
+        if problem := _execute(station, workspace):
+            report.problem = problem
+            return
 
     report.begin("pull")
-    workspace.pull([entry for entry in workspace.entries() if entry.path == "returned"], folder)
-    if not (folder / "returned").is_file() or (folder / "returned").read_bytes() != sent:
+    back = folder / "pulled" / ("returned" if program else "sent")
+    back.parent.mkdir()
+    workspace.pull([entry for entry in workspace.entries() if entry.path == back.name], back.parent)
+    if not back.is_file() or back.read_bytes() != sent:
         raise LabFault(
             "corrupt-transfer",
             "a file did not come back from the device as it was sent.",
             "Try another cable or port, and check the device's storage.",
         )
     report.begin("")
+
+
+def _execute(station: Station, workspace: Workspace) -> Cause | None:
+    log = bytearray()
+    exit = workspace.run(
+        station.prepare("./program"), station.env, _TIMEOUT_S, log.extend, log.extend
+    )
+    if not exit.code and not exit.timed_out:
+        return None
+    said = log.decode(errors="replace")
+    cause = station.explain(exit, said)
+    details = cause.details or said.splitlines()[-5:]
+    return cause.model_copy(update={"blame": "lab", "details": details})
 
 
 def _remove(workspace: Workspace) -> None:

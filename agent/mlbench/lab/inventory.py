@@ -9,7 +9,8 @@ from mlbench.base.errors import did_you_mean
 from mlbench.devices.spec import DEVICE_KINDS, DeviceSpec, SlotSpec
 from mlbench.lab.file import LabFile
 from mlbench.lab.selector import HOST, Selector
-from mlbench.lab.station import Station, stations_of
+from mlbench.lab.slots import slots_of
+from mlbench.lab.station import Station
 
 _MOST_LISTED = 20
 
@@ -62,8 +63,8 @@ def open_lab(
             entries |= {serial: _entry(kind="adb", serial=serial) for serial in serials}
         except LabFault as fault:
             adb_fault = fault
-    stations = [each for name, spec in entries.items() for each in stations_of(name, spec, folder)]
-    return Lab(stations, lab is not None, adb_fault)
+    slots = [slot for name, spec in entries.items() for slot in slots_of(name, spec, folder)]
+    return Lab(list(map(Station, slots)), lab is not None, adb_fault)
 
 
 def _entry(kind: str, **fields: object) -> DeviceSpec:

@@ -1,10 +1,12 @@
 """The messages of linkers, shells and runtimes that name a cause."""
 
 import re
-from collections.abc import Container
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 from mlbench.base.cause import Cause
+from mlbench.base.registry import Registry
 from mlbench.base.text import one_line
 
 # An earlier line is a warning that the program lived through, such as an optional driver's.
@@ -18,7 +20,9 @@ NO_SPACE = re.compile("No space left on device|Disk quota exceeded")
 
 
 @dataclass(frozen=True)
-class Known:
+class KnownError:
+    """A message that names the cause of a bad exit, when it is among a log's last lines."""
+
     code: str
     patterns: tuple[str, ...]
     """The first group, if any, fills the `{}` in `message`."""
@@ -28,7 +32,7 @@ class Known:
 
 
 KNOWN = (
-    Known(
+    KnownError(
         code="wrong-abi",
         patterns=(
             r"not executable: (?:\d\d-bit ELF file|magic 7F45)",
@@ -40,7 +44,7 @@ KNOWN = (
         message="the program or one of its libraries was built for another ABI.",
         remedy="Push the build for this device, or select the device by `abi`.",
     ),
-    Known(
+    KnownError(
         code="missing-library",
         patterns=(
             r'library "([^"]+)" (?:needed by "[^"]+" )?not found',
@@ -51,7 +55,7 @@ KNOWN = (
         message="the shared library {} was not found.",
         remedy="Add it to `push`, and set `env: {LD_LIBRARY_PATH: .}`.",
     ),
-    Known(
+    KnownError(
         code="missing-symbol",
         patterns=(
             r'cannot locate symbol "([^"]+)"',
@@ -64,20 +68,20 @@ KNOWN = (
         remedy="Push the libraries that the program was built against, or build it for this "
         "device's system version.",
     ),
-    Known(
+    KnownError(
         code="text-file-busy",
         patterns=(r"([^\s:]+): (?:can't execute: )?Text file busy",),
         message="{} is being written and run at once (text file busy).",
         remedy="Close the file before running it, or write the new one under another name.",
     ),
-    Known(
+    KnownError(
         code="not-executable",
         patterns=(r"([^\s:]+): (?:can't execute: )?Permission denied$",),
         message="{} is not executable (permission denied).",
         remedy="Files are pushed with their modes: run `chmod +x` on the source.",
         exit_codes=(126,),
     ),
-    Known(
+    KnownError(
         code="command-not-found",
         patterns=(
             r"([^\s:]+): (?:command |inaccessible or |cannot execute: required file )?not found$",
@@ -88,13 +92,13 @@ KNOWN = (
         "loader that it names is not: it was built for another system.",
         exit_codes=(127,),
     ),
-    Known(
+    KnownError(
         code="out-of-memory",
         patterns=(r"std::bad_alloc|^MemoryError\b|: Cannot allocate memory$",),
         message="the command ran out of memory.",
         remedy="Use a smaller model or batch, or a device with more memory.",
     ),
-    Known(
+    KnownError(
         code="no-space",
         patterns=(NO_SPACE.pattern,),
         message="the command says that it ran out of disk space, but `workdir` has room now.",
@@ -112,7 +116,8 @@ def last_lines(log_tail: str) -> list[str]:
 def recognise(exit_code: int, log_tail: str) -> tuple[Cause, str] | None:
     """The cause that the log's end names, with the file or symbol that it is about."""
     lines = last_lines(log_tail)[::-1]
-    for known in KNOWN:
+    runtimes: Registry[Sequence[KnownError]] = Registry(field="known_errors")
+    for known in chain(*(runtimes[name] for name in runtimes.names()), KNOWN):
         for pattern in known.patterns if exit_code in known.exit_codes else ():
             for found in filter(None, (re.search(pattern, line) for line in lines)):
                 subject = found[1] if found.lastindex else ""

@@ -1,4 +1,4 @@
-"""How a script says that its device was not set up, which is no fault of the model."""
+"""Reads how a script says that its device was not set up, which is no fault of the model."""
 
 from mlbench.base.cause import Cause
 from mlbench.base.text import one_line
@@ -6,21 +6,6 @@ from mlbench.lab.known_errors import last_lines
 
 _LACKS = "the device lacks"
 _EXIT_CODE = 78  # EX_CONFIG of sysexits.h
-
-
-def give_up(thing: str, remedy: str) -> str:
-    """Shell commands that end the script. Both texts stand inside double quotes."""
-    return f'echo "{_LACKS} {thing}. {remedy}"; exit {_EXIT_CODE}'
-
-
-def requiring(command: str, remedy: str) -> str:
-    """Shell commands that give up unless the command's first word, if any, is a program."""
-    return f"""\
-for program in {command}; do
-  command -v "$program" >/dev/null || {{ {give_up("$program", remedy)}; }}
-  break
-done
-"""
 
 
 def lack(exit_code: int, log_tail: str) -> Cause | None:

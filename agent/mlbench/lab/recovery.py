@@ -7,7 +7,7 @@ import tempfile
 import threading
 import time
 from collections.abc import Mapping
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from mlbench.base.cause import LabFault
@@ -15,11 +15,42 @@ from mlbench.base.secrets import masked, without_tokens
 from mlbench.base.text import format_duration, one_line
 from mlbench.devices.protocol import Device
 from mlbench.devices.waiting import Notice, pause, stop_if
+from mlbench.lab.leases.machine import MachinePlace, queue_on_machine
+from mlbench.lab.slots import Slot, slots_of
 from mlbench.results.device import Facts
 
 _QUIET_S = 1.0
 _SLOWEST_POLL_S = 1.0
 _SHOWN_BYTES = 300
+
+
+def connect(slot: Slot, device: Device, cancel: threading.Event, notice: Notice) -> Facts:
+    """Keeps trying for `reconnect` seconds, and then turns to the recovery command."""
+    spec = slot.spec
+    try:
+        return reach(device, spec.reconnect, cancel, notice)
+    except LabFault as fault:
+        if not fault.transient or not spec.recovery:
+            raise
+        complaint = fault.message
+    deadline = time.monotonic() + spec.recovery_timeout
+    problem, outcome = "", "It was left to another run to recover."
+    queues = [each.queue for each in slots_of(slot.name, spec, slot.folder)]
+    with ExitStack() as stack:
+        # Of all the slots and runs that miss the device, one cuts its power and the rest wait.
+        # A run that holds the device may still be reaching it, so we leave that to it.
+        turn = MachinePlace(f"{spec.identity(slot.name)} recovery")
+        stack.callback(turn.leave)
+        if not turn.take() and not any(map(queue_on_machine, queues)):
+            notice(f"{complaint} Running the recovery command.")
+            env = {"MLBENCH_DEVICE": slot.name, "MLBENCH_SERIAL": getattr(spec, "serial", "") or ""}
+            problem = run_recovery(spec.recovery, slot.folder, env, spec.recovery_timeout, cancel)
+            outcome = f"The recovery command {problem or 'did not bring it back'}."
+        try:
+            return reach(device, 0 if problem else deadline - time.monotonic(), cancel, notice)
+        except LabFault as last:
+            message = f"{last.message} {outcome}"
+            raise LabFault(last.code, message, last.remedy, transient=False) from None
 
 
 def reach(device: Device, seconds: float, cancel: threading.Event, notice: Notice) -> Facts:
@@ -31,7 +62,7 @@ def reach(device: Device, seconds: float, cancel: threading.Event, notice: Notic
             return device.connect()
         except LabFault as fault:
             waited = time.monotonic() - started
-            if not fault.passing or waited >= seconds:
+            if not fault.transient or waited >= seconds:
                 raise
             if not told and waited >= _QUIET_S:
                 told = True

@@ -7,7 +7,7 @@ from typing import Literal, TypeVar
 
 from mlbench.base.cause import Cause, LabFault
 from mlbench.base.spec import Record
-from mlbench.lab.health import complaint
+from mlbench.lab.health import health_problem
 from mlbench.lab.station import Station
 from mlbench.results.device import Facts, Health
 
@@ -34,7 +34,7 @@ def survey(station: Station) -> Survey:
         holder = station.holder()
         readings = station.readings()
         health = readings.health
-        if unfit := complaint(readings, station.spec):
+        if unfit := health_problem(readings, station.spec):
             problem = unfit.fault().cause
     except LabFault as fault:
         problem = fault.cause

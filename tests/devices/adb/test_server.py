@@ -47,7 +47,7 @@ def test_serials_stay_text_and_one_bad_phone_hides_no_other():
 
 
 @pytest.mark.parametrize(
-    ("serial", "code", "passing", "remedy"),
+    ("serial", "code", "transient", "remedy"),
     [
         ("0123", "unauthorized", False, "prompt"),
         ("1e5", "no-permissions", False, "udev"),
@@ -56,11 +56,11 @@ def test_serials_stay_text_and_one_bad_phone_hides_no_other():
         ("123", "not-found", True, "Plug"),
     ],
 )
-def test_a_phone_that_cannot_be_used_says_why(monkeypatch, serial, code, passing, remedy):
+def test_a_phone_that_cannot_be_used_says_why(monkeypatch, serial, code, transient, remedy):
     monkeypatch.setattr(server, "list_devices", lambda: server.parse_devices(LISTING))
     with pytest.raises(LabFault, match=remedy) as caught:
         connect(serial)
-    assert (caught.value.code, caught.value.passing) == (code, passing)
+    assert (caught.value.code, caught.value.transient) == (code, transient)
 
 
 def server_pid():
@@ -87,7 +87,7 @@ def test_without_adb_the_remedy_is_to_install_it(monkeypatch):
         monkeypatch.setenv("ADBUTILS_ADB_PATH", "/nowhere/adb")
         with pytest.raises(LabFault, match="platform tools") as caught:
             server.list_devices()
-    assert (caught.value.code, caught.value.passing) == ("no-adb", False)
+    assert (caught.value.code, caught.value.transient) == ("no-adb", False)
 
 
 @pytest.mark.parametrize(("value", "address"), [("tcp:9", "127.0.0.1"), ("tcp:[::1]:9", "::1")])

@@ -39,7 +39,7 @@ def refusal(home, **entry):
     with pytest.raises(LabFault) as caught:
         hostname(home, **entry)
     assert caught.value.remedy
-    return caught.value.code, caught.value.passing
+    return caught.value.code, caught.value.transient
 
 
 def keygen(*words):
@@ -59,6 +59,7 @@ def test_the_users_configuration_is_followed_through_include_and_proxyjump(lab, 
         Host inner
           Port 2202
           ProxyJump root@openssh:2201,openssh
+        Match all
         Include hosts/*
         """,
     )
@@ -172,7 +173,7 @@ def test_a_broken_configuration_is_named(home, text):
     write(home / ".ssh/config", f"HostName 127.0.0.1\n{text}")
     with pytest.raises(LabFault, match=r"\.ssh/config") as caught:
         hostname(home, host="board")
-    assert (caught.value.code, caught.value.passing) == ("ssh-config", False)
+    assert (caught.value.code, caught.value.transient) == ("ssh-config", False)
 
 
 @on("openssh")

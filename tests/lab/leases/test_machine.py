@@ -11,18 +11,18 @@ import pytest
 from mlbench.base.cause import LabFault
 from mlbench.base.errors import Cancelled
 from mlbench.lab.leases.lease import Lease
-from mlbench.lab.leases.machine import MachineLine, queue_on_machine
+from mlbench.lab.leases.machine import MachinePlace, queue_on_machine
 
 from tests.devices.stations import NEVER, ignore
 from tests.support import require
 
 HOLD = """
 import os, sys
-from mlbench.lab.leases.machine import MachineLine
+from mlbench.lab.leases.machine import MachinePlace
 if sys.argv[1:]:
     os.setuid(int(sys.argv[1]))
 os.umask(0o077)
-line = MachineLine("phone")
+line = MachinePlace("phone")
 print(line.take() or "held", flush=True)
 sys.stdin.read()
 """
@@ -44,7 +44,7 @@ def holder(*uid):
 def test_a_lease_names_its_holder_and_dies_with_it():
     with holder() as process:
         assert process.stdout.readline() == "held\n"
-        line = MachineLine("phone")
+        line = MachinePlace("phone")
         assert f"pid {process.pid}" in line.take()[0]
         process.kill()
     assert line.take() == []
@@ -64,12 +64,12 @@ def test_users_share_one_queue_whatever_their_umask():
 
 
 def test_waiters_are_served_in_turn_and_the_last_holder_goes_to_the_back():
-    lines = [MachineLine("phone") for _ in range(4)]
+    lines = [MachinePlace("phone") for _ in range(4)]
     for _ in range(6):
         assert [len(line.take()) for line in reversed(lines)] == [3, 2, 1, 0]
         assert lines[0].contended()
         lines.pop(0).leave()
-        lines.append(MachineLine("phone"))
+        lines.append(MachinePlace("phone"))
     for line in lines[1:]:
         line.leave()
     assert not lines[0].contended()
@@ -81,7 +81,7 @@ def test_many_at_once_never_overlap():
 
     def work(number):
         lease = Lease(60)
-        lease.wait_in(MachineLine("phone"), NEVER, ignore, lambda: True)
+        lease.wait_in(MachinePlace("phone"), NEVER, ignore, lambda: True)
         log.append(number)
         time.sleep(0.001)
         log.append(number)
@@ -93,17 +93,17 @@ def test_many_at_once_never_overlap():
 
 
 def test_a_wait_ends_at_its_limit_on_a_cancel_and_when_the_work_is_gone():
-    held, cancelled, notices = MachineLine("phone"), threading.Event(), []
+    held, cancelled, notices = MachinePlace("phone"), threading.Event(), []
     held.take()
     cancelled.set()
     lease = Lease(0.5)
     with pytest.raises(Cancelled):
-        Lease(60).wait_in(line := MachineLine("phone"), cancelled, ignore, lambda: True)
+        Lease(60).wait_in(line := MachinePlace("phone"), cancelled, ignore, lambda: True)
     line.leave()
-    assert not lease.wait_in(MachineLine("phone"), NEVER, ignore, lambda: False)
+    assert not lease.wait_in(MachinePlace("phone"), NEVER, ignore, lambda: False)
     lease.release()
     with pytest.raises(LabFault, match=f"still held by .* pid {os.getpid()}"):
-        lease.wait_in(MachineLine("phone"), NEVER, notices.append, lambda: True)
+        lease.wait_in(MachinePlace("phone"), NEVER, notices.append, lambda: True)
     assert all(f"pid {os.getpid()}" in notice for notice in notices)
     lease.release()
     held.leave()
@@ -112,4 +112,4 @@ def test_a_wait_ends_at_its_limit_on_a_cancel_and_when_the_work_is_gone():
 def test_a_lease_folder_that_cannot_be_used_is_a_lab_fault(lease_folder):
     lease_folder.write_text("a file")
     with pytest.raises(LabFault, match="MLBENCH_LEASE_DIR"):
-        MachineLine("phone")
+        MachinePlace("phone")

@@ -33,7 +33,7 @@ def state_fault(serial: str, state: str) -> LabFault:
     """Why a listed phone that is not in the state `device` cannot be used."""
     if state in _LASTING_STATES:
         code, message, remedy = _LASTING_STATES[state]
-        return LabFault(code, f"the phone {serial} {message}", remedy, passing=False)
+        return LabFault(code, f"the phone {serial} {message}", remedy, transient=False)
     condition = "is offline" if state == "offline" else f'is in the state "{state}"'
     remedy = f"Replug or restart it, {_CHECK}"
     return LabFault("offline", f"the phone {serial} {condition}.", remedy)
@@ -82,7 +82,7 @@ class AdbLink(Link):
             return lost(self)
         message = f"more than one phone has the serial {self.address}."
         remedy = "Give each its own serial, or unplug all but one."
-        return LabFault("not-found", message, remedy, passing=False)
+        return LabFault("not-found", message, remedy, transient=False)
 
     def _service(self, name: str) -> socket.socket:
         asked = time.monotonic()

@@ -55,11 +55,11 @@ def server_address() -> tuple[str, int]:
         if not chosen.startswith("tcp:"):  # a second server on a port would fight it for the phones
             message = f'mlbench cannot reach an adb server at "{one_line(chosen)}".'
             remedy = "Set ADB_SERVER_SOCKET to tcp:HOST:PORT, or unset it."
-            raise LabFault("adb-server", message, remedy, passing=False)
+            raise LabFault("adb-server", message, remedy, transient=False)
         host, _, port = chosen.removeprefix("tcp:").rpartition(":")
     if not port.isdecimal() or not 0 < int(port) < 65536:
         message = f'"{one_line(port)}" is not a port for the adb server.'
-        raise LabFault("adb-server", message, "Correct ANDROID_ADB_SERVER_PORT.", passing=False)
+        raise LabFault("adb-server", message, "Correct ANDROID_ADB_SERVER_PORT.", transient=False)
     return (host or _LOCAL_HOSTS[0]).strip("[]"), int(port)
 
 
@@ -134,7 +134,7 @@ def _start_server(port: int) -> None:
             "no-adb",
             "no adb server runs, and there is no adb to start one.",
             "Install Android's platform tools, and put adb on PATH.",
-            passing=False,
+            transient=False,
         ) from None
     except subprocess.TimeoutExpired:
         message = "the adb server did not start."

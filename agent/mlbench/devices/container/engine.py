@@ -9,7 +9,7 @@ from pathlib import Path
 
 from mlbench.base.cause import LabFault
 from mlbench.base.secrets import without_tokens
-from mlbench.devices.container.spec import ContainerSpec
+from mlbench.devices.container.keys import ContainerKeys
 from mlbench.devices.posix.owner import is_orphan, is_session
 
 PREFIX = "mlbench-"
@@ -25,7 +25,7 @@ def find_engine(wanted: str | None) -> str:
         "no-engine",
         f"{' or '.join(choices)} was not found on the runner.",
         "Install it, or put it on PATH.",
-        passing=False,
+        transient=False,
     )
 
 
@@ -47,7 +47,7 @@ def call(engine: str, *words: str, timeout: float = _CALL_S) -> subprocess.Compl
         raise LabFault("frozen", message, f"Check `{engine} info`.") from None
 
 
-def run_options(engine: str, spec: ContainerSpec, folder: Path) -> list[str]:
+def run_options(engine: str, spec: ContainerKeys, folder: Path) -> list[str]:
     """What `run` needs for a container as the lab file describes it."""
     options = ["--rm", "--interactive", "--pull=never", "--entrypoint=sh"]
     options.append(f"--user={spec.user or f'{os.getuid()}:{os.getgid()}'}")
@@ -85,7 +85,7 @@ def _volume(volume: str, folder: Path) -> str:
             "container",
             f"the volume {path} does not exist.",
             "Make it, or correct `volumes` in the lab file.",
-            passing=False,
+            transient=False,
         )
     return f"{path}:{rest}"
 

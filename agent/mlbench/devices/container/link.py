@@ -11,7 +11,7 @@ from mlbench.base.secrets import without_tokens
 from mlbench.base.shell import join
 from mlbench.base.text import one_line
 from mlbench.devices.container import engine as engines
-from mlbench.devices.container.spec import ContainerSpec
+from mlbench.devices.container.keys import ContainerKeys
 from mlbench.devices.posix import owner
 from mlbench.devices.posix.link import Link, Stream
 from mlbench.devices.process import ProcessStream
@@ -28,7 +28,7 @@ class ContainerLink(Link):
     kind = "container"
     remedy = "Check the container engine, and the runner's memory."
 
-    def __init__(self, spec: ContainerSpec, folder: Path) -> None:
+    def __init__(self, spec: ContainerKeys, folder: Path) -> None:
         self.address = spec.image
         self._spec = spec
         self._folder = folder
@@ -56,7 +56,7 @@ class ContainerLink(Link):
             return ProcessStream([self._engine, *words], without_tokens(os.environ))
         except OSError as error:
             message = f"{self._engine} does not start: {error.strerror}."
-            raise LabFault("no-engine", message, "Reinstall it.", passing=False) from None
+            raise LabFault("no-engine", message, "Reinstall it.", transient=False) from None
 
     def _refusal(self, said: str) -> LabFault:
         engine, image = self._engine, self.address
@@ -64,14 +64,14 @@ class ContainerLink(Link):
         if engines.call(engine, "ps", "--quiet").returncode:
             remedy = f"Start it, and check `{engine} info` as the runner's user."
             return LabFault(
-                "no-engine", f"{engine} does not work: {reason}.", remedy, passing=False
+                "no-engine", f"{engine} does not work: {reason}.", remedy, transient=False
             )
         if engines.call(engine, "image", "inspect", image).returncode:
             remedy = f"Build it, or run `{engine} pull {image}`."
-            return LabFault("no-image", f"{engine} has no image {image}.", remedy, passing=False)
+            return LabFault("no-image", f"{engine} has no image {image}.", remedy, transient=False)
         remedy = "Check its entry in the lab file, and that the image has `sh`."
         message = f"the container does not start: {reason}."
-        return LabFault("container", message, remedy, passing=False)
+        return LabFault("container", message, remedy, transient=False)
 
     def open(self) -> Stream:
         return self._start("exec", "--interactive", self._name, "sh")

@@ -11,9 +11,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from mlbench.devices.mounts import file_system
-from mlbench.devices.pushes import SPARE_BYTES, Item, is_settled, may_change_unseen, stamp_of
+from mlbench.devices.pushes import REUSE_BYTES, Item, is_settled, may_change_unseen, stamp_of
 
-# Here every write moves a file's times. XFS and btrfs need no spares, since their copies share
+# Here every write moves a file's times. XFS and btrfs need no reuse, since their copies share
 # blocks.
 _WATCHFUL = ("ext4", "f2fs")
 
@@ -41,7 +41,7 @@ class Copy:
 
 def worth_keeping(item: Item) -> bool:
     """Ask before it is copied."""
-    return item.size >= SPARE_BYTES and is_settled(item) and not may_change_unseen(item)
+    return item.size >= REUSE_BYTES and is_settled(item) and not may_change_unseen(item)
 
 
 def stamped(item: Item, path: str) -> Copy | None:
@@ -63,7 +63,7 @@ def _require_no_writer(path: str) -> None:
             fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_UNLCK)
 
 
-class Spares:
+class ReusableCopies:
     """They wait in the run folder, until their slot starts a command or has no work."""
 
     def __init__(self) -> None:

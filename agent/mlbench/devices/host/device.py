@@ -7,22 +7,26 @@ import os
 import platform
 import re
 import secrets
+import shutil
 import subprocess
 import sys
 import tempfile
 import threading
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
 from mlbench.base.cause import LabFault
 from mlbench.base.secrets import without_tokens
-from mlbench.devices.commands import folder_name
+from mlbench.devices.capabilities import Capabilities, StorageState
+from mlbench.devices.commands import PROBE_BYTES, folder_name
 from mlbench.devices.host.command import Command, stop_ignoring_signals
-from mlbench.devices.host.copy_reuse import Spares
+from mlbench.devices.host.copy_reuse import ReusableCopies
 from mlbench.devices.host.processes import end_marked
 from mlbench.devices.host.workspace import HostWorkspace, discard_tree
 from mlbench.devices.posix import facts
+from mlbench.devices.posix.capabilities import shell_capabilities
 from mlbench.devices.process import ProcessStream
 from mlbench.devices.protocol import Channel, Push, Reply, Workspace
 from mlbench.devices.pulls import writing_on_host
@@ -41,7 +45,7 @@ class HostDevice:
         chosen = workdir or Path(tempfile.gettempdir()).resolve() / f"mlbench-{os.getuid()}"
         self._workdir = chosen.resolve() if workdir else chosen
         self._cancel = threading.Event()
-        self._spares = Spares()
+        self._reusable = ReusableCopies()
         self._numbers = itertools.count(1)
         self._run: tuple[Path, int] | None = None
         stop_ignoring_signals()
@@ -56,8 +60,22 @@ class HostDevice:
             self._workdir.mkdir(0o700 if self._shared_tmp else 0o777, parents=True, exist_ok=True)
             if self._shared_tmp and self._workdir.lstat().st_uid != os.getuid():
                 message = f"{self._workdir} belongs to another user."
-                raise LabFault("workdir", message, "Remove it, or set TMPDIR.", passing=False)
+                raise LabFault("workdir", message, "Remove it, or set TMPDIR.", transient=False)
         return _host_facts()
+
+    def capabilities(self) -> Capabilities:
+        return replace(shell_capabilities(self), storage=self._storage)
+
+    def _storage(self) -> StorageState:
+        """Without a shell, which would take longer than many a case."""
+        free = None
+        try:
+            free = shutil.disk_usage(self._workdir).free
+            with tempfile.TemporaryFile(dir=self._workdir) as probe:
+                probe.write(bytes(PROBE_BYTES))
+        except OSError as error:
+            return StorageState(free, error.strerror or str(error))
+        return StorageState(free)
 
     def shell(self, script: str, timeout: float = 20) -> Reply:
         stop_if(self._cancel)
@@ -79,7 +97,9 @@ class HostDevice:
         run, number = self._run_folder(), next(self._numbers)
         name = f"{number}-{folder_name(label)}"
         kept = self._workdir / "kept" / f"{run.name[-8:]}-{name}"
-        return HostWorkspace(run / name, f"{run.name}.{number}.", kept, self._spares, self._cancel)
+        return HostWorkspace(
+            run / name, f"{run.name}.{number}.", kept, self._reusable, self._cancel
+        )
 
     def _run_folder(self) -> Path:
         while self._run is None or not self._run[0].exists():
@@ -98,7 +118,7 @@ class HostDevice:
         return 0
 
     def make_room(self, size: int) -> None:
-        self._spares.drop()
+        self._reusable.drop()
 
     def sweep(self, *, alone: bool = False) -> None:
         for folder in self._workdir.glob("run-*"):
@@ -117,7 +137,7 @@ class HostDevice:
     def close(self) -> None:
         if self._run:
             (folder, lock), self._run = self._run, None
-            self._spares.drop()
+            self._reusable.drop()
             discard_tree(folder)
             os.close(lock)
 

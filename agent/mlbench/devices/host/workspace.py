@@ -17,7 +17,7 @@ from mlbench.base.shell import quote
 from mlbench.devices import pulls
 from mlbench.devices.commands import PROBE_BYTES, check_command
 from mlbench.devices.host.command import Command, strict_shell
-from mlbench.devices.host.copy_reuse import Copy, Spares, stamped, worth_keeping
+from mlbench.devices.host.copy_reuse import Copy, ReusableCopies, stamped, worth_keeping
 from mlbench.devices.protocol import Entry, Exit, Push, Sink, Transfer
 from mlbench.devices.pushes import Item, expand, unreadable
 from mlbench.devices.waiting import stop_if
@@ -25,14 +25,19 @@ from mlbench.devices.waiting import stop_if
 
 class HostWorkspace:
     def __init__(
-        self, folder: Path, marker: str, kept: Path, spares: Spares, cancel: threading.Event
+        self,
+        folder: Path,
+        marker: str,
+        kept: Path,
+        reusable: ReusableCopies,
+        cancel: threading.Event,
     ) -> None:
         self._folder = folder
         self._script = folder.with_suffix(".sh")
         self._marker = marker
         self._kept = kept
         self._cancel = cancel
-        self._spares = spares
+        self._reusable = reusable
         self._copies: list[Copy] = []
         self._pushed: list[Sequence[Push]] = []
         with pulls.writing_on_host(folder):
@@ -48,7 +53,7 @@ class HostWorkspace:
 
     def _place(self, pushes: Sequence[Push]) -> int:
         groups = expand(pushes)
-        self._spares.drop(but={item for group in groups for item in group})
+        self._reusable.drop(but={item for group in groups for item in group})
         with pulls.writing_on_host(self._folder):
             for group in filter(None, groups):
                 (self._folder / group[0].to).parent.mkdir(parents=True, exist_ok=True)
@@ -64,7 +69,7 @@ class HostWorkspace:
             os.symlink(item.source, path)
         else:
             keep = worth_keeping(item)
-            if not self._spares.hand_out(item, path):
+            if not self._reusable.hand_out(item, path):
                 self._place_file(item, path)
             if keep and (copy := stamped(item, path)):
                 self._copies.append(copy)
@@ -87,7 +92,7 @@ class HostWorkspace:
 
     def _discard(self) -> None:
         copies, self._copies = self._copies, []
-        self._spares.take_back(copies, self._folder.parent)
+        self._reusable.take_back(copies, self._folder.parent)
         discard_tree(self._folder)
 
     def _copy(self, source: BinaryIO, copy: BinaryIO) -> None:
@@ -104,7 +109,7 @@ class HostWorkspace:
     ) -> Exit:
         stop_if(self._cancel)
         check_command(script, env)
-        self._spares.drop()
+        self._reusable.drop()
         with pulls.writing_on_host(self._folder):
             self._write_script(os.fsencode(script) + b"\n")
         words = [*strict_shell(), str(self._script)]

@@ -5,10 +5,11 @@ import time
 from collections.abc import Mapping
 
 from mlbench.base.cause import LabFault
-from mlbench.base.shell import quote
-from mlbench.devices.commands import KILLED, MARKER, check_command
-from mlbench.devices.posix.deadline_call import POLL_S, Errand
-from mlbench.devices.posix.session import CHORE_S, Session, functions
+from mlbench.base.shell import join, quote
+from mlbench.devices.commands import KILLED, check_command
+from mlbench.devices.posix import scripts
+from mlbench.devices.posix.deadline_call import POLL_S, DeadlineCall
+from mlbench.devices.posix.session import HOUSEKEEPING_S, Session
 from mlbench.devices.posix.shell import Listener, Shell
 from mlbench.devices.posix.timed_stream import ANSWER_S, frozen
 from mlbench.devices.protocol import Exit, Sink, WentDown
@@ -45,23 +46,14 @@ def run_command(
 def _request(
     session: Session, folder: str, marker: str, script: str, env: Mapping[str, str]
 ) -> str:
-    """The script goes through files, which hold any length and keep its values out of `ps`."""
-    mark, run = session.shell.marking, quote(session.folder)
+    mark, run, system = session.shell.marking, quote(session.folder), session.system
     exports = "".join(f"export {name}={quote(value)}\n" for name, value in env.items())
-    leader = f"echo {session.system.leader} >>{run}/leader"
+    leader = f"echo {system.leader} >>{run}/leader"
     preamble = f"{leader}\n{_READ_CLOCK}\n{exports}{mark('started $_uptime')}\n"
     body = f". {run}/env; {script}\n"  # on one line, so that errors give the user's line numbers
-    errors, replay = "2>&3", ""
-    if session.link.merges_stderr:
-        errors, replay = f"2>{run}/stderr", f"{mark('stderr')}; cat {run}/stderr; rm {run}/stderr"
-    return f"""if _write {run}/env {quote(preamble)} && _write {run}/script {quote(body)} &&
-_write {run}/leader " "; then
-{{ (cd {run}/{folder} && export {MARKER}={marker} && {mark("launched")} &&
-exec {session.system.launcher} {run}/script {errors} 3>&-)
-_code=$?; {_READ_CLOCK}; {mark("exited $_code $_uptime")}; }} 3>&2 2>/dev/null
-_settle {run} {marker}
-{replay}
-fi"""
+    setup = f"_mark() {{ {mark('$1')}; }}; _late_stderr={'yes' * session.link.merges_stderr}"
+    words = join([session.folder, folder, marker, preamble, body])
+    return f"{setup}; _launch {words} {system.launcher}"
 
 
 class _Watcher(Listener):
@@ -70,7 +62,9 @@ class _Watcher(Listener):
     def __init__(
         self, session: Session, marker: str, timeout: float, stdout: Sink, stderr: Sink
     ) -> None:
-        super().__init__(self._guard(stdout), self._guard(stderr), time.monotonic() + CHORE_S)
+        super().__init__(
+            self._guard(stdout), self._guard(stderr), time.monotonic() + HOUSEKEEPING_S
+        )
         self._session = session
         self._marker = marker
         self._timeout = timeout
@@ -79,7 +73,7 @@ class _Watcher(Listener):
         self._code = 0
         self._early_errors = b""
         self._sink_error: Exception | None = None
-        self._ending: Errand[None] | None = None
+        self._ending: DeadlineCall[None] | None = None
         self._answer_s = 0.0
 
     def _guard(self, sink: Sink) -> Sink:
@@ -100,7 +94,7 @@ class _Watcher(Listener):
             self._uptimes[words[0]] = float(words[-1])
         if words[0] == "exited":
             self._code = int(words[1])
-            self.deadline = time.monotonic() + CHORE_S
+            self.deadline = time.monotonic() + HOUSEKEEPING_S
 
     def patience(self) -> float:
         if "exited" in self._times or "launched" not in self._times:
@@ -110,7 +104,7 @@ class _Watcher(Listener):
             began = self._times.get("started", self._times["launched"] + _SLOW_ANSWER_S)
             if (left := began + self._timeout - now) > 0 and self._sink_error is None:
                 return left
-            self._ending = Errand(self._end)
+            self._ending = DeadlineCall(self._end)
             self.deadline = now + ANSWER_S
         self._ending.wait()
         return min(super().patience(), POLL_S)
@@ -120,7 +114,7 @@ class _Watcher(Listener):
         shell = Shell(self._session.link, self._session.cancel)
         self._answer_s = time.monotonic() - asked
         try:
-            shell.post(functions())
+            shell.post(scripts.script("functions"))
             shell.ask(f"_end {self._marker}", ANSWER_S)
         finally:
             shell.close()

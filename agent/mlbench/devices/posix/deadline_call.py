@@ -12,7 +12,7 @@ T = TypeVar("T")
 POLL_S = 0.1
 
 
-class Errand(Generic[T]):
+class DeadlineCall(Generic[T]):
     """A call in a thread of its own. `discard` gets a result that came too late."""
 
     def __init__(self, call: Callable[[], T], discard: Callable[[T], object] | None = None) -> None:

@@ -7,12 +7,12 @@ from functools import lru_cache
 
 from mlbench.base.cause import CaseFault
 from mlbench.base.shell import quote
-from mlbench.devices.posix.deadline_call import Errand
+from mlbench.devices.posix.deadline_call import DeadlineCall
 from mlbench.devices.posix.link import Link
 from mlbench.devices.posix.session import Session
 from mlbench.devices.posix.shell import Shell
 from mlbench.devices.posix.timed_stream import frozen, lost
-from mlbench.devices.posix.transfer.bundles import Parcel, parcels_of
+from mlbench.devices.posix.transfer.bundles import Package, packages_of
 from mlbench.devices.posix.transfer.cache import Cache
 from mlbench.devices.posix.workspace import RemoteWorkspace
 from mlbench.devices.protocol import Channel, Push, Reply, Workspace
@@ -42,7 +42,7 @@ class RemoteDevice:
     def connect(self) -> Facts:
         stop_if(self._cancel)
         self._drop()
-        connecting = Errand(self.link.connect, discard=lambda _: self._close_if_cancelled())
+        connecting = DeadlineCall(self.link.connect, discard=lambda _: self._close_if_cancelled())
         connecting.result(_CONNECT_S, self._cancel, frozen(self.link))
         session = Session(self.link, self._wanted_workdir, self._cancel)
         try:
@@ -70,7 +70,7 @@ class RemoteDevice:
         self._connected()
         shell = Shell(self.link, self._cancel)
         early = shell.hand_over(f"exec sh -c {quote(script)} 2>/dev/null")
-        shell.line.ignore_cancel()  # its owner still has to say goodbye
+        shell.stream.ignore_cancel()  # its owner still has to say goodbye
         channel = _RemoteChannel(shell, early)
         self._channels = {other for other in self._channels if not other.closed} | {channel}
         return channel
@@ -81,8 +81,8 @@ class RemoteDevice:
     def holds(self, pushes: Sequence[Push]) -> int:
         if opened := self._open:
             with contextlib.suppress(CaseFault):
-                parcels = (parcel for push in pushes for parcel in _recent_parcels(push))
-                return sum(parcel.payload for parcel in parcels if opened[1].holds(parcel))
+                packages = (package for push in pushes for package in _recent_packages(push))
+                return sum(package.payload for package in packages if opened[1].holds(package))
         return 0
 
     def make_room(self, size: int) -> None:
@@ -111,9 +111,9 @@ class RemoteDevice:
 
 
 @lru_cache(maxsize=512)
-def _recent_parcels(push: Push) -> list[Parcel]:
+def _recent_packages(push: Push) -> list[Package]:
     """For choosing a device only, where an old answer costs time and nothing else."""
-    return parcels_of(expand([push]))
+    return packages_of(expand([push]))
 
 
 class _RemoteChannel:
@@ -127,11 +127,11 @@ class _RemoteChannel:
 
     def send(self, data: bytes) -> None:
         with self._shell.guarded():
-            self._shell.line.send(data)
+            self._shell.stream.send(data)
 
     def receive(self, timeout: float) -> bytes | None:
         data, self._early = self._early, b""
-        return data or first_output(self._shell.line.peek, timeout)
+        return data or first_output(self._shell.stream.peek, timeout)
 
     def close(self, patience: float = 0.5) -> None:
         self._shell.close(patience)

@@ -10,8 +10,6 @@ import contextlib
 import posixpath
 import re
 import threading
-from functools import cache
-from importlib.resources import files
 
 from mlbench.base.cause import LabFault
 from mlbench.base.shell import quote
@@ -19,23 +17,16 @@ from mlbench.base.text import one_line
 from mlbench.devices.commands import MARKER, PROBE_BYTES
 from mlbench.devices.posix import owner, system
 from mlbench.devices.posix.link import RELAY, Link
+from mlbench.devices.posix.scripts import script
 from mlbench.devices.posix.shell import Shell
 from mlbench.devices.posix.timed_stream import ANSWER_S
 from mlbench.devices.protocol import Reply
 
-CHORE_S = 1800.0
+HOUSEKEEPING_S = 1800.0
 """For copying and removing, on storage of any speed. A frozen daemon is noticed much sooner."""
 
 _FULL = re.compile(r"no space left|quota exceeded", re.IGNORECASE)
 _BATCH = 16
-# Finds the sessions that were cut off before they had a folder.
-_MARKED = f"grep -hsaoE '{MARKER}=[0-9a-f-]+' /proc/[0-9]*/environ 2>/dev/null"
-
-
-@cache
-def functions() -> str:
-    text = files(__package__).joinpath("functions.sh").read_text(encoding="utf-8")
-    return re.sub(r"(?m)^\s*(#.*\n)*\s*", "", text).strip()
 
 
 class Session:
@@ -47,7 +38,7 @@ class Session:
         self._made = 0
         self._swept = False
         self._spare: list[str] = []
-        self._doomed: list[str] = []
+        self._to_remove: list[str] = []
         try:
             self._start(workdir)
         except BaseException:
@@ -55,21 +46,19 @@ class Session:
             raise
 
     def _start(self, workdir: str | None) -> None:
-        self.shell.post(functions())
-        self.system = system.read_system(self.shell.ask(system.SCRIPT, ANSWER_S).stdout, self.link)
+        self.shell.post(script("functions"))
+        self.system = system.read_system(
+            self.shell.ask(script("system"), ANSWER_S).stdout, self.link
+        )
         wanted = re.sub(r"^~(/|$)", "", workdir) or "." if workdir else self.system.default_workdir
         self.workdir = posixpath.normpath(posixpath.join(self.system.home or "/", wanted))
         marked = f"{MARKER}={self.name}_"
         keeper = f"trap : HUP; {marked} {RELAY}; _clear {quote(self.workdir)} {self.name}"
         reader = f"{marked} {self.system.reader}; {self.shell.marking('gone')}"
         self.shell.hand_over(f"{{ {keeper}; }} | {{ {reader}; }}; exit")
-        self.shell.post(functions())
+        self.shell.post(script("functions"))
         place = quote(self.workdir)
-        entered = self.shell.ask(
-            f"{{ [ -d {place}/cache ] || mkdir -p {place}/cache; }} && cd {place} && "
-            '{ [ -w . ] || ! echo "Permission denied" >&2; } && echo $$',
-            ANSWER_S,
-        )
+        entered = self.shell.ask(f"_enter {place}", ANSWER_S)
         self.shell.post(f"cd {place} 2>/dev/null")  # a request may have run in a subshell
         if entered.code:
             raise self._unusable(entered.stderr.decode(errors="replace"))
@@ -83,7 +72,7 @@ class Session:
             "workdir",
             f"cannot write to {self.workdir} on {self.link.address}: {reason}.",
             "Set `workdir` in the lab file to a folder that the device's user can write to.",
-            passing=False,
+            transient=False,
         )
 
     def disk_full(self) -> LabFault:
@@ -93,7 +82,7 @@ class Session:
             "Free some space on it, or set `workdir` in the lab file to a larger disk.",
         )
 
-    def ask(self, script: str, timeout: float = CHORE_S) -> Reply:
+    def ask(self, script: str, timeout: float = HOUSEKEEPING_S) -> Reply:
         """Runs a script in a subshell that stops at its first failure."""
         return self.shell.ask(f"(set -e; {script}\n)", timeout)
 
@@ -128,28 +117,28 @@ class Session:
 
     def remove(self, name: str, *, small: bool) -> None:
         """Does not wait. Small folders are removed in batches."""
-        self._doomed.append(name)
-        if not small or len(self._doomed) >= _BATCH:
+        self._to_remove.append(name)
+        if not small or len(self._to_remove) >= _BATCH:
             self.flush_removals()
 
     def flush_removals(self) -> None:
-        if self._doomed:
-            names, self._doomed = " ".join(self._doomed), []
+        if self._to_remove:
+            names, self._to_remove = " ".join(self._to_remove), []
             self.shell.post(f"(cd {quote(self.folder)} && _remove {names}) </dev/null 2>/dev/null")
 
     def sweep(self, *, alone: bool) -> None:
-        script, self._swept = "_sessions" if self._swept else f"_sessions; {_MARKED}", True
-        listing = self.ask(script, ANSWER_S).stdout.decode(errors="replace")
+        request, self._swept = "_sessions" if self._swept else "_sessions; _marked", True
+        listing = self.ask(request, ANSWER_S).stdout.decode(errors="replace")
         for line in dict.fromkeys(listing.replace(f"{MARKER}=", "").splitlines()):
             name, _, state = line.partition(" ")
             if name == self.name or not owner.is_session(name):
                 continue
             if state == "dead" or (alone and state == "busy") or owner.is_orphan(name):
-                self.shell.ask(f"_clear . {name}", CHORE_S)
+                self.shell.ask(f"_clear . {name}", HOUSEKEEPING_S)
 
     def close(self, patience: float) -> None:
         if not self.shell.closed and self._made:
-            self.shell.line.ignore_cancel()
+            self.shell.stream.ignore_cancel()
             with contextlib.suppress(LabFault):
                 self.shell.ask(f"_remove {quote(self.folder)}", patience)
         self.abandon(patience=0.5)

@@ -14,7 +14,7 @@ from mlbench.base.text import format_size
 from mlbench.devices.posix.deadline_call import POLL_S
 from mlbench.devices.posix.framing import MarkSplitter
 from mlbench.devices.posix.link import Link
-from mlbench.devices.posix.timed_stream import ANSWER_S, Line, frozen, lost
+from mlbench.devices.posix.timed_stream import ANSWER_S, TimedStream, frozen, lost
 from mlbench.devices.protocol import Reply, Sink
 
 
@@ -39,7 +39,7 @@ class Shell:
 
     def __init__(self, link: Link, cancel: threading.Event) -> None:
         self.link = link
-        self.line = Line.open(link, cancel)
+        self.stream = TimedStream.open(link, cancel)
         self.closed = False
         self._prefix = "~" + secrets.token_hex(12)
         self._stdout = MarkSplitter(self._prefix)
@@ -68,7 +68,7 @@ class Shell:
     def post(self, script: str) -> None:
         """Sends a script that prints nothing, and does not wait for it."""
         with self.guarded():
-            self.line.send(os.fsencode(script) + b"\n")
+            self.stream.send(os.fsencode(script) + b"\n")
 
     def hand_over(self, command: str) -> bytes:
         """Gives the rest of stdin to a command. Returns what that has printed so far.
@@ -83,7 +83,7 @@ class Shell:
             while not ready:
                 if time.monotonic() > deadline:
                     raise frozen(self.link)
-                for piece in self._stdout.split(self.line.receive()[0]):
+                for piece in self._stdout.split(self.stream.receive()[0]):
                     if isinstance(piece, list):
                         ready = True
                     elif ready:
@@ -110,7 +110,7 @@ class Shell:
         while code is None or not stderr_done:
             if (patience := listener.patience()) < 0:
                 raise frozen(self.link)
-            stdout, stderr = self.line.receive(min(patience, POLL_S))
+            stdout, stderr = self.stream.receive(min(patience, POLL_S))
             for piece in self._stdout.split(stdout):
                 if isinstance(piece, bytes):
                     sink(piece)
@@ -137,7 +137,7 @@ class Shell:
     def close(self, patience: float = 0) -> None:
         if not self.closed:
             self.closed = True
-            self.line.close(patience)
+            self.stream.close(patience)
 
 
 def bounded(buffer: bytearray) -> Sink:
@@ -146,6 +146,6 @@ def bounded(buffer: bytearray) -> Sink:
         if len(buffer) > limits.DEVICE_REPLY_BYTES:
             size = format_size(limits.DEVICE_REPLY_BYTES)
             message = f"a listing from the device is larger than the limit of {size}."
-            raise LabFault("device-error", message, "Write fewer files.", passing=False)
+            raise LabFault("device-error", message, "Write fewer files.", transient=False)
 
     return add

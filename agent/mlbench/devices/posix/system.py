@@ -1,5 +1,7 @@
 """The first request of a session: what the device is, and what its shell can do."""
 
+import re
+from collections import defaultdict
 from dataclasses import dataclass
 
 from mlbench.base.cause import LabFault
@@ -7,36 +9,10 @@ from mlbench.devices.posix import facts
 from mlbench.devices.posix.link import Link
 from mlbench.results.device import Facts
 
-_TOOLS = "cat chmod cp find grep mkdir mv readlink rm stat tar tee touch"
-_GETPROP = "/system/bin/getprop"
 _INPUT_AS_FILE = "sh /proc/self/fd/0"  # mksh reads its stdin a byte at a time, but not a file
-_PARTS = {
-    "greeting": "true",  # what a login prints comes before all else
-    "missing": f'for _tool in {_TOOLS}; do command -v $_tool >/dev/null || echo "$_tool"; done',
-    "linux": "[ -r /proc/self/stat ] && stat -c yes /",
-    # That of Android 11 and 12 always forks, and reports success at once unless it has -w.
-    "setsid": "for _way in setsid 'setsid -w'; do (exec $_way sh -c 'exit 7') 2>/dev/null; "
-    '[ $? != 7 ] || { echo "$_way"; break; }; done',
-    "batches": "find /dev/null -exec echo {} +",  # that of Android 6 runs nothing, and succeeds
-    "pipefail": "(set -o pipefail) && echo yes",
-    "bash": "command -v bash",
-    "bytewise": 'echo "${KSH_VERSION-}${BASH_VERSION-}"',
-    "as_file": f'[ "${{KSH_VERSION-}}" ] && echo "echo yes" | {_INPUT_AS_FILE}',
-    "home": 'if [ -w "$HOME" ]; then _print "$HOME"; fi',
-    "user": '_print "${USER:-${LOGNAME-}}"',
-    "android_tmp": "[ -w /data/local/tmp ] && echo yes",
-    "properties": f"[ -x {_GETPROP} ] && {_GETPROP}",
-    "uname": "uname -sm",
-    "armhf": f"[ -e {facts.ARMHF_LOADER} ] && echo yes",
-    "cpuinfo": f"[ -x {_GETPROP} ] || cat /proc/cpuinfo",
-    "board": "[ -r /proc/device-tree/model ] && cat /proc/device-tree/model",
-    "chips": "[ -r /proc/device-tree/compatible ] && cat /proc/device-tree/compatible",
-    "os_release": "[ -r /etc/os-release ] && cat /etc/os-release",
-}
-# It also reports signal N as 127 + N, so a shell stands between it and the script.
+# The setsid of Android 11 and 12 forks, and reports signal N as 127 + N, so a shell stands
+# between it and the script.
 _FORKING_SETSID = """setsid -w sh -c 'trap : HUP INT TERM; "$@"; exit' sh"""
-_BREAK = "=mlbench="
-SCRIPT = f"; echo {_BREAK}; ".join(_PARTS.values())
 
 
 @dataclass(frozen=True)
@@ -57,21 +33,21 @@ class System:
 
 
 def read_system(output: bytes, link: Link) -> System:
-    texts = output.decode(errors="replace").split(_BREAK)
-    parts = dict.fromkeys(_PARTS, "") | dict(zip(_PARTS, map(str.strip, texts), strict=False))
+    _, *pieces = re.split(r"=mlbench=(\w+)", output.decode(errors="replace"))
+    parts = defaultdict(str, zip(pieces[::2], map(str.strip, pieces[1::2]), strict=True))
     if missing := parts["missing"].split():
         raise LabFault(
             "missing-tool",
             f"{link.address} lacks commands that mlbench needs: {', '.join(missing)}.",
             "Install busybox or toybox on it. Android has them from version 6 on.",
-            passing=False,
+            transient=False,
         )
     if not parts["linux"]:
         raise LabFault(
             "missing-tool",
             f"{link.address} lacks /proc or `stat -c`, which mlbench needs.",
             "It must run Linux or Android. To test on a Mac, run mlbench on it.",
-            passing=False,
+            transient=False,
         )
     shell = "sh"
     if parts["pipefail"]:

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from mlbench.base import limits
 from mlbench.base.cause import LabFault
 from mlbench.base.errors import Cancelled
-from mlbench.devices.posix.deadline_call import POLL_S, Errand
+from mlbench.devices.posix.deadline_call import POLL_S, DeadlineCall
 from mlbench.devices.posix.link import Link, Stream
 
 QUIET_S = 4.0
@@ -27,17 +27,17 @@ def frozen(link: Link) -> LabFault:
     return LabFault("frozen", f"{link.address} has stopped answering.", link.remedy)
 
 
-class Line:
+class TimedStream:
     def __init__(self, link: Link, stream: Stream, cancel: threading.Event) -> None:
         self.link = link
         self._stream = stream
         self._cancel = cancel
         self._heard = time.monotonic()
-        self._ping: Errand[None] | None = None
+        self._ping: DeadlineCall[None] | None = None
 
     @classmethod
-    def open(cls, link: Link, cancel: threading.Event) -> "Line":
-        opening = Errand(link.open, discard=lambda stream: stream.close())
+    def open(cls, link: Link, cancel: threading.Event) -> "TimedStream":
+        opening = DeadlineCall(link.open, discard=lambda stream: stream.close())
         return cls(link, opening.result(ANSWER_S, cancel, frozen(link)), cancel)
 
     def send(self, data: bytes) -> None:
@@ -64,7 +64,7 @@ class Line:
                     return
 
         self._hear()
-        sending = Errand(work)
+        sending = DeadlineCall(work)
         try:
             while not sending.wait(POLL_S):
                 if self._cancel.is_set():
@@ -90,7 +90,7 @@ class Line:
             raise Cancelled
         if self._ping is None:
             if time.monotonic() - self._heard > QUIET_S:
-                self._ping = Errand(self.link.ping)
+                self._ping = DeadlineCall(self.link.ping)
         elif self._ping.wait():
             self._hear()
         elif self._ping.seconds > ANSWER_S:

@@ -14,7 +14,7 @@ from mlbench.devices import pulls
 from mlbench.devices.commands import folder_name
 from mlbench.devices.posix.command import run_command
 from mlbench.devices.posix.session import Session
-from mlbench.devices.posix.transfer.bundles import Parcel, SingleFile, parcels_of
+from mlbench.devices.posix.transfer.bundles import Package, SingleFile, packages_of
 from mlbench.devices.posix.transfer.cache import Cache
 from mlbench.devices.posix.transfer.copy_reuse import Copy
 from mlbench.devices.posix.transfer.listing import Listed, fetch, list_folder
@@ -62,7 +62,7 @@ class RemoteWorkspace:
 
     def _give_back(self) -> None:
         copies, self._copies = self._copies, []
-        self._cache.spares.take_back(copies)
+        self._cache.reusable.take_back(copies)
 
     def _empty(self) -> None:
         session, self._copies = self._session, []
@@ -90,10 +90,10 @@ class RemoteWorkspace:
 
     def _place(self, rounds: Sequence[Sequence[Push]], *, store: bool) -> Transfer:
         groups = expand([push for pushes in rounds for push in pushes])
-        parcels = parcels_of(groups)
-        tiny = [p.item for p in parcels if isinstance(p, SingleFile) and p.size < UNCACHED_BYTES]
-        larger: list[Parcel] = [
-            p for p in parcels if not isinstance(p, SingleFile) or p.item not in tiny
+        packages = packages_of(groups)
+        tiny = [p.item for p in packages if isinstance(p, SingleFile) and p.size < UNCACHED_BYTES]
+        larger: list[Package] = [
+            p for p in packages if not isinstance(p, SingleFile) or p.item not in tiny
         ]
         if parents := {posixpath.dirname(group[0].to) for group in groups if group} - {""}:
             self._do("make a folder", f"mkdir -p {join(f'./{parent}' for parent in parents)}")
@@ -124,7 +124,7 @@ class RemoteWorkspace:
         self, script: str, env: Mapping[str, str], timeout: float, stdout: Sink, stderr: Sink
     ) -> Exit:
         self._begin()
-        self._cache.spares.drop()
+        self._cache.reusable.drop()
         return run_command(self._session, self._name, script, env, timeout, stdout, stderr)
 
     def entries(self) -> list[Entry]:

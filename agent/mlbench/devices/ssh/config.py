@@ -1,26 +1,29 @@
 """Where and how to log in: the lab file's entry, over the SSH configuration."""
 
 import getpass
-import glob
 import os
 import re
-import shlex
+import shutil
+import subprocess
+import tempfile
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
 
 import paramiko
 
 from mlbench.base import limits
 from mlbench.base.cause import LabFault
 from mlbench.base.errors import InputError
-from mlbench.base.text import read_text
-from mlbench.devices.ssh.spec import SshSpec
+from mlbench.base.secrets import without_tokens
+from mlbench.base.text import one_line, read_text
+from mlbench.devices.ssh.keys import SshKeys
 
-_SETTING = re.compile(r"\s*(\w+)(?:\s*=\s*|\s+)(.*)")
-_COMMENT = re.compile(r'("[^"]*")|\s#.*')
-_JUMP = re.compile(r"(?:ssh://)?(?:(?P<user>.+)@)?\[?(?P<host>.+?)\]?(?::(?P<port>\d+))?")
 _DEFAULT_KEYS = ("id_ed25519", "id_ecdsa", "id_rsa")
 _DEEPEST = 8
+_TOOL_S = 10
+FILE = "{file}"
 
 
 @dataclass(frozen=True)
@@ -42,22 +45,22 @@ class Login:
 
 
 def misconfigured(message: str, remedy: str) -> LabFault:
-    return LabFault("ssh-config", message, remedy, passing=False)
+    return LabFault("ssh-config", message, remedy, transient=False)
 
 
 def host_path(path: str, folder: Path) -> Path:
     return folder / os.path.expanduser(path)
 
 
-def resolve(spec: SshSpec, folder: Path) -> Login:
+def resolve(spec: SshKeys, folder: Path) -> Login:
     file = host_path(spec.config or "~/.ssh/config", folder)
     try:
-        text = _with_includes(file, 0) if spec.config or file.exists() else ""
+        text = read_text(file, limits.MIB) if spec.config or file.exists() else ""
         user, _, host = spec.host.rpartition("@")
         login = _look_up(text, host, spec.user or user, spec.port, 0)
     except InputError as error:
         raise misconfigured(error.message, error.remedy) from None
-    except (paramiko.SSHException, ValueError, KeyError, ImportError) as error:
+    except (paramiko.SSHException, subprocess.SubprocessError, ValueError, ImportError) as error:
         remedy = "Correct it, or name a plainer file with `config` in the lab file."
         raise misconfigured(f"cannot use {file}: {error}.", remedy) from None
     key = (host_path(spec.key, folder),) if spec.key else ()
@@ -82,25 +85,38 @@ def _sharing(jump: Login | None, keys: tuple[Path, ...], known: tuple[Path, ...]
     )
 
 
-def _with_includes(file: Path, depth: int) -> str:
-    """paramiko does not follow `Include`, and takes a comment after a value as part of it."""
-    if depth > _DEEPEST:
-        raise ValueError("its Include lines form a loop")
-    lines, block = [], "Host *"
-    for line in read_text(file, limits.MIB).splitlines():
-        setting = _SETTING.match(line)
-        keyword = setting[1].lower() if setting else ""
-        if keyword not in ("proxycommand", "match"):
-            line = _COMMENT.sub(r"\1", line)
-        if keyword in ("host", "match"):
-            block = line
-        if not setting or keyword != "include":
-            lines.append(line)
-            continue
-        for pattern in shlex.split(setting[2], comments=True):
-            for path in sorted(glob.glob(str(host_path(pattern, Path.home() / ".ssh")))):
-                lines += [_with_includes(Path(path), depth + 1), block]
-    return "\n".join(lines)
+def run_tool(*words: str, text: str) -> subprocess.CompletedProcess[str]:
+    """Runs one of OpenSSH's programs on a file of this text, whose name stands for `FILE`.
+
+    A copy, since they take neither UTF-16 nor a byte order mark.
+    """
+    with tempfile.NamedTemporaryFile() as copy:
+        copy.write(text.encode(errors="replace"))
+        copy.flush()
+        done = subprocess.run(
+            [copy.name if word == FILE else word for word in words],
+            env=without_tokens(os.environ),
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            errors="replace",
+            timeout=_TOOL_S,
+            check=False,
+        )
+    done.stderr = done.stderr.replace(copy.name, "")
+    return done
+
+
+def _settings(config: str, host: str) -> dict[str, Any]:
+    """A runner need not have OpenSSH. paramiko reads all but `Include`."""
+    if not shutil.which("ssh"):
+        return dict(paramiko.SSHConfig.from_text(config).lookup(host))
+    # Our own defaults follow $HOME, and those of ssh do not.
+    text = f"IgnoreUnknown *\n{config}\nHost *\nUserKnownHostsFile none\n"
+    done = run_tool("ssh", "-G", "-F", FILE, "--", host, text=text)
+    if done.returncode:
+        raise ValueError(one_line(re.sub(r"line \d+: ", "", done.stderr).strip(": \r\n"), 300))
+    pairs = [line.partition(" ")[::2] for line in done.stdout.splitlines()]
+    return {**dict(pairs), "identityfile": [value for key, value in pairs if key == "identityfile"]}
 
 
 def _look_up(config: str, host: str, user: str | None, port: int | None, depth: int) -> Login:
@@ -108,12 +124,16 @@ def _look_up(config: str, host: str, user: str | None, port: int | None, depth: 
         raise ValueError("its ProxyJump lines form a loop")
     # The first value wins, and is then the one in `%p`, `%r` and `Match user` too.
     given = [f"{key} {value}\n" for key, value in (("User", user), ("Port", port)) if value]
-    found = paramiko.SSHConfig.from_text("".join(given) + config).lookup(host)
-    proxy = next((key for key in found if key in ("proxycommand", "proxyjump")), "")
-    command = found[proxy] if proxy == "proxycommand" else None
-    ssh_folder = Path.home() / ".ssh"
-    keys = [Path(key).expanduser() for key in found.get("identityfile", [])]
-    # paramiko has taken the quotes from a value that is one quoted path.
+    found = _settings("".join(given) + config, host)
+    user, port = found.get("user") or getpass.getuser(), int(found.get("port", 22))
+    tokens = {"%": "%", "d": Path.home(), "h": found["hostname"], "n": host, "p": port, "r": user}
+
+    def filled(text: str) -> str:
+        """`ssh -G` leaves these for the moment of connecting."""
+        known = tokens | {"u": getpass.getuser(), "l": os.uname().nodename} if "%" in text else {}
+        return re.sub("%(.)", lambda token: str(known.get(token[1], token[0])), text)
+
+    keys = found.get("identityfile") or [f"~/.ssh/{name}" for name in _DEFAULT_KEYS]
     known = found.get("userknownhostsfile", "none")
     if known in ("none", "/dev/null"):  # meant to turn the check off, which mlbench never does
         known = "~/.ssh/known_hosts"
@@ -121,24 +141,24 @@ def _look_up(config: str, host: str, user: str | None, port: int | None, depth: 
     known_hosts += found.get("globalknownhostsfile", "/etc/ssh/ssh_known_hosts").split()
     return Login(
         host=found["hostname"],
-        port=int(found.get("port", 22)),
-        user=found.get("user") or getpass.getuser(),
-        keys=tuple(keys or (ssh_folder / name for name in _DEFAULT_KEYS)),
+        port=port,
+        user=user,
+        keys=tuple(Path(filled(key)).expanduser() for key in keys),
         named_key=False,
         agent_too=found.get("identitiesonly", "no").lower() != "yes",
-        known_hosts=tuple(Path(path.strip('"')).expanduser() for path in known_hosts),
+        known_hosts=tuple(Path(path).expanduser() for path in known_hosts),
         host_key_alias=found.get("hostkeyalias"),
-        proxy_command=command and command.replace("%n", host).replace("%%", "%"),
-        jump=_jumps(config, found[proxy], depth) if proxy == "proxyjump" else None,
+        proxy_command=filled(found.get("proxycommand") or ""),
+        jump=_jumps(config, found.get("proxyjump", "none"), depth),
     )
 
 
 def _jumps(config: str, route: str, depth: int) -> Login | None:
     """The last host of a route, which is reached through those before it."""
     jump = None
-    for hop in map(_JUMP.fullmatch, route.split(",") if route.lower() != "none" else []):
-        if hop is None:
-            raise ValueError(f'"{route}" is not a list of jump hosts')
-        login = _look_up(config, hop["host"], hop["user"], int(hop["port"] or 0), depth + 1)
+    for text in route.split(",") if route.lower() != "none" else []:
+        hop = urlsplit(f"//{text.removeprefix('ssh://')}")
+        name = re.sub(r"^.*@|:\d+$|[\[\]]", "", hop.netloc)  # `hostname` would lose its capitals
+        login = _look_up(config, name, hop.username, hop.port, depth + 1)
         jump = replace(login, jump=jump, proxy_command=None) if jump else login
     return jump

@@ -118,7 +118,7 @@ class Connection:
                 f"authentication failed: {login} {tried}.",
                 "Add the runner's public key to the user's authorized_keys, and check `user` and "
                 "`key` in the lab file. A key with a passphrase must be in the SSH agent.",
-                passing=False,
+                transient=False,
             )
 
     def _accepts(self, key: paramiko.PKey | None, refused: int) -> bool:

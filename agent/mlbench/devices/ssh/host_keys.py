@@ -1,8 +1,8 @@
-"""Verifies a host key. paramiko's own reader knows neither patterns nor `@revoked`."""
+"""Verifies a host key against the known hosts."""
 
-import base64
-import hashlib
 import re
+import shutil
+from contextlib import suppress
 from dataclasses import dataclass
 
 import paramiko
@@ -12,7 +12,7 @@ from mlbench.base.cause import LabFault
 from mlbench.base.errors import InputError
 from mlbench.base.shell import quote
 from mlbench.base.text import guess_encoding, read_bytes
-from mlbench.devices.ssh.config import Login, misconfigured
+from mlbench.devices.ssh.config import FILE, Login, misconfigured, run_tool
 
 
 @dataclass(frozen=True)
@@ -37,13 +37,11 @@ class KnownKeys:
             except InputError as error:
                 raise misconfigured(error.message, error.remedy) from None
             text = data.decode(guess_encoding(data[:4]), errors="replace")
-            for number, line in enumerate(text.splitlines(), start=1):
-                self._add(line.split(), f"{file}:{number}")
-
-    def _add(self, words: list[str], place: str) -> None:
-        marker = words.pop(0) if words and words[0].startswith("@") else ""
-        if len(words) >= 3 and marker in ("", "@revoked") and _names(words[0], self._name):
-            self._keys.append(_Known(words[1], words[2], bool(marker), place))
+            for number, line in _lines_about(self._name, text):
+                words = line.split()
+                marker = words.pop(0) if line.startswith("@") else ""
+                if len(words) >= 3 and marker in ("", "@revoked"):
+                    self._keys.append(_Known(words[1], words[2], bool(marker), f"{file}:{number}"))
 
     def knows_kind(self, algorithm: str) -> bool:
         kind = "ssh-rsa" if algorithm.startswith("rsa-sha2") else algorithm
@@ -53,8 +51,7 @@ class KnownKeys:
         same = [known for known in self._keys if known.key == key.get_base64()]
         if same and not any(known.revoked for known in same):
             return
-        digest = base64.b64encode(hashlib.sha256(key.asbytes()).digest()).decode().rstrip("=")
-        login, offered = self._login, f"{key.get_name()} SHA256:{digest}"
+        login, offered = self._login, f"{key.get_name()} {key.fingerprint}"
         file = quote(str(login.known_hosts[0]))
         scan = f"`ssh-keyscan -p {login.port} {quote(login.host)} >> {file}`"
         others = [known for known in self._keys if not known.revoked]
@@ -65,26 +62,30 @@ class KnownKeys:
                 f"which {conflicts[0].place} does not allow.",
                 "If the device was reinstalled, run "
                 f"`ssh-keygen -R {quote(self._name)} -f {file}`, then {scan}.",
-                passing=False,
+                transient=False,
             )
         raise LabFault(
             "unknown-host-key",
             f"the host key of {self._name} is unknown: {offered} is not in {file}.",
             f"Check that fingerprint on the device, then add it to known_hosts with {scan}.",
-            passing=False,
+            transient=False,
         )
 
 
-def _names(patterns: str, host: str) -> bool:
-    if patterns.startswith("|1|"):
-        try:
-            return paramiko.HostKeys.hash_host(host, patterns) == patterns
-        except (ValueError, AssertionError):
-            return False
-    matching = [pattern for pattern in patterns.lower().split(",") if _fits(pattern, host)]
-    return bool(matching) and not any(pattern.startswith("!") for pattern in matching)
+def _lines_about(host: str, text: str) -> list[tuple[int, str]]:
+    """With their numbers. Without OpenSSH on the runner, a pattern counts only to revoke a key."""
+    if shutil.which("ssh-keygen"):
+        found = run_tool("ssh-keygen", "-F", host, "-f", FILE, text=text).stdout
+        return [(int(n), line) for n, line in re.findall(r"(?m)^#.* line (\d+).*\n\s*(.*)", found)]
+    return [
+        (number, line)
+        for number, line in enumerate(map(str.strip, text.splitlines()), start=1)
+        if line.startswith("@revoked") or _is_named(host, line.partition(" ")[0])
+    ]
 
 
-def _fits(pattern: str, host: str) -> bool:
-    expression = re.escape(pattern.removeprefix("!")).replace(r"\*", ".*").replace(r"\?", ".")
-    return re.fullmatch(expression, host) is not None
+def _is_named(host: str, names: str) -> bool:
+    with suppress(ValueError, AssertionError):
+        if names.startswith("|1|"):
+            return paramiko.HostKeys.hash_host(host, names) == names
+    return host in names.lower().split(",")

@@ -10,12 +10,12 @@ import paramiko
 from mlbench.base import limits
 from mlbench.base.cause import LabFault
 from mlbench.base.shell import join, quote
-from mlbench.devices.posix.deadline_call import Errand
+from mlbench.devices.posix.deadline_call import DeadlineCall
 from mlbench.devices.posix.link import Link, Stream
 from mlbench.devices.posix.timed_stream import lost
 from mlbench.devices.ssh.config import Login, host_path, resolve
 from mlbench.devices.ssh.connection import ERRORS, Connection
-from mlbench.devices.ssh.spec import SshSpec
+from mlbench.devices.ssh.keys import SshKeys
 
 _OPEN_S = 60.0
 _SEND = 32 * limits.KIB
@@ -28,7 +28,7 @@ class SshLink(Link):
     kind = "ssh"
     remedy = "Check the device's power and its network."
 
-    def __init__(self, spec: SshSpec, folder: Path) -> None:
+    def __init__(self, spec: SshKeys, folder: Path) -> None:
         self.address = spec.host
         self._spec = spec
         self._folder = folder
@@ -119,7 +119,7 @@ class _SshStream:
         raise EOFError
 
     def end_input(self) -> None:
-        Errand(self._channel.shutdown_write)  # it blocks while a frozen server's socket is full
+        DeadlineCall(self._channel.shutdown_write)  # blocks while a frozen server's socket is full
 
     def receive(self, timeout: float) -> tuple[bytes, bytes]:
         channel = self._channel
@@ -138,4 +138,4 @@ class _SshStream:
         return stdout, stderr
 
     def close(self) -> None:
-        Errand(self._channel.close)
+        DeadlineCall(self._channel.close)

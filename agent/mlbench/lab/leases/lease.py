@@ -6,9 +6,8 @@ from collections.abc import Callable
 
 from mlbench.base.cause import LabFault
 from mlbench.base.text import format_duration
+from mlbench.devices.capabilities import QueuePlace, lease_lost
 from mlbench.devices.waiting import Notice, pause
-from mlbench.lab.leases.device import lease_lost
-from mlbench.lab.leases.wait_queue import Line
 
 _QUIET_S = 0.2  # a shorter wait is not worth a line
 
@@ -19,19 +18,19 @@ class Lease:
     def __init__(self, timeout: float) -> None:
         self._timeout = timeout
         self._started = time.monotonic()
-        self._lines: list[Line] = []
+        self._places: list[QueuePlace] = []
 
     @property
     def held(self) -> bool:
-        return bool(self._lines)
+        return bool(self._places)
 
     def wait_in(
-        self, line: Line, cancel: threading.Event, notice: Notice, wanted: Callable[[], bool]
+        self, place: QueuePlace, cancel: threading.Event, notice: Notice, wanted: Callable[[], bool]
     ) -> bool:
         """False once the device is no longer `wanted`."""
-        self._lines.append(line)
+        self._places.append(place)
         told = ""
-        while ahead := line.take():
+        while ahead := place.take():
             waited = time.monotonic() - self._started
             if not wanted():
                 return False
@@ -40,22 +39,22 @@ class Lease:
                     "lease-timeout",
                     f"the device is still held by {ahead[0]} after {format_duration(waited)}.",
                     "Let that run finish or stop it, or raise `lease_timeout` in the lab file.",
-                    passing=False,
+                    transient=False,
                 )
             if ahead[0] != told and waited >= _QUIET_S:
                 told = ahead[0]
                 others = f", with {len(ahead) - 1} more ahead in the queue" if ahead[1:] else ""
                 notice(f"waiting for the device, which is held by {told}{others}")
-            pause(cancel, min(line.pause, 0.005 + waited / 10))
+            pause(cancel, min(place.pause, 0.005 + waited / 10))
         return True
 
     def verify(self) -> None:
-        if not all(line.intact() for line in self._lines):
+        if not all(place.intact() for place in self._places):
             raise lease_lost()
 
     def contended(self) -> bool:
-        return any(line.contended() for line in self._lines)
+        return any(place.contended() for place in self._places)
 
     def release(self) -> None:
-        while self._lines:
-            self._lines.pop().leave()
+        while self._places:
+            self._places.pop().leave()

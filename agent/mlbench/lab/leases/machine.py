@@ -6,15 +6,18 @@ whose name says all, which also works on a full disk.
 """
 
 import fcntl
+import getpass
 import hashlib
 import os
+import re
 import secrets
+import socket
 import time
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from mlbench.base.cause import LabFault
-from mlbench.lab.leases.wait_queue import signature, spelled_out
+from mlbench.devices.capabilities import spelled_out
 
 # Not $TMPDIR, which differs between users.
 _DEFAULT_FOLDER = "/tmp/mlbench-leases"
@@ -22,7 +25,7 @@ _FOLDER_FLAGS = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 _HELD = "0"  # in place of the time of arrival, so that the holder sorts first
 
 
-class MachineLine:
+class MachinePlace:
     pause = 0.05
 
     def __init__(self, identity: str) -> None:
@@ -65,7 +68,7 @@ class MachineLine:
             "lease-folder",
             f"cannot keep leases in {self._path.parent}: {error.strerror}.",
             "Set MLBENCH_LEASE_DIR to a folder that every user of the lab can write to.",
-            passing=False,
+            transient=False,
         )
 
     def take(self) -> list[str]:
@@ -93,6 +96,17 @@ class MachineLine:
         with suppress(OSError):
             os.unlink(self._ticket, dir_fd=self._folder)
         self._open.close()
+
+
+def signature() -> str:
+    """Names this process to those who wait for it, in characters fit for a file name."""
+    try:
+        user = getpass.getuser()
+    except (KeyError, OSError):  # a container's uid often has no name
+        user = str(os.getuid())
+    parts = (user, socket.gethostname().partition(".")[0], os.environ.get("GITHUB_RUN_ID", ""))
+    user, machine, run = (re.sub(r"[^\w-]", "_", part, flags=re.ASCII)[:40] for part in parts)
+    return f"{user}@{machine}+pid+{os.getpid()}" + (f"+of+workflow+run+{run}" if run else "")
 
 
 def queue_on_machine(identity: str) -> list[str]:

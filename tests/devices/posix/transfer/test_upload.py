@@ -1,4 +1,4 @@
-from mlbench.devices.posix.timed_stream import Line
+from mlbench.devices.posix.timed_stream import TimedStream
 
 from tests.lab.rigs import on
 
@@ -7,11 +7,11 @@ from tests.lab.rigs import on
 def test_what_a_login_says_late_on_stderr_does_not_spoil_a_push(rig, monkeypatch):
     rig.device.connect()
     workspace = rig.device.workspace("late")
-    receive = Line.receive
+    receive = TimedStream.receive
 
     def with_late_words(self, *timeout):
         stdout, stderr = receive(self, *timeout)
         return stdout, stderr + b"You have mail.\n" * (stdout == b"stored\n")
 
-    monkeypatch.setattr(Line, "receive", with_late_words)
+    monkeypatch.setattr(TimedStream, "receive", with_late_words)
     assert workspace.push([rig.file("model", 1_000_000)]).sent_bytes == 1_000_000

@@ -1,10 +1,10 @@
 """Packs pushed items for the cable: a large file alone, and small ones together as a tar."""
 
-import os
+import tarfile
 import threading
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from mlbench.base import limits
 from mlbench.base.shell import quote
@@ -15,8 +15,8 @@ from mlbench.devices.pushes import Item, is_settled, may_change_unseen
 _LARGE = 1 * limits.MIB
 _BUNDLE_BYTES = 4 * limits.MIB
 _FEW_FILES = 8
-_BLOCK = 512
-_TAR_TYPES = {"file": b"0", "link": b"2", "dir": b"5"}
+_BLOCK = tarfile.BLOCKSIZE
+_TAR_TYPES = {"file": tarfile.REGTYPE, "link": tarfile.SYMTYPE, "dir": tarfile.DIRTYPE}
 _MTIME = 946684800  # always the same, so that a fresh checkout makes the same bundle
 
 _bundle_digests: dict[tuple[Item, ...], str] = {}
@@ -107,10 +107,10 @@ class Bundle:
         return f"{extract}; rm {quote(blob)}" if use_up else extract
 
 
-Parcel = SingleFile | Bundle
+Package = SingleFile | Bundle
 
 
-def parcels_of(groups: Sequence[Sequence[Item]]) -> list[Parcel]:
+def packages_of(groups: Sequence[Sequence[Item]]) -> list[Package]:
     """Bundles come first, since they make the folders. Each pushed folder has its own."""
     items = [item for group in groups for item in group]
     loose = [group[0] for group in groups if len(group) == 1 and group[0].kind == "file"]
@@ -139,28 +139,10 @@ def _bundles(items: Iterable[Item]) -> Iterator[Bundle]:
         yield Bundle(tuple(batch))
 
 
+@lru_cache(maxsize=1 << 15)  # each case asks for the size of its bundles
 def _tar_header(item: Item) -> bytes:
-    """In GNU's format. `tarfile` makes the same, but takes longer than sending the file does."""
-    name = os.fsencode(item.to)
-    target = os.fsencode(item.source) if item.kind == "link" else b""
-    long_names = b"".join(
-        _block(b"././@LongLink", 0, len(text) + 1, kind, b"")
-        + text
-        + bytes(_BLOCK - len(text) % _BLOCK)
-        for kind, text in ((b"K", target), (b"L", name))
-        if len(text) >= 100
-    )
-    return long_names + _block(name, item.mode, item.size, _TAR_TYPES[item.kind], target)
-
-
-def _block(name: bytes, mode: int, size: int, kind: bytes, target: bytes) -> bytes:
-    head = name[:99].ljust(100, b"\0") + b"%07o\0%07o\0%07o\0%011o\0%011o\0" % (
-        mode,
-        0,
-        0,
-        size,
-        _MTIME,
-    )
-    tail = kind + target[:99].ljust(100, b"\0") + b"ustar  \0"
-    checksum = sum(head) + sum(b" " * 8) + sum(tail)
-    return (head + b"%06o\0 " % checksum + tail).ljust(_BLOCK, b"\0")
+    member = tarfile.TarInfo(item.to)
+    member.type, member.mode = _TAR_TYPES[item.kind], item.mode
+    member.size, member.mtime = item.size, _MTIME
+    member.linkname = item.source if item.kind == "link" else ""
+    return member.tobuf(tarfile.GNU_FORMAT)

@@ -6,11 +6,11 @@ import re
 from collections.abc import Iterable, Sequence
 
 from mlbench.base.shell import quote
-from mlbench.devices.posix.deadline_call import Errand
+from mlbench.devices.posix.deadline_call import DeadlineCall
 from mlbench.devices.posix.session import Session
 from mlbench.devices.posix.timed_stream import frozen
-from mlbench.devices.posix.transfer.bundles import Parcel, SingleFile
-from mlbench.devices.posix.transfer.copy_reuse import Copy, Spares
+from mlbench.devices.posix.transfer.bundles import Package, SingleFile
+from mlbench.devices.posix.transfer.copy_reuse import Copy, ReusableCopies
 from mlbench.devices.posix.transfer.upload import upload
 from mlbench.devices.protocol import Transfer
 
@@ -25,7 +25,7 @@ class Cache:
         self._session = session
         self._capacity = capacity
         self._folder = f"{session.workdir}/cache"
-        self.spares = Spares(session)
+        self.reusable = ReusableCopies(session)
         self._parts = itertools.count()
         self._sizes: dict[str, int] = {}
         """By digest, least recently used first. Replaced whole, since other threads read it."""
@@ -37,40 +37,40 @@ class Cache:
         blobs = sorted(_BLOB.findall(found), key=lambda blob: (int(blob[1]), blob[2]))
         self._sizes = {digest.decode(): int(size) for size, _, _, digest in blobs}
 
-    def holds(self, parcel: Parcel, digest: str | None = None) -> bool:
+    def holds(self, package: Package, digest: str | None = None) -> bool:
         """A blob of the wrong size was cut short by a power cut."""
-        size = self._sizes.get(digest or parcel.known_digest() or "")
-        return size is not None and size == parcel.size
+        size = self._sizes.get(digest or package.known_digest() or "")
+        return size is not None and size == package.size
 
     def deliver(
-        self, parcels: Sequence[Parcel], folder: str, *, store: bool
+        self, packages: Sequence[Package], folder: str, *, store: bool
     ) -> tuple[Transfer, list[Copy]]:
-        """Unpacks the parcels in the folder. Those that the cache lacks are sent."""
-        if not all(map(self.holds, parcels)):
+        """Unpacks the packages in the folder. Those that the cache lacks are sent."""
+        if not all(map(self.holds, packages)):
             self.refresh()
         sent = cached = 0
         # Hits are marked as used before any miss evicts, so that none of them has to go.
-        digests = [self._look_up(parcel) for parcel in parcels]
+        digests = [self._look_up(package) for package in packages]
         in_use = [digest for digest in digests if digest]
         self._touch(in_use)
-        self.spares.drop(but=in_use)
+        self.reusable.drop(but=in_use)
         steps, stamped = [f"cd {quote(folder)}"], []
-        for parcel, digest in zip(parcels, digests, strict=True):
+        for package, digest in zip(packages, digests, strict=True):
             if digest:
-                cached += parcel.payload
+                cached += package.payload
             else:
-                sent += parcel.payload
-                part, digest = self._send(parcel, in_use, store=store)
+                sent += package.payload
+                part, digest = self._send(package, in_use, store=store)
                 if not digest:
-                    steps.append(parcel.unpacking(part, use_up=True))
+                    steps.append(package.unpacking(part, use_up=True))
                     continue
                 # Only a whole file gets its name in the cache.
                 steps.append(f"mv -f {quote(part)} {quote(self._blob(digest))}")
-            if isinstance(parcel, SingleFile) and self.spares.suit(parcel):
-                steps.append(self.spares.placing(parcel, digest, self._blob(digest)))
-                stamped.append((f"{folder}/{parcel.item.to}", digest))
+            if isinstance(package, SingleFile) and self.reusable.suit(package):
+                steps.append(self.reusable.placing(package, digest, self._blob(digest)))
+                stamped.append((f"{folder}/{package.item.to}", digest))
             else:
-                steps.append(parcel.unpacking(self._blob(digest), use_up=False))
+                steps.append(package.unpacking(self._blob(digest), use_up=False))
         printed = self._session.do("unpack the pushed files", "\n".join(steps))
         self._evict(0, in_use=())
         stamps = printed.decode(errors="replace").splitlines()
@@ -80,12 +80,12 @@ class Cache:
     def _blob(self, digest: str) -> str:
         return f"{self._folder}/{digest}"
 
-    def _look_up(self, parcel: Parcel) -> str | None:
-        """A parcel whose size no blob has is new, so it can be hashed while it is sent."""
-        if parcel.size not in self._sizes.values():
+    def _look_up(self, package: Package) -> str | None:
+        """A package whose size no blob has is new, so it can be hashed while it is sent."""
+        if package.size not in self._sizes.values():
             return None
-        digest = parcel.digest(self._session.cancel)
-        return digest if self.holds(parcel, digest) else None
+        digest = package.digest(self._session.cancel)
+        return digest if self.holds(package, digest) else None
 
     def _touch(self, digests: list[str]) -> None:
         if digests:
@@ -93,18 +93,18 @@ class Cache:
             self._sizes = others | {digest: self._sizes[digest] for digest in digests}
             self._session.shell.post(f"(cd cache && touch -c {' '.join(digests)}) 2>/dev/null")
 
-    def _send(self, parcel: Parcel, in_use: list[str], *, store: bool) -> tuple[str, str | None]:
+    def _send(self, package: Package, in_use: list[str], *, store: bool) -> tuple[str, str | None]:
         """Gives its path on the device, and its digest if the cache has room for it."""
         session = self._session
         part = f"{session.folder}/part-{next(self._parts)}"
-        blocks = parcel.blocks(session.cancel)
-        if not (store and self._evict(parcel.size, in_use=in_use)):
+        blocks = package.blocks(session.cancel)
+        if not (store and self._evict(package.size, in_use=in_use)):
             upload(session, part, blocks)
             return part, None
-        hashing = Errand(lambda: parcel.digest(session.cancel))
+        hashing = DeadlineCall(lambda: package.digest(session.cancel))
         upload(session, part, blocks)
         digest = hashing.result(math.inf, session.cancel, frozen(session.link))
-        self._sizes = self._sizes | {digest: parcel.size}
+        self._sizes = self._sizes | {digest: package.size}
         in_use.append(digest)
         return part, digest
 
@@ -113,29 +113,31 @@ class Cache:
         kept = {digest: self._sizes[digest] for digest in in_use if digest in self._sizes}
         if needed + sum(kept.values()) > self._capacity:
             return False
-        sizes, doomed = dict(self._sizes), []
+        sizes, to_remove = dict(self._sizes), []
         total = needed + sum(sizes.values())
         for digest in self._sizes:
             if total <= self._capacity and len(sizes) < _MOST_BLOBS:
                 break
             if digest not in kept:
                 total -= sizes.pop(digest)
-                doomed.append(digest)
-        self._drop(doomed)
+                to_remove.append(digest)
+        self._drop(to_remove)
         return True
 
     def shrink(self, by: float) -> None:
         """Gives space back to a device that is short of it."""
-        self.spares.drop()
+        self.reusable.drop()
         self.refresh()
-        doomed = []
+        to_remove = []
         for digest, size in self._sizes.items():
             if by > 0:
                 by -= size
-                doomed.append(digest)
-        self._drop(doomed)
+                to_remove.append(digest)
+        self._drop(to_remove)
 
-    def _drop(self, doomed: list[str]) -> None:
-        if doomed:
-            self._sizes = {name: size for name, size in self._sizes.items() if name not in doomed}
-            self._session.ask(f"cd cache; rm -f {' '.join(doomed)}")
+    def _drop(self, to_remove: list[str]) -> None:
+        if to_remove:
+            self._sizes = {
+                name: size for name, size in self._sizes.items() if name not in to_remove
+            }
+            self._session.ask(f"cd cache; rm -f {' '.join(to_remove)}")

@@ -10,7 +10,7 @@ from functools import cached_property
 from mlbench.base.shell import quote
 from mlbench.devices.posix.session import Session
 from mlbench.devices.posix.transfer.bundles import SingleFile
-from mlbench.devices.pushes import SPARE_BYTES, parents_of
+from mlbench.devices.pushes import REUSE_BYTES, parents_of
 
 _STAMP = "stat -c '%i %s %y %z'"
 # ext4, f2fs, XFS and btrfs, where every write moves a file's times. On tmpfs, one through mmap
@@ -27,7 +27,7 @@ class Copy:
     stamp: str
 
 
-class Spares:
+class ReusableCopies:
     """They wait in the run folder, and are gone before the next command starts."""
 
     def __init__(self, session: Session) -> None:
@@ -40,7 +40,7 @@ class Spares:
         return kind.strip().endswith(_WATCHFUL)
 
     def suit(self, file: SingleFile) -> bool:
-        return file.size >= SPARE_BYTES and self._shows_writes
+        return file.size >= REUSE_BYTES and self._shows_writes
 
     def _path(self, digest: str) -> str:
         return quote(f"{self._session.folder}/spare-{digest}")
@@ -68,9 +68,9 @@ class Spares:
         self._post(steps)
 
     def drop(self, but: Collection[str] = ()) -> None:
-        doomed = self._digests.difference(but)
-        self._digests -= doomed
-        self._post([f"rm -f {' '.join(map(self._path, doomed))}"] if doomed else [])
+        to_remove = self._digests.difference(but)
+        self._digests -= to_remove
+        self._post([f"rm -f {' '.join(map(self._path, to_remove))}"] if to_remove else [])
 
     def _post(self, steps: list[str]) -> None:
         if steps:

@@ -16,7 +16,7 @@ from mlbench.base import limits
 from mlbench.base.shell import quote
 from mlbench.devices import pulls
 from mlbench.devices.commands import PROBE_BYTES
-from mlbench.devices.posix.session import CHORE_S, Session
+from mlbench.devices.posix.session import HOUSEKEEPING_S, Session
 from mlbench.devices.posix.shell import Listener, bounded
 from mlbench.devices.protocol import Entry
 
@@ -65,8 +65,7 @@ def _links_to_files(
     if not links:
         return
     words = " ".join(quote(f"./{path}") for path in links)
-    script = f'for _link in {words}; do echo //; readlink -f "$_link" || true; done'
-    output = session.do("follow links", f"cd {quote(session.folder)}/{name}; pwd -P; {script}")
+    output = session.do("follow links", f"cd {quote(session.folder)}/{name}; _resolve {words}")
     folder, *targets = (text.removesuffix("\n") for text in os.fsdecode(output).split("//\n"))
     for path, target in zip(links, targets, strict=False):
         inside = target.removeprefix(f"{folder}/")
@@ -84,7 +83,7 @@ def fetch(session: Session, name: str, files: Sequence[Listed], destination: Pat
         steps += [*cats[:-1], f"exec {cats[-1]}"]  # or mksh would fork once more
     errors, cutter = bytearray(), _Cutter(files, destination)
     slowest = sum(file.entry.size for file in files) / (100 * limits.KIB)
-    listener = Listener(cutter.write, bounded(errors), time.monotonic() + CHORE_S + slowest)
+    listener = Listener(cutter.write, bounded(errors), time.monotonic() + HOUSEKEEPING_S + slowest)
     try:
         code = session.shell.request(f"({' && '.join(steps)})", listener)
         if cutter.error:

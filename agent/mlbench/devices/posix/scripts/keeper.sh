@@ -1,7 +1,8 @@
+# shellcheck shell=sh disable=SC2015,SC2016,SC2086,SC2154,SC3045,SC3067
 # Keeps one run's place in the queue on a device, for as long as the run keeps talking.
 #
 # Expects: slot, token, who, patience (seconds), spare (a folder), marker (on the run's processes)
-# and _end from remote/functions.sh. Reads one request a line, and answers each with one line.
+# and _end from functions.sh. Reads one request a line, and answers each with one line.
 # A ticket is an empty file, so a full disk does not stop it:
 #
 #   .mlbench-lease.RANK.SLOT.PID.START.TOKEN.WHO

@@ -1,4 +1,4 @@
-# shellcheck shell=sh disable=SC2013,SC2086,SC3013,SC3044,SC3067
+# shellcheck shell=sh disable=SC2013,SC2067,SC2086,SC2128,SC3013,SC3044,SC3067,SC2154
 # What every session's shell knows. It must work in mksh with toybox, in busybox and in dash.
 # Starting a program costs more than a round trip, so the usual paths use built-in commands only.
 
@@ -105,4 +105,44 @@ _list() {
     fi
   done
   [ $# = 0 ] || exec stat -c '//%f %s %n' "$@"
+}
+
+# _enter WORKDIR makes it the current folder, and prints the shell's process id.
+_enter() {
+  { [ -d "$1/cache" ] || mkdir -p "$1/cache"; } && cd "$1" || return
+  [ -w . ] || { echo "Permission denied" >&2; return 1; }
+  echo $$
+}
+
+# _marked prints the marker of each process, which finds sessions that never got a folder.
+_marked() { grep -hsaoE 'MLBENCH_RUN=[0-9a-f-]+' /proc/[0-9]*/environ 2>/dev/null; }
+
+# _resolve LINK... prints the current folder, and then where each link leads.
+_resolve() {
+  pwd -P
+  for _link; do echo //; readlink -f "$_link" || true; done
+}
+
+# _clock sets _uptime, which is empty where the device does not tell.
+_clock() { read -r _uptime _ </proc/uptime || _uptime=''; } 2>/dev/null
+
+# _launch RUN FOLDER MARKER ENV SCRIPT LAUNCHER... runs a case's script in a folder of the run
+# folder. It goes through files, which hold any length and keep its values out of `ps`.
+# Expects: _mark WORDS, and _late_stderr if the stream cannot keep stderr apart.
+_launch() {
+  _run=$1 _folder=$2 _marker=$3
+  _write "$_run/env" "$4" && _write "$_run/script" "$5" && _write "$_run/leader" " " || return
+  shift 5
+  {
+    (
+      cd "$_run/$_folder" && export MLBENCH_RUN="$_marker" && _mark launched || exit
+      [ -z "$_late_stderr" ] || exec "$@" "$_run/script" 2>"$_run/stderr" 3>&-
+      exec "$@" "$_run/script" 2>&3 3>&-
+    )
+    _code=$?
+    _clock
+    _mark "exited $_code $_uptime"
+  } 3>&2 2>/dev/null
+  _settle "$_run" "$_marker"
+  [ -z "$_late_stderr" ] || { _mark stderr; cat "$_run/stderr"; rm "$_run/stderr"; }
 }

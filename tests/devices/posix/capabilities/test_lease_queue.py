@@ -2,8 +2,7 @@ from contextlib import ExitStack
 
 import pytest
 from mlbench.base.cause import LabFault
-from mlbench.lab.leases import device
-from mlbench.lab.leases.device import DeviceLine
+from mlbench.devices.posix.capabilities import lease_queue as device
 
 from tests.devices.stations import NEVER, REMOTES, connected, is_free, leased
 from tests.lab.control import wait_until
@@ -25,9 +24,7 @@ def machine(lab):
 
         def join(name, who, slot="all"):
             station = stack.enter_context(connected(lab.entry(name)))
-            with pytest.MonkeyPatch.context() as patch:
-                patch.setattr(device, "signature", lambda: who)
-                line = DeviceLine(station.device, slot, who, NEVER)
+            line = station.capabilities.queue.join(slot, who, who, NEVER)
             stack.callback(line.leave)
             return line
 

@@ -3,21 +3,18 @@
 import threading
 import time
 from contextlib import suppress
-from functools import cache
-from importlib.resources import files
+from dataclasses import dataclass
 
 from mlbench.base.cause import LabFault
 from mlbench.base.errors import MlbenchError
-from mlbench.base.shell import join, quote
+from mlbench.base.shell import join
 from mlbench.base.text import one_line
+from mlbench.devices.capabilities import QueuePlace, lease_lost, spelled_out
 from mlbench.devices.commands import MARKER
-from mlbench.devices.posix.session import functions
-from mlbench.devices.protocol import Device
-from mlbench.devices.settings import Clocks
+from mlbench.devices.posix.scripts import script
+from mlbench.devices.protocol import Channel, Device
 from mlbench.devices.waiting import stop_if
-from mlbench.lab.leases.wait_queue import signature, spelled_out
 
-WHOLE_DEVICE = "all"
 PATIENCE_S = 20
 """The device frees the lease of a holder that has been silent for this long."""
 _BEAT_S = 1.0
@@ -25,41 +22,30 @@ _FAREWELL_S = 1.0
 _LONGEST_ANSWER = 1 << 16
 
 
-@cache
-def _functions() -> str:
-    return files("mlbench.lab.leases").joinpath("keeper.sh").read_text(encoding="utf-8")
+@dataclass(frozen=True)
+class ShellQueue:
+    device: Device
+
+    def _keeper(self, **variables: str) -> str:
+        return script("keeper", spare=self.device.workdir, patience=PATIENCE_S, **variables)
+
+    def holder(self, slot: str) -> str | None:
+        reply = self.device.shell(self._keeper(slot=slot, token="-") + 'look; echo "$holder"')
+        return spelled_out(reply.stdout.decode(errors="replace").strip()) or None
+
+    def join(self, slot: str, token: str, who: str, cancel: threading.Event) -> QueuePlace:
+        marker = self.device.shell(f'echo "${MARKER}"').stdout.decode(errors="replace").strip()
+        keeper = self._keeper(slot=slot, token=token, who=who, marker=marker)
+        return ShellPlace(self.device.channel(f"{script('functions')}{keeper}serve"), cancel)
 
 
-def _keeper(device: Device, slot: str, token: str, action: str) -> str:
-    values = {"slot": slot, "token": token, "who": signature(), "spare": device.workdir}
-    settings = " ".join(f"{name}={quote(value)}" for name, value in values.items())
-    return f"{settings} patience={PATIENCE_S}\n{_functions()}\n{action}"
-
-
-def holder_on_device(device: Device, slot: str) -> str | None:
-    """Who holds the device, without joining the queue or writing to the device."""
-    reply = device.shell(_keeper(device, slot, "-", 'look; echo "$holder"'))
-    return spelled_out(reply.stdout.decode(errors="replace").strip()) or None
-
-
-def lease_lost() -> LabFault:
-    return LabFault(
-        "lease-lost",
-        "the lease on the device was lost, so another run may have used it meanwhile.",
-        "Check the link to the device, and that this runner was not suspended.",
-    )
-
-
-class DeviceLine:
+class ShellPlace:
     pause = 0.25
 
-    def __init__(self, device: Device, slot: str, token: str, cancel: threading.Event) -> None:
-        """`token` stays the same over reconnections, so that we never wait for ourselves."""
+    def __init__(self, channel: Channel, cancel: threading.Event) -> None:
+        self._channel = channel
         self._cancel = cancel
         self._confirmed = self._asked = _Moment()
-        marker = device.shell(f'echo "${MARKER}"').stdout.decode(errors="replace").strip()
-        serve = f"{functions()}\nmarker={quote(marker)}; serve"
-        self._channel = device.channel(_keeper(device, slot, token, serve))
         self._first_try = True
         self._unread = b""
         self._talking = threading.Lock()
@@ -79,24 +65,17 @@ class DeviceLine:
                 "disk-full" if full else "lease-folder",
                 f"cannot keep a lease on the device: {one_line(names, 200)}.",
                 "Make /tmp on it (/data/local/tmp on Android) writable, with room for a file.",
-                passing=full,
+                transient=full,
             )
         self._note(state, names)
         self._beating = True
         threading.Thread(target=self._beat, name="lease", daemon=True).start()
         return []
 
-    def pin(self, clocks: Clocks) -> None:
-        """The script puts the old values back when it ends, so that needs no working link."""
-        for pattern, value in clocks.values.items():
-            state, problem = self._ask(join(["pin", pattern, " ".join(value.split())]))
-            if state != "held":
-                raise LabFault(
-                    "clocks",
-                    f"cannot pin the clocks: {one_line(problem, 200)}.",
-                    "Log in to the device as root (`adb root`), or correct its `clocks`.",
-                    passing=False,
-                )
+    def pin(self, pattern: str, value: str) -> str:
+        """Says what went wrong. The script undoes it when it ends, which needs no working link."""
+        state, problem = self._ask(join(["pin", pattern, value]))
+        return "" if state == "held" else problem or state
 
     def contended(self) -> bool:
         return self._contended

@@ -3,7 +3,7 @@ import json
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from mlbench.devices.posix import android
+from mlbench.devices.posix.capabilities import android
 from mlbench.lab import known_errors
 
 from tests.devices.stations import battery, crash, thermal

@@ -1,0 +1,22 @@
+"""Every capability, for a device that has `shell` and `channel`."""
+
+from functools import partial
+
+from mlbench.devices.capabilities import Capabilities
+from mlbench.devices.posix.capabilities.diagnostics import diagnose
+from mlbench.devices.posix.capabilities.lease_queue import ShellQueue
+from mlbench.devices.posix.capabilities.sensors import read_sensors, read_storage
+from mlbench.devices.posix.capabilities.tuning import ShellTuning
+from mlbench.devices.protocol import Device
+
+
+def shell_capabilities(device: Device) -> Capabilities:
+    return Capabilities(
+        ping=lambda: device.shell(":"),
+        sensors=partial(read_sensors, device),
+        storage=partial(read_storage, device),
+        diagnose=partial(diagnose, device),
+        queue=ShellQueue(device),
+        tuning=ShellTuning(device),
+        copy_program="cat sent >returned\n",  # no #! line: Android keeps sh in another place
+    )

@@ -1,0 +1,15 @@
+"""Asks a device several of the questions of probes.sh in one round trip."""
+
+import re
+from collections import defaultdict
+
+from mlbench.devices.posix.scripts import script
+from mlbench.devices.protocol import Device
+
+
+def ask(device: Device, *questions: str, **variables: object) -> defaultdict[str, str]:
+    """What each one prints. One that was not asked, or that the device cannot run, gives ""."""
+    asking = script("probes", questions=" ".join(questions), workdir=device.workdir, **variables)
+    text = device.shell(asking).stdout.decode(errors="replace").replace("\r\n", "\n")
+    _, *pieces = re.split(r"\n--mlbench--(\w+)\n", text)
+    return defaultdict(str, zip(pieces[::2], pieces[1::2], strict=True))
