@@ -67,6 +67,16 @@ def test_googletest_reports_give_each_test_its_status(tmp_path, sample, statuses
     assert message in result.message
 
 
+def test_googletest_marks_skipped_and_disabled_tests_by_attributes_alone(tmp_path):
+    skipped = '<testcase classname="" name="later" status="run" result="skipped"/>'
+    result = judged(tmp_path, suite(GOOD, skipped, DISABLED))
+    assert result.message == "1 test passed, 2 skipped"
+    assert [(test.classname, test.message) for test in result.tests[1:]] == [
+        ("s", "skipped by the suite"),
+        ("a", "disabled"),
+    ]
+
+
 def test_every_failure_of_a_test_is_kept(tmp_path):
     case = '<testcase name="t"><failure message="one"/><failure>two</failure></testcase>'
     assert judged(tmp_path, suite(case)).tests[0].details == "one\n\ntwo"

@@ -1,6 +1,5 @@
 """Reads text files however they were saved, and makes untrusted text safe to show."""
 
-import codecs
 import json
 import os
 import re
@@ -10,13 +9,7 @@ from typing import Any
 from mlbench.base import limits
 from mlbench.base.errors import InputError
 
-# UTF-32 comes first because its little-endian mark starts with that of UTF-16.
-_BYTE_ORDER_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
+_WIDE = ["utf_16", "utf_16_le", "utf_16_be", "utf_32", "utf_32_le", "utf_32_be"]
 _TERMINAL_CODES = re.compile(
     r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[()][0-9A-Za-z]|[@-Z\\-_])"
 )
@@ -26,13 +19,13 @@ _UNPRINTABLE = re.compile(
 
 
 def guess_encoding(head: bytes) -> str:
-    """The codec of a text file that starts with these bytes."""
-    for mark, encoding in _BYTE_ORDER_MARKS:
-        if head.startswith(mark):
-            return encoding
-    if len(head) >= 2 and (head[0] == 0) != (head[1] == 0):
-        return "utf-16-be" if head[0] == 0 else "utf-16-le"
-    return "utf-8-sig"
+    """The codec of a text file that starts with these bytes, of which 1 KiB is enough."""
+    if {0, 0xFF}.isdisjoint(head[:2]):  # no mark or wide character: spare the library's loading
+        return "utf-8-sig"
+    from charset_normalizer import from_bytes
+
+    best = from_bytes(head, cp_isolation=["utf_8", *_WIDE], preemptive_behaviour=False).best()
+    return best.encoding.replace("_", "-") if best and best.encoding in _WIDE else "utf-8-sig"
 
 
 def read_bytes(path: Path, limit: int) -> bytes:
@@ -55,7 +48,7 @@ def read_bytes(path: Path, limit: int) -> bytes:
 def read_text(path: Path, limit: int) -> str:
     """The file's text with plain newlines, from UTF-8, UTF-16 or UTF-32."""
     data = read_bytes(path, limit)
-    encoding = guess_encoding(data[:4])
+    encoding = guess_encoding(data)
     try:
         text = data.decode(encoding)
     except UnicodeDecodeError as error:

@@ -44,7 +44,7 @@ def plain(block: str) -> str:
 def as_utf8(path: Path) -> Iterator[Output]:
     """The file itself, or a copy of a pipe or of the UTF-16 that PowerShell saves."""
     with path.open("rb") as file:
-        encoding = guess_encoding(file.peek(4)[:4])
+        encoding = guess_encoding(file.peek(limits.KIB))
         if encoding == "utf-8-sig" and path.is_file():
             yield Output(path)
             return
@@ -94,7 +94,10 @@ class Log:
         return (block.replace("\xa0", " ") for block in self.output.blocks())
 
     def objects(self, key: str) -> Iterator[dict[str, Any]]:
-        """The innermost JSON objects that have the key, wherever they stand in the log."""
+        """The innermost JSON objects that have the key, wherever they stand in the log.
+
+        A JSON parser will not do, since other output lies around and between them.
+        """
         cue, rest = f'"{key}"', ""
         for block in self._blocks():
             text = rest + block

@@ -93,6 +93,75 @@ LOGS = {
         "AvgRunTime = 2.0 ms\n",
         [{"name": "a.ms", "latency_ms": 2}],
     ),
+    "litert of 2018": (
+        "count=2 first=9000 curr=5000 min=5000 max=9000 avg=7000 std=2000\n"
+        "count=5 first=4100 curr=4000 min=3900 max=4100 avg=4000 std=50\n"
+        "Average inference timings in us: Warmup: 7000, Init: 1500, no stats: 4000\n",
+        [{"latency_ms": 4, "stddev_ms": 0.05, "load_ms": 1.5, "first_ms": 9, "warmup_mean_ms": 7}],
+    ),
+    "onnxruntime with totals": (
+        "First inference time cost: 9 ms\nAverage inference time cost total: 3.5 ms\n"
+        "Min Latency: 0.003 s\nMax Latency: 0.005 s\nP50 Latency: 0.0034 s\n"
+        "P90 Latency: 0.004 s\nP95 Latency: 0.0045 s\nP999 Latency: 0.005 s\n",
+        [{"latency_ms": 3.5, "first_ms": 9, "min_ms": 3, "p50_ms": 3.4, "p999_ms": 5}],
+    ),
+    "onnxruntime without spaces": (
+        "Total inference requests:7\nAverage inference time cost:8.5 ms\n",
+        [{"latency_ms": 8.5, "count": 7}],
+    ),
+    "ncnn on a gpu": (
+        "[0 Mali]  queueC=0[2]\nloop_count = 8\nnum_threads = 1\ngpu_device = 0\n"
+        "  a_int8  min =    1.00  max =    3.00  avg =    2.00\n",
+        [{"name": "a_int8", "latency_ms": 2, "threads": 1, "gpu_device": 0}],
+    ),
+    "mnn with two backends": (
+        "Forward type: **CPU** thread=4** precision=2\n--------> Benchmarking... loop = 5\n"
+        "[ - ] a.mnn    max =    3.000ms  min =    1.000ms  avg =    2.000ms\n"
+        "Forward type: **Vulkan** thread=4** precision=2\nThe device supports fp16\n"
+        "[ - ] a.mnn    max =    9.000ms  min =    7.000ms  avg =    8.000ms\n",
+        [{"backend": "CPU", "count": 5, "latency_ms": 2}, {"backend": "Vulkan", "latency_ms": 8}],
+    ),
+    "llama-bench table with a depth": (
+        "| model | size | ngl | test | t/s |\n| --- | --: | --: | --: | --: |\n"
+        "| m | 1 GiB | -1 | pp8 @ d4 | 50.00 ± 0.25 |\n",
+        [{"test": "pp8 @ d4", "ngl": -1, "stddev_tokens_per_s": 0.25}],
+    ),
+    "llama-bench json with samples": (
+        json.dumps(LLAMA_RECORD | {"n_prompt": 8, "n_depth": 4, "samples_ns": [3e8, 3.4e8]}),
+        [{"test": "pp8+tg16 @ d4", "latency_ms": 320, "count": 2, "samples_ms": [300, 340]}],
+    ),
+    "executorch with iterations": (
+        "Model loaded in 12.5 ms.\nIteration 1 of 2: 3.0 ms\nIteration 2 of 2: 1.0 ms\n"
+        "Model executed successfully 2 time(s) in 4.0 ms.\n",
+        [{"latency_ms": 2, "load_ms": 12.5, "min_ms": 1, "max_ms": 3, "samples_ms": [3, 1]}],
+    ),
+    "executorch on qnn": (
+        "I 00:00:02.5 executorch:qnn.cpp:9] 10 inference took 25.0 ms, avg 2.5 ms\n",
+        [{"latency_ms": 2.5, "count": 10}],
+    ),
+    "megengine with sexec": (
+        "warm up 0  9.000ms\n=== finished test #0: time=4.000ms avg_time=2.000ms "
+        "sexec=0.500ms min=1.500ms max=2.500ms\n",
+        [{"latency_ms": 2, "stddev_ms": 0.5, "min_ms": 1.5, "warmup_mean_ms": 9}],
+    ),
+    "mindspore-lite with its settings": (
+        "LoopCount = 10\nWarmUpLoopCount = 3\nPrepareTime = 30.5 ms\nModel = a.ms, "
+        "numThreads = 2, MinRunTime = 1.0 ms, MaxRuntime = 3.0 ms, AvgRunTime = 2.0 ms\n",
+        [{"latency_ms": 2, "count": 10, "warmup_count": 3, "load_ms": 30.5, "threads": 2}],
+    ),
+    "mindspore-lite profiling": (
+        "total time :  9.00000 ms,    kernel cost : 8.00000 ms\n",
+        [{"latency_ms": 9}],
+    ),
+    "google-benchmark json with repetitions": (
+        json.dumps(
+            [
+                GOOGLE_RECORD | {"run_name": "f", "real_time": time, **aggregate}
+                for time, aggregate in ((100, {}), (300, {}), (141, {"aggregate_name": "stddev"}))
+            ]
+        ),
+        [{"name": "f", "latency_ms": 0.2, "count": 2, "samples_ms": [0.1, 0.3]}],
+    ),
     "google-benchmark json": (
         json.dumps(
             {"context": {"caches": [{"level": 1}]}, "benchmarks": [GOOGLE_RECORD]}, indent=1
@@ -182,6 +251,7 @@ def test_a_log_of_several_tools_loses_none_and_may_come_through_a_pipe():
     ("text", "said"),
     [
         ("Model executed successfully.", "has no timing from: litert,"),
+        ("PrepareTime = 30.5 ms\nMean bias of all nodes: 0%", "has no timing"),
         (ONNXRUNTIME.replace("3.5", "-nan"), '"-nan" is not a finite number'),
         (ONNXRUNTIME.replace("3.5", "3,500"), "Set --decimal"),
         (ONNXRUNTIME.replace("3.5", "0"), "nothing was measured"),

@@ -5,7 +5,6 @@ from collections import Counter
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from mlbench.base import limits
 from mlbench.base.errors import InputError
 from mlbench.runtimes.mindspore.profiles.ascend import read_timelines
 from mlbench.runtimes.mindspore.profiles.reading import ProfileFile
@@ -80,6 +79,10 @@ def test_a_whole_profile_passes_and_shows_the_cards_slowest_operator(tmp_path, f
         (CURRENT | {TRACE: CURRENT[TRACE][:-1]}, "graph", "the file ends early"),
         (CURRENT | {TRACE: '[{"ph": "X"}]'}, "graph", "the duration of event 1"),
         (CURRENT | {TRACE: "[" * 100_000}, "graph", "not a whole JSON array"),
+        (CURRENT | {TRACE: "[" * 100_000 + "]" * 100_000}, "graph", "nested deeper than the limit"),
+        (CURRENT | {TRACE: "{}"}, "graph", "does not begin with ["),
+        (CURRENT | {TRACE: "[] []"}, "graph", "not a whole JSON array"),
+        (CLASSIC | {SHAPES: '{"operator": [], "kernel": []}'}, "graph", "a GPU wrote this"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -109,9 +112,7 @@ def test_l2_cache_data_is_required_only_when_asked_for(tmp_path):
 def test_a_streamed_array_equals_the_loaded_one(tmp_path_factory, items):
     folder = tmp_path_factory.getbasetemp()
     (folder / "array.json").write_text(json.dumps(items, indent=1))
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(limits, "LOG_LINE_BYTES", 64)
-        assert list(ProfileFile(folder, "array.json").items()) == items
+    assert list(ProfileFile(folder, "array.json").items()) == items
 
 
 @pytest.mark.parametrize("limit", ["PROFILE_BYTES", "PROFILE_OPERATORS"])
@@ -125,6 +126,34 @@ def test_a_profile_past_a_limit_is_refused(tmp_path, monkeypatch, limit):
 def test_a_real_profile_of_a_cpu_is_not_taken_for_a_cards(version, mode):
     result = run_check("ascend", {"mode": mode}, shared_data(f"mindspore/cpu_profiler/{version}"))
     assert (result.status, "of a run on a CPU" in result.message) == ("failed", True)
+
+
+@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"profiler/cpu_op_type_info_0.csv": "op_type\nAdd\n"},
+        {"n_ascend_ms/FRAMEWORK/cpu_op_type_info_0.csv": "op_type\nAdd\n", TRACE: CURRENT[TRACE]},
+    ],
+)
+def test_a_profile_of_a_cpu_is_not_taken_for_a_cards(tmp_path, files, mode):
+    result = judged(tmp_path, files, mode)
+    assert (result.status, "of a run on a CPU" in result.message) == ("failed", True)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le"])
+@pytest.mark.parametrize("name", ["task_time_0.json", "trace_view.json"])
+def test_a_trace_sums_up_its_complete_events(tmp_path, name, encoding):
+    events = [{"ph": "X", "name": n, "dur": d} for n, d in (("é", 1.5), ("b", "500"), ("é", 998.5))]
+    (tmp_path / name).write_text(json.dumps([{"ph": "M"}, *events], indent=1), encoding)
+    (timeline,) = read_timelines([ProfileFile(tmp_path, name)])
+    assert (timeline.runs, timeline.operators, timeline.total_ms) == (3, 2, pytest.approx(1.5))
+    assert [(each.name, each.count) for each in timeline.slowest] == [("é", 2), ("b", 1)]
+
+
+def test_the_slowest_operators_are_shown_as_bars(tmp_path):
+    (bars,) = judged(tmp_path, CLASSIC).sections
+    assert [(bar.label, bar.value) for bar in bars.bars] == [("Add-op1", 0.5), ("Mul-op2", 0.4)]
 
 
 def test_real_files_pass_in_the_folders_where_mindspore_puts_them(tmp_path):

@@ -186,6 +186,23 @@ def test_the_bottleneck_is_where_full_queues_meet_empty_ones(tmp_path, sizes, wa
     assert {operator.cpu_percent for operator in result.pipeline} == {25}
 
 
+def test_a_run_too_short_for_three_samples_names_no_bottleneck(tmp_path):
+    in_json(PIPELINE, (*QUEUE, "size"), [0])(save_profile(tmp_path / "prof"))
+    (diagram,) = run_check("minddata", WANTED, tmp_path).sections
+    assert [node.marked for node in diagram.nodes] == [False] * 4
+    assert "With 1 queue sample no operator can be named" in diagram.note
+
+
+def test_the_forms_of_other_releases_are_read(tmp_path):
+    folder = save_profile(tmp_path / "prof")
+    in_json(PIPELINE, ("op_info", 0, "op_type"), "DeviceQueueOp")(folder)
+    in_json(PIPELINE, ("op_info", 3, "children"), ...)(folder)
+    in_text(ITERATOR, lambda text: text.replace(" 99", ""))(folder)
+    assert run_check("minddata", {"dir": "prof", "batches": 2}, tmp_path).status == "passed"
+    iteration = read_iteration(ProfileFile(folder, ITERATOR))
+    assert (iteration.batches, iteration.starved, iteration.batch_time_ms) == (2, 2, 14)
+
+
 def pipeline_values(file):
     pipeline = read_pipeline(file)
     return {

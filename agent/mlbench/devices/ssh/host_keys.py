@@ -36,7 +36,7 @@ class KnownKeys:
                 data = read_bytes(file, 64 * limits.MIB)
             except InputError as error:
                 raise misconfigured(error.message, error.remedy) from None
-            text = data.decode(guess_encoding(data[:4]), errors="replace")
+            text = data.decode(guess_encoding(data), errors="replace")
             for number, line in _lines_about(self._name, text):
                 words = line.split()
                 marker = words.pop(0) if line.startswith("@") else ""

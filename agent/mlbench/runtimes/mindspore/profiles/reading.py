@@ -1,13 +1,14 @@
 """Reads a device's text, CSV and JSON files in bounded memory, and names the line at fault."""
 
 import csv
-import json
 import math
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import accumulate, repeat
+from operator import itemgetter
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any, TextIO, TypeVar
 
 from pydantic import BaseModel, ValidationError
@@ -19,7 +20,7 @@ from mlbench.runtimes.mindspore import limits
 
 M = TypeVar("M", bound=BaseModel)
 _LONGEST_TIME = 1e30  # so that no sum of times overflows
-_SPACE = re.compile(r"\s*")
+_DEPTH_STEPS = {"start_map": 1, "start_array": 1, "end_map": -1, "end_array": -1}
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ class ProfileFile:
         if path.stat().st_size > limits.PROFILE_BYTES:
             raise self.fault(f"larger than the limit of {format_size(limits.PROFILE_BYTES)}")
         with path.open("rb") as file:
-            encoding = guess_encoding(file.read(4))
+            encoding = guess_encoding(file.read(base_limits.KIB))
         try:
             with path.open(encoding=encoding) as text:
                 yield text
@@ -107,52 +108,20 @@ class ProfileFile:
 
     def items(self) -> Iterator[Any]:
         """The items of a JSON array, one at a time: a trace can be larger than memory."""
+        import ijson
+
+        if not self.is_array():
+            raise self.fault("not a whole JSON array: it does not begin with [")
         with self._opened() as file:
-            stream = _JsonStream(file)
+            utf8 = SimpleNamespace(read=lambda size: file.read(size).encode())
             try:
-                stream.take("[")
-                more = stream.peek() != "]" or not stream.take("]")
-                while more:
-                    yield stream.value()
-                    more = stream.take(",]") == ","
-                if stream.peek():
-                    raise ValueError("text follows the array")
-            except UnicodeError:
-                raise
-            except (ValueError, RecursionError) as error:
-                reason = error.msg if isinstance(error, json.JSONDecodeError) else error
+                # The depth comes first, because `items` needs memory for its square.
+                events = map(itemgetter(0), ijson.basic_parse(utf8))
+                if max(accumulate(map(_DEPTH_STEPS.get, events, repeat(0)))) > limits.PROFILE_DEPTH:
+                    raise self.fault(f"nested deeper than the limit of {limits.PROFILE_DEPTH}")
+                file.seek(0)
+                yield from ijson.items(utf8, "item")
+            except (ijson.JSONError, ArithmeticError) as error:
+                reason = str(error).partition("\n")[0].rstrip(".")
+                reason = "the file ends early" if "premature EOF" in reason else reason
                 raise self.fault(f"not a whole JSON array: {reason}") from None
-
-
-class _JsonStream:
-    """A window on a file that always holds the next value, up to the size of a log line."""
-
-    def __init__(self, file: TextIO) -> None:
-        self._file = file
-        self._decode = json.JSONDecoder().raw_decode
-        self._text = ""
-        self._at = 0
-        self._ended = False
-
-    def peek(self) -> str:
-        while True:
-            space = _SPACE.match(self._text, self._at)
-            self._at = space.end() if space else self._at
-            if self._ended or len(self._text) - self._at >= base_limits.LOG_LINE_BYTES:
-                return self._text[self._at : self._at + 1]
-            more = self._file.read(2 * base_limits.LOG_LINE_BYTES)
-            self._text, self._at, self._ended = self._text[self._at :] + more, 0, not more
-
-    def take(self, signs: str) -> str:
-        sign = self.peek()
-        if not sign:
-            raise ValueError("the file ends early")
-        if sign not in signs:
-            raise ValueError(f"found {sign} in place of {' or '.join(signs)}")
-        self._at += 1
-        return sign
-
-    def value(self) -> Any:
-        self.peek()
-        value, self._at = self._decode(self._text, self._at)
-        return value
