@@ -45,7 +45,7 @@ RUNTIMES = {
         commands={
             "static-check": (
                 "Tell whether a MegEngine model is static.",
-                "mlbench.cli.commands.static_check:command",
+                _at("megengine.cli:command"),
             )
         },
         tensor_formats={"megengine": _at("megengine.dump")},
