@@ -55,3 +55,16 @@ def cases_of(folder, out="mlbench-results"):
     """The cases of the run in `folder`, by id."""
     results = json.loads((folder / out / "results.json").read_text(encoding="utf-8"))
     return {case["id"]: case for case in results["cases"]}
+
+
+def plug_in_environment(folder, source, entry_points):
+    """Variables under which the modules in `source` count as an installed package."""
+    info = folder / "site/plug_in-1.0.dist-info"
+    write(info / "METADATA", "Metadata-Version: 2.1\nName: plug-in\nVersion: 1.0\n")
+    groups = (
+        f"[{group}]\n" + "".join(f"{name} = {path}\n" for name, path in entries.items())
+        for group, entries in entry_points.items()
+    )
+    write(info / "entry_points.txt", "".join(groups))
+    paths = [info.parent, source, *filter(None, [os.environ.get("PYTHONPATH")])]
+    return {"PYTHONPATH": os.pathsep.join(map(str, paths)), "PYTHONDONTWRITEBYTECODE": "1"}

@@ -10,3 +10,7 @@ stages:
   tables:
     uses: checksum/reproducible
     with: {command: seq 100 > table.txt, output: table.txt}
+  poly:
+    uses: poly/compare-steps
+    with: {expected: cubic.poly, actual: rounded.poly}
+    metrics: {speed: {runtime: poly}}

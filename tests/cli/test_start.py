@@ -88,5 +88,6 @@ def test_only_the_model_gives_exit_1(monkeypatch, capsys, error, said):
 
 @pytest.mark.parametrize("name", public.__all__)
 def test_every_public_name_exists_and_is_documented(name):
-    assert getattr(public, name).__name__ == name
-    assert f"`{name}" in (PROJECT / "docs/python.md").read_text("utf-8")
+    assert getattr(getattr(public, name), "__name__", name) == name
+    pages = (PROJECT / f"docs/{page}.md" for page in ("python", "plug-ins"))
+    assert any(f"`{name}" in page.read_text("utf-8") for page in pages)

@@ -53,7 +53,7 @@ def test_an_installed_mlbench_runs_a_manifest(tmp_path, source):
 def test_a_plug_in_adds_a_check_and_a_recipe(tmp_path):
     env = install(PROJECT / "examples/plugin", tmp_path / "site")
     manifest = (PROJECT / "examples/plugin/mlbench.yml").read_text()
-    (tmp_path / "mlbench.yml").write_text(manifest)
+    shutil.copytree(PROJECT / "examples/plugin", tmp_path, dirs_exist_ok=True)
     assert mlbench("run", cwd=tmp_path, env=env).returncode == 0
     (tmp_path / "mlbench.yml").write_text(
         manifest.replace("hello", "bye").replace("seq 100", "pwd")

@@ -4,7 +4,7 @@ import os
 import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from mlbench.base.registry import Registry
 from mlbench.tensors.tensor import Tensor
@@ -19,13 +19,14 @@ class Node(NamedTuple):
 Graph = dict[str, Node]
 """By the name of each node's output, in the order of execution."""
 
-_READERS: Registry[Callable[[str], Graph]] = Registry(field="graph_readers")
+_READERS: Registry[Callable[[str], Mapping[str, Sequence[Any]]]] = Registry(field="graph_readers")
 
 
 def read_graph(path: str) -> Graph:
     """A model with an unknown suffix goes to the first reader, which says what it takes."""
     suffix = os.path.splitext(path)[1].lower()
-    return _READERS[suffix if suffix in _READERS else _READERS.names()[0]](path)
+    nodes = _READERS[suffix if suffix in _READERS else _READERS.names()[0]](path)
+    return {name: Node(*node) for name, node in nodes.items()}  # a plug-in gives plain tuples
 
 
 class Flow:
