@@ -4,7 +4,7 @@ import tempfile
 import pytest
 from hypothesis import settings
 
-pytest_plugins = ["tests.lab.fixtures", "tests.lab.containers", "tests.lab.rigs"]
+pytest_plugins = ["tests.lab.rig.fixtures", "tests.lab.rig.containers", "tests.lab.rig.devices"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

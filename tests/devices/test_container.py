@@ -9,8 +9,8 @@ from mlbench.devices.posix.owner import new_session
 
 from tests.devices import test_protocol
 from tests.devices.stations import NEVER, connected, ignore, stations_for
-from tests.lab.containers import IMAGE
-from tests.lab.rigs import on
+from tests.lab.rig.containers import IMAGE
+from tests.lab.rig.devices import on
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from mlbench.devices.protocol import Push
 
-from tests.lab.rigs import on, run
+from tests.lab.rig.devices import on, run
 from tests.support import require
 
 SIZE = 9_000_000

@@ -17,7 +17,7 @@ from mlbench.devices.posix.transfer import bundles
 from mlbench.devices.protocol import Push
 
 from tests.lab.control import wait_until
-from tests.lab.rigs import LAB_NAMES, on, on_remote_kinds, pull_all, run
+from tests.lab.rig.devices import LAB_NAMES, on, on_remote_kinds, pull_all, run
 
 on_each_link = on("adb", "openssh")
 
@@ -94,11 +94,11 @@ def test_a_silent_device_is_noticed_long_before_the_timeout(rig, impatient, faul
 
 @pytest.mark.heavy
 @on_remote_kinds
-def test_a_frozen_daemon_is_noticed_within_30_seconds(rig):
+def test_a_frozen_daemon_is_noticed_with_the_real_deadlines(rig):
     once_sleeping(rig, rig.lab.freeze)
     started = time.monotonic()
     assert fault_of(lambda: run(rig.device.workspace("frozen"), rig.sleep, timeout=900)) == "frozen"
-    assert time.monotonic() - started < 30
+    assert time.monotonic() - started < 120
     assert_recovers(rig)
 
 
@@ -116,9 +116,11 @@ def test_a_stall_of_the_daemon_is_not_counted_as_the_commands_time(rig):
         rig.lab.thaw(name)
 
     thread = once_sleeping(rig, stall)
-    ran = run(rig.device.workspace("stalled"), f"{rig.sleep} & sleep 1")
+    clock = "cat /proc/uptime"
+    ran = run(rig.device.workspace("stalled"), f"{clock}; {rig.sleep} & sleep 1; {clock}")
     thread.join()
-    assert 0.98 < ran.exit.seconds < 3.5
+    began, ended = (float(line.split()[0]) for line in ran.stdout.splitlines())
+    assert 0.98 < ran.exit.seconds < ended - began + 2  # the stall would add 3 s
 
 
 @on_each_link

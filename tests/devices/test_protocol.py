@@ -12,7 +12,7 @@ from mlbench.base.shell import quote
 from mlbench.devices.protocol import Entry, Push
 
 from tests.lab.control import wait_until
-from tests.lab.rigs import LAB_NAMES, on, pull_all, run, tree_of
+from tests.lab.rig.devices import LAB_NAMES, on, pull_all, run, tree_of
 
 pytestmark = on("host", *LAB_NAMES, heavy=["container"])
 

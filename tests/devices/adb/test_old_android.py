@@ -9,7 +9,7 @@ import pytest
 from mlbench.base.cause import LabFault
 from mlbench.devices.protocol import Push
 
-from tests.lab.rigs import on, pull_all, run, tree_of
+from tests.lab.rig.devices import on, pull_all, run, tree_of
 
 pytestmark = on("adb", "adb-v1")
 

@@ -1,22 +1,23 @@
-import time
+import socket
 
 import pytest
 from mlbench.devices.adb import streams
 
-from tests.lab.rigs import on
 
-
-@on("adb")
 @pytest.mark.parametrize("quick_ack", [streams._QUICK_ACK, None], ids=["linux", "macos"])
-def test_the_server_does_not_hold_a_reply_back(rig, monkeypatch, quick_ack):
-    """Held back, its second half is 40 ms late every time. So one quick reply in many will do."""
+def test_a_reply_is_acknowledged_at_once_so_the_server_holds_none_back(monkeypatch, quick_ack):
+    """By the socket's option where there is one, and otherwise by an empty packet."""
     monkeypatch.setattr(streams, "_QUICK_ACK", quick_ack)
+    options = []
 
-    def seconds():
-        started = time.monotonic()
-        rig.device.shell("echo first; sleep 0.003; echo second")
-        return time.monotonic() - started
+    class Watched(socket.socket):
+        def setsockopt(self, *option):
+            options.append(option)
 
-    for _ in range(20):  # a new connection acknowledges at once anyway
-        seconds()
-    assert any(seconds() < 0.035 for _ in range(300))
+    ours, server = socket.socketpair()
+    with Watched(fileno=ours.detach()) as watched, server:
+        server.sendall(b"\1\5\0\0\0first")
+        assert streams.ShellStream(watched).receive(20) == (b"first", b"")
+        watched.shutdown(socket.SHUT_WR)
+        wanted = ([(socket.IPPROTO_TCP, quick_ack, 1)], b"") if quick_ack else ([], bytes(5))
+        assert (options, server.recv(100)) == wanted

@@ -4,7 +4,7 @@ import platform
 import pytest
 from mlbench.devices.posix import facts
 
-from tests.lab.rigs import on
+from tests.lab.rig.devices import on
 from tests.support import shared_data
 
 
@@ -53,3 +53,17 @@ def test_a_board_says_what_it_is(rig):
     assert (board.os, board.address) == ("Buildroot 2024.02", "root@127.0.0.1:2202")
     assert board.abis == facts.abis_of(platform.machine())
     assert rig.connected(workdir="~/it's here").workdir == "/root/it's here"
+
+
+@pytest.mark.parametrize(
+    ("abis", "wanted"),
+    [
+        ({"abilist": "arm64-v8a,armeabi-v7a", "abi": "arm64-v8a"}, ["arm64-v8a", "armeabi-v7a"]),
+        ({"abi": "armeabi-v7a", "abi2": "armeabi"}, ["armeabi-v7a", "armeabi"]),
+    ],
+)
+def test_a_phone_without_a_list_of_abis_or_a_chip_s_name_still_has_both(abis, wanted):
+    properties = {f"ro.product.cpu.{key}": value for key, value in abis.items()}
+    properties |= {"ro.soc.model": "", "ro.board.platform": "board7", "ro.hardware": "vendor"}
+    phone = facts.android_facts(properties | {"ro.build.version.release": "4.4"}, "adb", "1")
+    assert (phone.abis, phone.soc, phone.android) == (wanted, "board7", "4.4")

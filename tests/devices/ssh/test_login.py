@@ -10,7 +10,7 @@ from mlbench.base.cause import LabFault
 from mlbench.devices.ssh.spec import SshSpec
 
 from tests.lab.control import wait_until
-from tests.lab.rigs import on, run
+from tests.lab.rig.devices import on, run
 from tests.support import write
 
 RELAY = """
@@ -156,6 +156,30 @@ def test_known_hosts_may_be_hashed_use_patterns_or_hold_rubbish(lab, home):
     patterns = lab.known_hosts.read_text().replace("0.0.1]", "*]")
     known.write_text(f"rubbish\n|1|bad x y\n{patterns}", encoding="utf-16", newline="\r\n")
     assert hostname(home, **lab.entry("dropbear", known_hosts=None)) == "dropbear"
+
+
+def test_a_runner_without_openssh_still_reads_its_configuration_and_checks_keys(
+    lab, home, monkeypatch
+):
+    write(
+        home / ".ssh/config",
+        f"Host far\n Port 2202\n ProxyJump openssh\n{lab.ssh_config.read_text()}",
+    )
+    known = write(home / "known", lab.known_hosts.read_text())
+    keygen("-H", "-f", known)
+    with monkeypatch.context() as patch:
+        patch.setenv("PATH", "")
+        assert hostname(home, host="far") == "dropbear"
+        assert hostname(home, host="openssh", known_hosts="known") == "openssh"
+        key = lab.known_hosts.read_text().splitlines()[0].split(" ", 1)[1]
+        known.write_text(f"{known.read_text()}@revoked * {key}\n")
+        assert refusal(home, host="openssh", known_hosts="known") == ("changed-host-key", False)
+
+
+def test_a_configuration_may_be_utf_16_and_hold_keys_of_other_systems(lab, home):
+    text = f"UseKeychain yes\n{lab.ssh_config.read_text()}"
+    (home / ".ssh/config").write_text(text, encoding="utf-16", newline="\r\n")
+    assert hostname(home, host="dropbear") == "dropbear"
 
 
 def test_a_board_that_is_off_or_still_starting_is_worth_a_retry(home):

@@ -74,3 +74,17 @@ def test_output_that_was_cut_short_reads_without_an_error(data):
     assert android.read_battery(text).percent in (None, 8, 80, 800, 8000)
     assert android.read_thermal(text).hottest_c in (None, 30.0)
     assert [each.pid for each in android.read_crashes(text)] in ([], [7])
+
+
+def test_a_thermal_state_gives_its_status_and_each_current_sensor():
+    read = android.read_thermal(thermal(52.0, status=2))
+    assert (read.status, read.sensors) == (2, {"big": 52.0, "soc": 100.0})
+
+
+def test_the_dump_of_a_crash_replaces_libc_s_line_and_names_the_abi():
+    fatal = "Fatal signal 11 (SIGSEGV), code 1, fault addr 0x0 in tid 40 (a), pid 40 (a)"
+    abi = "03-01 10:00:00.000 41 41 F DEBUG   : ABI: 'arm64'\n"
+    [read] = android.read_crashes(
+        f"03-01 10:00:00.000 40 40 F libc    : {fatal}\n{crash(40, './a', 'conv')}{abi}"
+    )
+    assert (read.pid, read.signal, read.abi, read.program) == (40, "SIGSEGV", "arm64", "./a")

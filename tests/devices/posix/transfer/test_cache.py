@@ -6,7 +6,7 @@ from mlbench.base.cause import CaseFault
 from mlbench.devices.posix.transfer import digests
 from mlbench.devices.protocol import Push, Transfer
 
-from tests.lab.rigs import on, pull_all, tree_of
+from tests.lab.rig.devices import on, pull_all, tree_of
 
 SIZE = 100_000
 on_each_userland = on("adb", "openssh", "dropbear")

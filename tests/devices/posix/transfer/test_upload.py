@@ -1,6 +1,6 @@
 from mlbench.devices.posix.timed_stream import TimedStream
 
-from tests.lab.rigs import on
+from tests.lab.rig.devices import on
 
 
 @on("openssh")

@@ -32,7 +32,7 @@ unpack_daemons() {
     -o "Dir::State::Lists=$apt/lists" -o "Dir::Cache=$apt/cache")
   apt-get "${options[@]}" update
   (
-    cd "$apt/debs"
+    cd "$apt/debs" || exit
     apt-get "${options[@]}" -t bookworm-backports download adb adbd \
       android-lib{base,boringssl,cutils,log,ziparchive}
     apt-get -qq download openssh-server openssh-sftp-server dropbear-bin mksh toybox busybox-static

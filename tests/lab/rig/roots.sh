@@ -75,7 +75,7 @@ make_phone_template() {
   # shellcheck disable=SC2046
   link_applets "$root/system/bin/toybox" $("$root/system/bin/toybox")
   cp --remove-destination "$(packaged mksh)" "$root/system/bin/sh"
-  install "$PROJECT"/tests/lab/android/* "$root/system/bin"
+  install "$PROJECT"/tests/lab/rig/android/* "$root/system/bin"
   add_python "$root/system/bin/python3"
   [[ -z ${LAB_PHONE_BIN-} ]] || cp -a --remove-destination "$LAB_PHONE_BIN/." "$root/system/bin"
 }
