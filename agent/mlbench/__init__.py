@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     from mlbench.manifest.recipe import Recipe, RecipeContext
     from mlbench.metrics.log import Log
     from mlbench.metrics.runtime import Measurement
+    from mlbench.monitors.monitor import Monitor, MonitorContext, Observation
     from mlbench.results.check import CheckResult, SuiteTest
     from mlbench.results.device import Facts, Health
     from mlbench.results.run import CaseResult, RunResult
@@ -84,8 +85,11 @@ __all__ = [
     "Log",
     "Measurement",
     "MlbenchError",
+    "Monitor",
+    "MonitorContext",
     "Node",
     "NotATensor",
+    "Observation",
     "Opened",
     "Output",
     "Push",
@@ -140,6 +144,7 @@ _HOMES = {
     "manifest.recipe": ("Recipe", "RecipeContext"),
     "metrics.log": ("Log",),
     "metrics.runtime": ("Measurement",),
+    "monitors.monitor": ("Monitor", "MonitorContext", "Observation"),
     "results.check": ("CheckResult", "SuiteTest"),
     "results.device": ("Facts", "Health"),
     "results.run": ("CaseResult", "RunResult"),

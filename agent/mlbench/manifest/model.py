@@ -17,11 +17,13 @@ from pydantic import (
 from mlbench.base import shell
 from mlbench.base.errors import InputError, did_you_mean
 from mlbench.base.globs import WorkPath
+from mlbench.base.registry import Registry
 from mlbench.base.secrets import is_token_name
 from mlbench.base.spec import Duration, OneOrMore, Spec, Version
 from mlbench.checks.check import CHECKS, Check
 from mlbench.lab.selector import HOST, Selector
 from mlbench.metrics.spec import MetricSpec, PairedSpec
+from mlbench.monitors.monitor import MONITORS, Monitor
 
 _FIRST_COMMAND = re.compile(r"^[ \t]*[^#\s]", re.MULTILINE)
 
@@ -60,24 +62,34 @@ def _tag(tag: str) -> str:
 
 
 def _one_check(value: Any) -> dict[str, Check]:
+    return _one_kind(value, CHECKS, "check", "log: {contains: ok}")
+
+
+def _one_monitor(value: Any) -> dict[str, Monitor]:
+    written = {value: {}} if isinstance(value, str) else value
+    return _one_kind(written, MONITORS, "monitor", "power: {rail: gpu}")
+
+
+def _one_kind(value: Any, kinds: Registry[Any], noun: str, example: str) -> dict[str, Any]:
     if not isinstance(value, dict) or len(value) != 1:
         raise ValueError(
-            "a check is one kind with its keys indented below it, such as `- log: {contains: ok}`."
+            f"a {noun} is one kind with its keys indented below it, such as `- {example}`."
         )
     ((kind, keys),) = value.items()
-    if kind not in CHECKS:
-        raise ValueError(f'unknown check "{kind}". {did_you_mean(kind, CHECKS.names())}')
+    if kind not in kinds:
+        hint = did_you_mean(kind, kinds.names()) or "Install the package that provides it."
+        raise ValueError(f'unknown {noun} "{kind}". {hint}')
     try:
-        return _check_reader(kind).validate_python({kind: keys or {}})
+        return _kind_reader(kinds[kind]).validate_python({kind: keys or {}})
     except InputError as error:  # a plug-in that does not load
         raise ValueError(str(error)) from None
 
 
 @cache
-def _check_reader(kind: str) -> TypeAdapter[dict[str, Check]]:
+def _kind_reader(model: type[Spec]) -> TypeAdapter[dict[str, Any]]:
     """Reads the kind too, so that it is part of the place of each mistake."""
-    one_check: Any = GenericAlias(dict, (str, CHECKS[kind]))
-    return TypeAdapter(one_check)
+    one_kind: Any = GenericAlias(dict, (str, model))
+    return TypeAdapter(one_kind)
 
 
 Environment = dict[Annotated[str, AfterValidator(_variable_name)], str]
@@ -153,6 +165,13 @@ class Stage(Spec):
     """What must hold after each run."""
     metrics: dict[str, MetricSpec] = Field(default_factory=dict)
     """Figures to read from each run, by name, with their gates."""
+    monitors: OneOrMore[
+        Annotated[
+            dict[str, Monitor],
+            PlainValidator(_one_monitor, json_schema_input_type=str | dict[str, Any]),
+        ]
+    ] = Field(default_factory=list)
+    """What watches the device during each run: a kind, or a kind with its keys."""
     paired: PairedSpec | None = None
     """Runs a base and a candidate in turns on one device, and compares their metrics."""
     ok_exit_codes: OneOrMore[ExitCode] = Field(default=[0], min_length=1)
@@ -176,10 +195,15 @@ class Stage(Spec):
             raise ValueError("`skip_exit_code` is also in `ok_exit_codes`. Choose another.")
         if self.paired and not self.metrics:
             raise ValueError("`paired` compares metrics, and there are none. Add `metrics`.")
+        if not self.monitors and not self.uses and any(m.monitor for m in self.metrics.values()):
+            raise ValueError("a metric reads a monitor's value, and there is none. Add `monitors`.")
         return self
 
     def each_check(self) -> list[tuple[str, Check]]:
         return [item for entry in self.checks for item in entry.items()]
+
+    def each_monitor(self) -> list[tuple[str, Monitor]]:
+        return [item for entry in self.monitors for item in entry.items()]
 
 
 class Manifest(Spec):

@@ -10,7 +10,7 @@ from mlbench.manifest.validation import validated
 from mlbench.plan.case import Source
 
 _FOR_ALL_STEPS = ("device", "env", "paths", "retries", "skip", "tags", "timeout")
-_ADDED = ("checks", "pull", "push", "tags")
+_ADDED = ("checks", "monitors", "pull", "push", "tags")
 
 
 def recipe_steps(

@@ -8,6 +8,7 @@ from mlbench.base.spec import Record, Status
 from mlbench.results.check import CheckResult, Place
 from mlbench.results.device import Facts, Health
 from mlbench.results.metric import MetricResult
+from mlbench.results.sections import Sections
 
 BEST_TO_WORST: tuple[Status, ...] = ("skipped", "passed", "error", "failed")
 EXIT_CODES: dict[Status, int] = {"passed": 0, "skipped": 0, "failed": 1, "error": 3}
@@ -61,6 +62,8 @@ class CaseResult(Record):
     expected_failure: str = ""
     """It failed as the manifest said it would, for this reason."""
     warnings: list[str] = []
+    sections: Sections = []
+    """The details and files that its monitors gave."""
     exit_code: int | None = None
     metrics: list[MetricResult] = []
     facts: Facts | None = None

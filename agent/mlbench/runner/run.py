@@ -14,9 +14,11 @@ from mlbench.plan.selection import Selection
 from mlbench.results.folder import OutputFolder
 from mlbench.results.run import CaseResult, RunResult, worst
 from mlbench.runner.faults import host_fault
-from mlbench.runner.job import RunOptions, Watcher, red_fields
+from mlbench.runner.job import RunOptions, Watcher
 from mlbench.runner.scheduling.per_device import connection_threads, jobs_of
 from mlbench.runner.scheduling.scheduler import Inbox, Scheduler
+from mlbench.runner.verdict.evidence import Aborted, Evidence
+from mlbench.runner.verdict.rules import verdict
 
 _UNFINISHED = Cause(
     code="unfinished",
@@ -46,6 +48,10 @@ def execute(
     started = time.monotonic()
     now = datetime.now(timezone.utc).isoformat(timespec="seconds")
     run = head.model_copy(update={"started": now, "mlbench_version": __version__})
+    if options.update_expected:
+        from mlbench.tensors.golden import forget_settled
+
+        forget_settled()
     _learn_models(selection, lab, progress, inbox)
     jobs = jobs_of(selection.cases, lab.stations)
     progress.total = len(jobs)
@@ -90,7 +96,12 @@ def _learn_models(selection: Selection, lab: Lab, watcher: Watcher, inbox: Inbox
 
 
 def _stub(case: Case) -> CaseResult:
-    return CaseResult(id=case.id, stage=case.stage, origin=case.origin, **red_fields(_UNFINISHED))
+    """Short, since the journal holds one for every case."""
+    whole = verdict(Evidence(case, ending=Aborted(_UNFINISHED)))
+    names = {"id": case.id, "stage": case.stage, "origin": case.origin}
+    return CaseResult.model_validate(
+        names | {"status": whole.status, "message": whole.message, "cause": whole.cause}
+    )
 
 
 def _why_skipped(selection: Selection) -> str:

@@ -52,6 +52,17 @@ class _Refusal(Exception):
     pass
 
 
+def is_settled(expected: Path) -> bool:
+    with _lock:
+        return any(path.is_relative_to(expected) for path in _settled)
+
+
+def forget_settled() -> None:
+    """For the start of a run, since one process may carry out several."""
+    with _lock:
+        _settled.clear()
+
+
 def update(expected: Path, actual: Path, settings: Settings) -> Update:
     """Golden files that still pass stay as they are, so noise makes no diff."""
     with _lock:

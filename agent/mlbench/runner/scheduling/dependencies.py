@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 from mlbench.plan.case import Case, Group
 from mlbench.results.run import CaseResult
-from mlbench.runner.job import Job, outcome
+from mlbench.runner.job import Job
+from mlbench.runner.verdict.evidence import NeedUnmet
 
 
 class Dependencies:
@@ -17,6 +18,8 @@ class Dependencies:
             self._groups_left[job] = len(groups)
             for group in groups:
                 self._waiters[group].append(job)
+        self._unmet: dict[Job, CaseResult] = {}
+        self._not_passed: dict[Group, CaseResult] = {}
         parts = Counter(job.planned for job in jobs)
         self._groups_of: dict[Case, list[Group]] = defaultdict(list)
         self._jobs_left: Counter[Group] = Counter()
@@ -28,33 +31,31 @@ class Dependencies:
     def ready_at_start(self) -> list[Job]:
         return [job for job, left in self._groups_left.items() if not left]
 
-    def settle(
-        self, job: Job, result: CaseResult
-    ) -> tuple[list[Job], list[tuple[Job, CaseResult]]]:
-        """The jobs that can now run, and those that now never will, each with its result."""
+    def settle(self, job: Job, result: CaseResult) -> tuple[list[Job], list[tuple[Job, NeedUnmet]]]:
+        """The jobs that can now run, and those that now never will.
+
+        A need that was skipped on purpose decides only once the others have ended, since one that
+        is red outweighs it.
+        """
         self._groups_left.pop(job, None)
-        ready, skipped = [], []
+        ready, unmet = [], []
+        blocks = result.red or result.blocked
         for group in self._groups_of.get(job.planned, ()):
-            if result.status != "passed" or result.expected_failure:
-                for waiter in self._waiters.pop(group, ()):
-                    if self._groups_left.pop(waiter, None):
-                        skipped.append((waiter, _skipped_for(waiter.case, result)))
-                continue
             self._jobs_left[group] -= 1
-            for waiter in () if self._jobs_left[group] else self._waiters.pop(group, ()):
-                if waiter in self._groups_left:
-                    self._groups_left[waiter] -= 1
-                    if not self._groups_left[waiter]:
+            if result.status != "passed" or result.expected_failure:
+                self._not_passed[group] = result
+            if self._jobs_left[group] and not blocks:
+                continue
+            for waiter in self._waiters.pop(group, ()):
+                if waiter not in self._groups_left:
+                    continue
+                self._groups_left[waiter] -= 1
+                if group in self._not_passed:
+                    self._unmet[waiter] = self._not_passed[group]
+                if blocks or not self._groups_left[waiter]:
+                    del self._groups_left[waiter]
+                    if needed := self._unmet.pop(waiter, None):
+                        unmet.append((waiter, NeedUnmet(needed)))
+                    else:
                         ready.append(waiter)
-        return ready, skipped
-
-
-def _skipped_for(case: Case, needed: CaseResult) -> CaseResult:
-    fate = {
-        "failed": "failed",
-        "error": "hit a lab error",
-        "skipped": "was skipped",
-        "passed": "failed as expected",
-    }[needed.status]
-    reason = f"it needs {needed.id}, which {fate}."
-    return outcome(case, "skipped", reason, blocked=needed.red or needed.blocked)
+        return ready, unmet

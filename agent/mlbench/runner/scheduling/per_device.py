@@ -13,6 +13,7 @@ from mlbench.lab.station import Station
 from mlbench.plan.case import Case
 from mlbench.plan.folders import FolderNames
 from mlbench.runner.job import Job, Watcher
+from mlbench.runner.verdict.evidence import Evidence
 
 
 def connection_threads(
@@ -46,9 +47,9 @@ def jobs_of(cases: Sequence[Case], stations: Sequence[Station]) -> list[Job]:
                 folder=folders.new(f"{case.id}@{model}", [case.folder, model]),
                 spec=case.spec.model_copy(update={"device": device}),
             )
-            jobs.append(Job(part, case))
+            jobs.append(Job(Evidence(part), case))
         if not narrowed:
-            jobs.append(Job(case, case))
+            jobs.append(Job(Evidence(case), case))
     return jobs
 
 

@@ -69,9 +69,11 @@ class ReadyQueue:
         with self._changed:
             for job in jobs:
                 pool = self._pool_of[job]
-                if any(station.name not in job.excluded_devices for station in pool.stations):
+                if any(
+                    station.name not in job.placement.excluded_devices for station in pool.stations
+                ):
                     pool.jobs[job] = None
-                    pool.jobs.move_to_end(job, last=not job.attempts)
+                    pool.jobs.move_to_end(job, last=not job.evidence.attempts)
                     self._changed.notify_all()
                 else:
                     unplaceable.append(Unplaceable(job, dict(pool.lost)))
@@ -89,7 +91,7 @@ class ReadyQueue:
                 if lost:
                     pool.lost[station] = lost
                 names = {other.name for other in pool.stations}
-                for job in [job for job in pool.jobs if names <= job.excluded_devices]:
+                for job in [job for job in pool.jobs if names <= job.placement.excluded_devices]:
                     del pool.jobs[job]
                     unplaceable.append(Unplaceable(job, dict(pool.lost)))
             self._changed.notify_all()
@@ -132,7 +134,7 @@ class ReadyQueue:
 
     def _best(self, station: Station, offers: list[Job], patient: bool) -> Job | None:
         pool = self._pool_of[offers[0]]
-        if offers[0].attempts or station.on_this_machine or len(pool.stations) == 1:
+        if offers[0].evidence.attempts or station.on_this_machine or len(pool.stations) == 1:
             return offers[0]
         offers = [job for job in offers if self._pool_of[job] is pool]
         held = {job: station.device.holds(self._pushes(job)) for job in offers}
@@ -158,11 +160,11 @@ def _suits(job: Job, station: Station, stations: Sequence[Station]) -> bool:
 
     def record(other: Station) -> tuple[bool, bool, bool]:
         return (
-            other.name in job.excluded_devices,
-            other.name in job.lost_devices,
-            other.name in job.avoided_devices,
+            other.name in job.placement.excluded_devices,
+            other.name in job.placement.lost_devices,
+            other.name in job.placement.avoided_devices,
         )
 
     if not any(own := record(station)):
         return True
-    return station.name not in job.excluded_devices and own == min(map(record, stations))
+    return station.name not in job.placement.excluded_devices and own == min(map(record, stations))

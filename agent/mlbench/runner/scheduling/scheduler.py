@@ -6,6 +6,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from queue import SimpleQueue
 
 from mlbench.base.cause import Cause
@@ -19,22 +20,29 @@ from mlbench.plan.inputs import pushes_of
 from mlbench.results.folder import CASES, FILES
 from mlbench.results.run import CaseResult
 from mlbench.runner.attempt.attempt import Attempt
-from mlbench.runner.job import Job, RunOptions, Watcher, outcome, red_fields
-from mlbench.runner.retries import after_attempt, note_attempt
+from mlbench.runner.job import Job, RunOptions, Watcher
+from mlbench.runner.retries import wants_retry
 from mlbench.runner.scheduling.dependencies import Dependencies
 from mlbench.runner.scheduling.exclusive_host import ExclusiveHost
 from mlbench.runner.scheduling.ready_queue import ReadyQueue, Unplaceable
 from mlbench.runner.scheduling.worker import Worker, WorkerContext
+from mlbench.runner.verdict.evidence import (
+    Aborted,
+    AttemptEvidence,
+    Ending,
+    Evidence,
+    FailedFast,
+    Interrupted,
+    LeftOut,
+    NoDevice,
+    Problem,
+)
+from mlbench.runner.verdict.record import result_of
+from mlbench.runner.verdict.rules import CANCELLED, attempt_verdict
 
 _CANCEL_WAIT_S = 3.0  # of the 5 s in which a cancelled run must have written its reports
 _CLEAN_UP_WAIT_S = 10.0
 _ABSENT = ("not-found", "no-adb", "unreachable", "refused", "offline")
-CANCELLED = Cause(
-    code="cancelled",
-    blame="lab",
-    message="the run was cancelled before this case finished.",
-    remedy="Run it again.",
-)
 
 Inbox = SimpleQueue[CaseResult | None]
 """Finished cases, and None to stop the run. A signal handler can put into it safely."""
@@ -53,6 +61,7 @@ class Scheduler:
         self._stop = threading.Event()
         self._stopped_by = ""
         self._results: dict[Job, CaseResult] = {}
+        self._under_way: dict[Job, Attempt] = {}
         self._known_pushes: dict[Job, list[Push]] = {}
         self._dependencies = Dependencies(jobs)
         self._queue = ReadyQueue(lab.stations, jobs, self._pushes)
@@ -68,7 +77,7 @@ class Scheduler:
         """`left_out` gives reasons to skip. `finished` is called in this thread, for every job."""
         with self._lock:
             reasons = ((job, job.case.spec.skip or left_out.get(job.planned)) for job in self._jobs)
-            self._settle((job, outcome(job.case, "skipped", why)) for job, why in reasons if why)
+            self._settle((job, LeftOut(why)) for job, why in reasons if why)
             self._offer(self._dependencies.ready_at_start())
         for worker in self._workers:
             worker.start()
@@ -81,32 +90,41 @@ class Scheduler:
             self.cancelled = bool(left) and not self._stopped_by
             self._stop_workers(_CANCEL_WAIT_S if left else _CLEAN_UP_WAIT_S)
         with self._lock:
+            stopped = FailedFast(self._stopped_by) if self._stopped_by else Aborted(CANCELLED)
             for job in self._jobs:
                 if job not in self._results:
-                    self._record(job, self._unfinished(job))
+                    self._cut_short(job, Interrupted())
+                    self._record(job, stopped)
         while not self._inbox.empty():
             if result := self._inbox.get():
                 finished(result)
         return [self._results[job] for job in self._jobs]
 
-    def attempted(self, attempt: Attempt, result: CaseResult) -> None:
+    def began(self, attempt: Attempt) -> None:
+        with self._lock:
+            self._under_way[attempt.job] = attempt
+
+    def attempted(self, attempt: Attempt, evidence: AttemptEvidence) -> None:
         job = attempt.job
         with self._lock:
+            self._under_way.pop(job, None)
             if job in self._results:
                 return
-            if attempt.cancelled or (attempt.fault and self._stop.is_set()):
-                note_attempt(job, result.model_copy(update=red_fields(CANCELLED)))
-            elif final := after_attempt(job, result, attempt.fault, attempt.station):
-                self._settle([(job, final)])
-            else:
-                self._watcher.notice(
-                    attempt.station.title, f"{job.case.id} will be tried again: {result.message}"
-                )
+            job.add(evidence)
+            if evidence.all(Interrupted) and self._stop.is_set():
+                return  # `run` records it, with the reason for the stop
+            if wants_retry(job.evidence):
+                why = attempt_verdict(job.case, evidence).message
+                title = attempt.station.title
+                self._watcher.notice(title, f"{job.case.id} will be tried again: {why}")
                 self._offer([job])
+            else:
+                self._settle([(job, None)])
 
-    def abandoned(self, job: Job, station: Station, cause: Cause) -> None:
+    def abandoned(self, job: Job, cause: Cause) -> None:
         with self._lock:
-            self._settle([(job, outcome(job.case, **red_fields(cause), device=station.name))])
+            self._cut_short(job, Problem(cause))
+            self._settle([(job, Aborted(cause))])
 
     def reviewed(self, station: Station, lost: Cause | None = None) -> None:
         with self._lock:
@@ -115,7 +133,7 @@ class Scheduler:
             if lost:
                 self.warnings.append(f"{station.title} was set aside: {lost.message}")
                 self._watcher.notice(station.title, f"set aside: {lost.message}")
-            self._settle(map(self._verdict_on, self._queue.review(station, lost)))
+            self._settle(map(self._no_device, self._queue.review(station, lost)))
 
     def prepare(self, job: Job) -> None:
         """Makes the `needs.X.dirs` folders that the job uses."""
@@ -134,15 +152,15 @@ class Scheduler:
         return self._known_pushes[job]
 
     def _offer(self, jobs: Iterable[Job]) -> None:
-        self._settle(map(self._verdict_on, self._queue.add(jobs)))
+        self._settle(map(self._no_device, self._queue.add(jobs)))
 
-    def _settle(self, outcomes: Iterable[tuple[Job, CaseResult]]) -> None:
-        pending = deque(outcomes)
+    def _settle(self, endings: Iterable[tuple[Job, Ending | None]]) -> None:
+        pending = deque(endings)
         while pending:
-            job, result = pending.popleft()
+            job, ending = pending.popleft()
             if job in self._results:
                 continue
-            self._record(job, result)
+            result = self._record(job, ending)
             if result.red and self._options.fail_fast and not self._stop.is_set():
                 self._stopped_by = result.id
                 self._stop.set()
@@ -150,40 +168,33 @@ class Scheduler:
                 self._inbox.put(None)
             ready, skipped = self._dependencies.settle(job, result)
             pending += skipped
-            pending += map(self._verdict_on, self._queue.add(ready))
+            pending += map(self._no_device, self._queue.add(ready))
 
-    def _record(self, job: Job, result: CaseResult) -> None:
-        again = self._options.again(job.planned) if result.red or result.flaky else ""
-        self._results[job] = result.model_copy(update={"attempts": job.attempts, "again": again})
+    def _cut_short(self, job: Job, why: Interrupted | Problem) -> None:
+        """What an attempt has found counts, even if it never comes to its end."""
+        if attempt := self._under_way.pop(job, None):
+            attempt.recorder.note(why)
+            job.add(attempt.recorder.evidence())
+
+    def _record(self, job: Job, ending: Ending | None) -> CaseResult:
+        result = result_of(replace(job.evidence, ending=ending))
+        if result.red or result.flaky:
+            result = result.model_copy(update={"again": self._options.again(job.planned)})
+        self._results[job] = result
         self._known_pushes.pop(job, None)
-        job.last = None
-        self._inbox.put(self._results[job])
+        job.evidence = Evidence(job.case)  # frees it: the result is all that is read from here on
+        self._inbox.put(result)
+        return result
 
-    def _verdict_on(self, unplaceable: Unplaceable) -> tuple[Job, CaseResult]:
+    def _no_device(self, unplaceable: Unplaceable) -> tuple[Job, NoDevice]:
         job, lost = unplaceable.job, unplaceable.lost
-        if job.last:
-            return job, job.last
-        selector = job.case.spec.device
-        faulty = {s: cause for s, cause in lost.items() if s.facts or cause.code not in _ABSENT}
-        if selector.optional and not faulty:
-            return job, outcome(job.case, "skipped", f"no device matches {selector} (optional).")
-        place = job.case.source.place("device")
         if not lost:
-            return job, outcome(job.case, **red_fields(self._lab.missing(selector)), place=place)
+            return job, NoDevice(self._lab.missing(job.case.spec.device), absent=True)
+        faulty = {s: cause for s, cause in lost.items() if s.facts or cause.code not in _ABSENT}
         (station, cause), *others = (faulty or lost).items()
         also = [f"{other.title}: {why.message}" for other, why in others]
         cause = cause.model_copy(update={"details": [*cause.details, *also]})
-        return job, outcome(job.case, **red_fields(cause), device=station.name, place=place)
-
-    def _unfinished(self, job: Job) -> CaseResult:
-        result = job.last or outcome(job.case, **red_fields(CANCELLED))
-        if result.status == "failed":
-            return result
-        if not self._stopped_by:
-            return result.model_copy(update=red_fields(CANCELLED))
-        reason = f"--fail-fast stopped the run after {self._stopped_by}."
-        skip = {"status": "skipped", "message": reason, "cause": None, "blocked": True}
-        return result.model_copy(update=skip)
+        return job, NoDevice(cause, station.name, absent=not faulty)
 
     def _stop_workers(self, seconds: float) -> None:
         deadline = time.monotonic() + seconds

@@ -13,20 +13,22 @@ from mlbench.base.errors import Cancelled, MlbenchError
 from mlbench.devices.waiting import Notice
 from mlbench.lab.station import Lease, Station
 from mlbench.results.device import Facts, Health
-from mlbench.results.run import CaseResult
 from mlbench.runner.attempt.attempt import Attempt
 from mlbench.runner.faults import unforeseen
 from mlbench.runner.job import Job, RunOptions, Watcher
 from mlbench.runner.scheduling.exclusive_host import ExclusiveHost
 from mlbench.runner.scheduling.ready_queue import ReadyQueue
+from mlbench.runner.verdict.evidence import AttemptEvidence
 
 _MOST_FAULTS_IN_A_ROW = 3
 
 
 class Supervisor(Protocol):
-    def attempted(self, attempt: Attempt, result: CaseResult) -> None: ...
+    def began(self, attempt: Attempt) -> None: ...
 
-    def abandoned(self, job: Job, station: Station, cause: Cause) -> None: ...
+    def attempted(self, attempt: Attempt, evidence: AttemptEvidence) -> None: ...
+
+    def abandoned(self, job: Job, cause: Cause) -> None: ...
 
     def reviewed(self, station: Station, lost: Cause | None = None) -> None: ...
 
@@ -120,7 +122,7 @@ class Worker(threading.Thread):
             return True
         if fault.code in ("disk-full", "no-space"):
             self.station.device.make_room(sys.maxsize)  # how much the next try needs is not known
-        if fault.passing or self._has_too_many_faults(fault):
+        if fault.transient or self._has_too_many_faults(fault):
             raise fault
         return True  # such as `text-file-busy`, which need not touch the next case
 
@@ -129,19 +131,20 @@ class Worker(threading.Thread):
         attempt = Attempt(
             job,
             station,
+            lease,
             health,
             context.options,
             context.stop,
             show=lambda text: self._show(f"{job.case.id}: {text}"),
-            prepare=context.supervisor.prepare,
         )
+        context.supervisor.began(attempt)
         if station.on_this_machine:
             with context.host.alone() if job.case.spec.metrics else context.host.shared():
-                attempt.use_device(lease, nullcontext)
+                attempt.use_device(context.supervisor.prepare, nullcontext)
                 self._conclude(attempt)
-            return attempt.fault
-        attempt.use_device(lease, self._checking)
-        fault = attempt.fault  # before the checks, which are too late to stop the next case
+            return attempt.recorder.fault
+        attempt.use_device(context.supervisor.prepare, self._checking)
+        fault = attempt.recorder.fault  # the checks are too late to stop the next case
         self._conclude_in_background(attempt)
         return fault
 
@@ -151,7 +154,7 @@ class Worker(threading.Thread):
         try:
             yield
         except Exception as error:
-            self._context.supervisor.abandoned(job, self.station, unforeseen(error))
+            self._context.supervisor.abandoned(job, unforeseen(error))
 
     @contextmanager
     def _checking(self) -> Iterator[None]:
@@ -168,7 +171,7 @@ class Worker(threading.Thread):
             with self._reporting_errors_of(attempt.job), self._checking():
                 self._conclude(attempt)
 
-        if attempt.fault or not attempt.has_checks_left:
+        if attempt.recorder.fault or not attempt.has_checks_left:
             self._conclude(attempt)
             return
         if self._checker:
@@ -182,7 +185,7 @@ class Worker(threading.Thread):
 
     def _recover_from(self, fault: LabFault) -> None:
         """Raises when the station is to be set aside."""
-        if not fault.passing or self._has_too_many_faults(fault):
+        if not fault.transient or self._has_too_many_faults(fault):
             raise fault
         self._notice(f"{fault.message} Reconnecting.")
         self._connect(self.station.recover, "reconnecting")

@@ -1,0 +1,1 @@
+"""What watches a device while a command runs."""

@@ -1,0 +1,171 @@
+"""The device's part of an attempt: push, run, fetch for the checks, and pull."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from threading import Event
+
+from mlbench.base.cause import Cause
+from mlbench.base.errors import MlbenchError
+from mlbench.base.output import Output
+from mlbench.checks.check import CheckContext
+from mlbench.devices.protocol import Entry, Exit, Workspace
+from mlbench.lab.station import Lease, Station
+from mlbench.manifest.model import Stage
+from mlbench.metrics.series import Turn
+from mlbench.monitors.monitor import MonitorContext
+from mlbench.plan.inputs import pushes_of
+from mlbench.results.folder import FILES
+from mlbench.runner.attempt import exits, fetch
+from mlbench.runner.attempt.checking import FinishedRun, checks_to_run
+from mlbench.runner.attempt.log import CaseLog
+from mlbench.runner.attempt.monitoring import Monitoring
+from mlbench.runner.attempt.recorder import Recorder
+from mlbench.runner.job import RunOptions
+from mlbench.runner.verdict.evidence import (
+    Accepted,
+    BadExit,
+    Evidence,
+    Exited,
+    ProcessRun,
+    SkipAsked,
+)
+from mlbench.runner.verdict.proof import spec_of
+
+
+@dataclass
+class Commands:
+    earlier: Evidence
+    """The case, and its attempts before this one."""
+    station: Station
+    lease: Lease
+    options: RunOptions
+    folder: Path
+    recorder: Recorder
+    stop: Event
+    show: Callable[[str], None]
+    fetched: list[Path] = field(default_factory=list)
+    """The host folders with what the checks of each run read."""
+    _workspaces: dict[str | None, Workspace] = field(default_factory=dict)
+    _count: int = 0
+
+    def run(self, turn: Turn, log: CaseLog) -> FinishedRun:
+        station, spec = self.station, spec_of(self.earlier.case, turn.variant)
+        workspace = self._ready_workspace(turn, spec)
+        self._count += 1
+        run = ProcessRun(self._count, self._name_of(turn), turn.variant)
+        self.show(run.name or "running")
+        log.begin_run(run.name)
+        script, env = station.prepare(spec.run), station.env | spec.env
+        if self.earlier.lost_devices:  # to be blamed for a second device, it must find it alive
+            station.ping()
+        monitoring = self._monitoring(run, spec, workspace)
+        with monitoring.watching(spec.each_monitor()):
+            exit = workspace.run(script, env, spec.timeout, log.stdout, log.stderr)
+            monitoring.exit, output = exit, log.end_run()
+            self.recorder.note(Exited(run, None if exit.timed_out else exit.code))
+            ended = self._classify(run, spec, exit, output.log)
+            if isinstance(ended, BadExit):  # at once, so that no later fault can erase it
+                self.recorder.note(ended)
+        scratch = self.folder / f".checked-{run.number}"
+        entries = self._fetch_for_checks(spec, ended, workspace, scratch)
+        if not isinstance(ended, BadExit):
+            self.lease.verify()
+            self.recorder.note(ended)
+        context = CheckContext(
+            root=self.options.root,
+            folder=scratch,
+            entries=entries,
+            log=output.log,
+            stdout=output.stdout,
+            stderr=output.stderr,
+            exit_code=exit.code,
+            out=self.options.out,
+            case_folder=self.folder,
+        )
+        return FinishedRun(run, turn, spec, workspace, exit, ended, monitoring.observed, context)
+
+    def pull(self, run: FinishedRun) -> None:
+        if run.spec.pull:
+            self.show("pulling")
+            entries = fetch.named_by(run.spec.pull, run.context.entries)
+            fetch.keep(run.workspace, entries, self.folder / FILES, run.context.folder)
+
+    def leave_workspaces(self) -> None:
+        for workspace in self._workspaces.values():
+            with suppress(MlbenchError, OSError):
+                if self.options.keep and not self.recorder.fault:
+                    self.recorder.trace = replace(self.recorder.trace, shell=workspace.keep())
+                else:
+                    workspace.remove()
+
+    def _name_of(self, turn: Turn) -> str:
+        if turn.variant:
+            return f"run {self._count}, {turn.variant}{', warm-up' if turn.warmup else ''}"
+        repeat = self.earlier.case.spec.repeat
+        if self._count > repeat:  # one was set aside
+            return f"run {self._count}"
+        return f"run {self._count} of {repeat}" if repeat > 1 else ""
+
+    def _ready_workspace(self, turn: Turn, spec: Stage) -> Workspace:
+        if workspace := self._workspaces.get(turn.variant):
+            workspace.reset()
+            return workspace
+        pushes = pushes_of(spec, self.options.root)
+        workspace = self.station.device.workspace(self.earlier.case.folder)
+        self._workspaces[turn.variant] = workspace
+        if pushes:
+            self.show("pushing")
+            transfer, trace = workspace.push(pushes), self.recorder.trace
+            self.recorder.trace = replace(
+                trace,
+                sent_bytes=trace.sent_bytes + transfer.sent_bytes,
+                cached_bytes=trace.cached_bytes + transfer.cached_bytes,
+            )
+        return workspace
+
+    def _monitoring(self, run: ProcessRun, spec: Stage, workspace: Workspace) -> Monitoring:
+        device, facts = self.station.device, self.station.facts
+        assert facts is not None
+        context = MonitorContext(device, facts, workspace, spec.run, self.folder, self.stop)
+        return Monitoring(run, context, self.recorder.note)
+
+    def _classify(
+        self, run: ProcessRun, spec: Stage, exit: Exit, log: Output
+    ) -> Accepted | BadExit | SkipAsked:
+        if exits.is_allowed(spec, exit, log):
+            skips = exit.code == spec.skip_exit_code
+            return exits.skip_asked(run, exit, log) if skips else Accepted(run)
+        if exit.timed_out:
+            self.lease.verify()
+            return exits.timeout(run, spec)
+        tail = log.tail(exits.EXPLAINED_BYTES)
+
+        def explain() -> Cause:
+            cause = self.station.explain(exit, tail)
+            self.lease.verify()
+            return cause
+
+        cause = exits.ask_device(run, exit, explain, self.recorder.note)
+        bad = exits.bad_exit(run, spec, exit, cause, tail)
+        exits.suspect_the_disk(self.earlier, log)
+        exits.suspect_a_stall(self.earlier, exit)
+        return bad
+
+    def _fetch_for_checks(
+        self, spec: Stage, ended: Accepted | BadExit | SkipAsked, workspace: Workspace, to: Path
+    ) -> list[Entry]:
+        checks = [listed.check for listed in checks_to_run(spec, ended)]
+        reads = [path for check in checks for path in check.reads()]
+        accepted = isinstance(ended, Accepted)
+        if accepted:
+            reads += [path for metric in spec.metrics.values() for path in metric.reads()]
+        listed = spec.pull or reads or any(check.lists_files for check in checks)
+        entries = workspace.entries() if listed else []  # which also notices a full disk
+        if not listed and accepted and (checks or spec.metrics):
+            self.station.require_room()
+        if reads:
+            self.fetched.append(to)
+            fetch.fetch(workspace, fetch.named_by(reads, entries), to)
+        return entries

@@ -1,0 +1,105 @@
+"""All that an attempt's evidence shows to be wrong."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator
+
+from mlbench.base.cause import Cause
+from mlbench.manifest.model import Stage
+from mlbench.metrics.spec import MetricSpec
+from mlbench.metrics.stats.evidence import margin_of, past
+from mlbench.plan.case import Case
+from mlbench.results.metric import MetricResult
+from mlbench.runner.verdict.evidence import (
+    AttemptEvidence,
+    BadExit,
+    Checked,
+    Measured,
+    Problem,
+    ProcessRun,
+    RunsEnded,
+)
+
+_SAYS_LITTLE = ("exit", "signal")  # causes that a check can improve on
+
+
+def problems_of(case: Case, attempt: AttemptEvidence) -> list[Problem]:
+    """The model's come before the lab's, and the candidate's before the base's."""
+    found = [*_of_exits_and_checks(case, attempt), *attempt.all(Problem)]
+    whole = bool(attempt.all(RunsEnded)) and all(map(is_of_base, found))
+    found += _of_gates(case, attempt, whole)
+    return sorted(found, key=lambda each: (each.cause.blame == "lab", is_of_base(each)))
+
+
+def is_of_base(problem: Problem) -> bool:
+    return problem.run is not None and problem.run.variant == "base"
+
+
+def metrics_of(attempt: AttemptEvidence) -> list[MetricResult]:
+    return [metric for each in attempt.all(Measured) for metric in each.metrics]
+
+
+def key_of(metric: MetricResult, spec: Stage) -> str:
+    """Its key in the manifest, to which a runtime's results add their own names."""
+    return max((key for key in spec.metrics if metric.name.startswith(key)), key=len, default="")
+
+
+def _of_exits_and_checks(case: Case, attempt: AttemptEvidence) -> Iterator[Problem]:
+    red: dict[ProcessRun, list[Checked]] = defaultdict(list)
+    for check in attempt.all(Checked):
+        if check.result.status in ("failed", "error"):
+            red[check.run].append(check)
+    started = {}
+    for bad in attempt.all(BadExit):
+        started[bad.run] = bad.started
+        if bad.run not in red or bad.cause.code not in _SAYS_LITTLE:
+            red.pop(bad.run, None)
+            yield _in_run(bad.run, Problem(bad.cause, case.source.place("run"), judged=bad.started))
+    for run, checks in red.items():
+        for check in checks:
+            cause = Cause(
+                code="check",
+                blame="lab" if check.result.status == "error" else "model",
+                message=check.result.message,
+                details=check.result.details,
+            )
+            judged = check.judged and started.get(run, True)
+            yield _in_run(run, Problem(cause, check.result.place, judged=judged))
+
+
+def _in_run(run: ProcessRun, problem: Problem) -> Problem:
+    message = f"{run.name}: {problem.cause.message}" if run.name else problem.cause.message
+    cause = problem.cause.model_copy(update={"message": message})
+    return Problem(cause, problem.place, run, problem.judged)
+
+
+def _of_gates(case: Case, attempt: AttemptEvidence, whole: bool) -> list[Problem]:
+    """Of a series that was cut short, only what no further sample could have changed."""
+    spec = case.spec
+    most_runs = max(spec.repeat, spec.paired.max_pairs if spec.paired else 0)
+    missed = [
+        metric
+        for metric in metrics_of(attempt)
+        if metric.status == "failed"
+        and (whole or _is_decided(metric, spec.metrics[key_of(metric, spec)], most_runs))
+    ]
+    lines = [f"{metric.name}: {metric.message}" for metric in missed]
+    return [
+        Problem(
+            Cause(code="metric", blame="model", message=lines[index], details=lines[index + 1 :]),
+            case.source.place("metrics", key_of(metric, spec)),
+            judged=True,
+        )
+        for index, metric in enumerate(missed)
+    ]
+
+
+def _is_decided(metric: MetricResult, spec: MetricSpec, most_runs: int) -> bool:
+    above = sum(spec.max is not None and sample > spec.max for sample in metric.samples)
+    below = sum(spec.min is not None and sample < spec.min for sample in metric.samples)
+    if 2 * max(above, below) > most_runs:
+        return True
+    change = metric.change
+    if change is None or change.verdict != "slower" or change.max_regression is None:
+        return False
+    return past(abs(math.log(change.ratio)), margin_of(change.max_regression, metric.better))

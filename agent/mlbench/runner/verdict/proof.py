@@ -1,0 +1,58 @@
+"""What an attempt must show before it may pass. That nothing went wrong is not enough."""
+
+from collections import Counter
+
+from mlbench.manifest.model import Stage
+from mlbench.metrics.series import Variant
+from mlbench.metrics.spec import is_gate
+from mlbench.plan.case import Case
+from mlbench.runner.verdict.evidence import (
+    Accepted,
+    AttemptEvidence,
+    Checked,
+    Completed,
+    Exited,
+    Sampled,
+)
+from mlbench.runner.verdict.problems import key_of, metrics_of
+
+
+def spec_of(case: Case, variant: Variant | None) -> Stage:
+    return case.base if variant == "base" and case.base else case.spec
+
+
+def missing_proof(case: Case, attempt: AttemptEvidence) -> str:
+    """The first thing that was asked for and is not in the evidence, or nothing."""
+    if not attempt.all(Completed):
+        return "that the attempt came to its end"
+    return _of_runs(case, attempt) or _of_gates(case.spec, attempt)
+
+
+def _of_runs(case: Case, attempt: AttemptEvidence) -> str:
+    accepted = {each.run for each in attempt.all(Accepted)}
+    sampled = {each.run for each in attempt.all(Sampled)}
+    held = {(c.run, c.index) for c in attempt.all(Checked) if c.result.status == "passed"}
+    for run in sampled | {each.run for each in attempt.all(Exited)}:
+        if run not in accepted:
+            return f"that run {run.number} ended well"
+        for index in range(len(spec_of(case, run.variant).checks)):
+            if (run, index) not in held:
+                return f"that check {index + 1} judged run {run.number}"
+    counts = Counter(run.variant for run in sampled)
+    variants: list[Variant | None] = ["candidate", "base"] if case.spec.paired else [None]
+    for variant in variants:
+        if counts[variant] < case.spec.repeat:
+            return f"that the {variant or 'command'} ran as often as `repeat` asks"
+    return ""
+
+
+def _of_gates(spec: Stage, attempt: AttemptEvidence) -> str:
+    metrics = metrics_of(attempt)
+    for key, metric_spec in spec.metrics.items():
+        results = [metric for metric in metrics if key_of(metric, spec) == key]
+        if not results and not metric_spec.optional:
+            return f'that the metric "{key}" was measured'
+        compared = any(metric.change for metric in results)
+        if spec.paired and is_gate(metric_spec, spec.paired) and not compared:
+            return f'that the metric "{key}" was compared with the base'
+    return ""
