@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Literal
 
 from mlbench.base.text import plural
-from mlbench.metrics.extract.numbers import show
+from mlbench.metrics.numbers import show
 from mlbench.metrics.spec import MetricSpec
 from mlbench.metrics.stats.evidence import CONFIDENCE, Evidence, margin_of, past
 from mlbench.results.metric import Change, MetricResult

@@ -13,7 +13,7 @@ from typing import Any
 from mlbench.base import limits
 from mlbench.base.output import Output
 from mlbench.base.text import guess_encoding, printable
-from mlbench.metrics.extract.numbers import NUMBER, DecimalMark, read_number, unreadable
+from mlbench.metrics.numbers import NUMBER, DecimalMark, read_number, unreadable
 
 _PREFIX = re.compile(
     r"""^(?:\d{4}-\d\d-\d\dT[\d:.]+Z[ ])?                   # a workflow's raw log

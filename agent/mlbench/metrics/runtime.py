@@ -8,8 +8,8 @@ from typing import Literal
 
 from mlbench.base import limits
 from mlbench.base.registry import Registry
-from mlbench.metrics.extract.numbers import unreadable
 from mlbench.metrics.log import Log
+from mlbench.metrics.numbers import unreadable
 
 Figure = Literal[
     "latency_ms",

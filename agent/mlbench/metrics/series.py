@@ -11,8 +11,8 @@ from mlbench.base.cause import CaseFault
 from mlbench.base.output import Output
 from mlbench.metrics import gates
 from mlbench.metrics.baseline import Baseline
-from mlbench.metrics.extract.numbers import show, unreadable
 from mlbench.metrics.extract.reading import MISSING, Reading, Run, missing, read
+from mlbench.metrics.numbers import show, unreadable
 from mlbench.metrics.spec import MetricSpec, PairedSpec, count_gates, is_gate
 from mlbench.metrics.stats import two_samples
 from mlbench.metrics.stats.evidence import FALSE_ALARMS, badness, margin_of

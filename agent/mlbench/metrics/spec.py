@@ -12,7 +12,7 @@ from mlbench.base.globs import WorkPath
 from mlbench.base.patterns import Pattern, compile_pattern
 from mlbench.base.queries import Query
 from mlbench.base.spec import Duration, Share, Spec
-from mlbench.metrics.extract.numbers import DecimalMark
+from mlbench.metrics.numbers import DecimalMark
 from mlbench.metrics.runtime import RUNTIMES, Figure
 from mlbench.results.metric import Better
 

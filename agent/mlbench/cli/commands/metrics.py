@@ -12,8 +12,8 @@ from mlbench.base import limits
 from mlbench.base.cause import CaseFault
 from mlbench.base.errors import InputError
 from mlbench.base.text import format_size, one_line
-from mlbench.metrics.extract.numbers import DecimalMark, show
 from mlbench.metrics.log import Log, as_utf8
+from mlbench.metrics.numbers import DecimalMark, show
 from mlbench.metrics.runtime import RUNTIMES, Figure, Measurement, labels, measure
 
 

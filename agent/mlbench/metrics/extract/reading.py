@@ -18,8 +18,8 @@ from mlbench.base.output import Output
 from mlbench.base.patterns import find_all
 from mlbench.base.queries import answer
 from mlbench.base.text import format_size, one_line, read_json
-from mlbench.metrics.extract.numbers import finite, read_number, show, unreadable
 from mlbench.metrics.log import Log, as_utf8, plain
+from mlbench.metrics.numbers import finite, read_number, show, unreadable
 from mlbench.metrics.runtime import Measurement, labels, measure
 from mlbench.metrics.spec import MetricSpec, Pick
 from mlbench.results.metric import Better

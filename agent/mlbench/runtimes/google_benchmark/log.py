@@ -5,8 +5,8 @@ import statistics
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
-from mlbench.metrics.extract.numbers import NUMBER, finite, unreadable
 from mlbench.metrics.log import Log
+from mlbench.metrics.numbers import NUMBER, finite, unreadable
 from mlbench.metrics.runtime import Measurement
 
 _IN_MS = {"ns": 1e-6, "us": 1e-3, "ms": 1.0, "s": 1e3}

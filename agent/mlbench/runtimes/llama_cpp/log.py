@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from mlbench.base.cause import CaseFault
-from mlbench.metrics.extract.numbers import finite, unreadable
 from mlbench.metrics.log import Log, row
+from mlbench.metrics.numbers import finite, unreadable
 from mlbench.metrics.runtime import Measurement
 
 # The sign between the two is ±, in whatever a terminal's encoding made of it.
