@@ -3,7 +3,7 @@
     python -m venv /tmp/peers && /tmp/peers/bin/pip install polygraphy numpy
     python benchmarks/compare.py --polygraphy /tmp/peers/bin/python
 
-It prints the tables of docs/tensors.md in about three minutes. The files take 2.2 GB in the
+It prints the tables of docs/figures.md in about four minutes. The files take 4.8 GB in the
 temporary folder, and are read from the page cache. Polygraphy needs 3 GB of memory.
 """
 
@@ -26,6 +26,23 @@ for number in range(files):
     noise = (random.random(size, dtype=np.float32) - 0.5) * np.float32(2e-5)
     np.save(f"{folder}/expected/{number}.npy", values)
     np.save(f"{folder}/actual/{number}.npy", values * (1 + noise))
+"""
+MAKE_WRONG = """
+import os, numpy as np
+random = np.random.default_rng(1)
+for side in ("half", "noisy", "scaled"):
+    os.mkdir(side)
+for name in os.listdir("expected"):
+    values = np.load(f"expected/{name}")
+    np.save(f"half/{name}", values.astype(np.float16))
+    np.save(f"noisy/{name}", values + (random.random(values.size, dtype=np.float32) - 0.5))
+    np.save(f"scaled/{name}", values * np.float32(1.25))
+"""
+COSINE = """
+import os, sys, numpy as np
+for name in os.listdir("expected"):
+    a, b = np.load(f"expected/{name}"), np.load(f"actual/{name}")
+    assert a @ b / (np.linalg.norm(a) * np.linalg.norm(b)) > 0.99
 """
 READ = """
 import os, sys, numpy as np
@@ -154,6 +171,45 @@ def speed(polygraphy: str | None, rounds: int) -> None:
             print(f"| {workload} | {name} | {figures} | {peak:,.0f} MB |", flush=True)
 
 
+def criteria(rounds: int, mebibytes: int) -> None:
+    """Each job against its peer, by the clock and by the processor's time."""
+    passing, by_numpy = "a passing `max_err`", "cosine in NumPy, both sides in memory"
+    jobs = {  # the command, its exit code, its peer, and the most that it may take of the peer's
+        passing: ([*COMPARE, *SIDES], 0, passing, None),
+        by_numpy: ([sys.executable, "-c", COSINE], 0, by_numpy, None),
+        "`min_cosine`": ([*COMPARE, *SIDES, "--min-cosine=0.99"], 0, by_numpy, 1),
+        "`min_snr_db` of float16": (
+            [*COMPARE, "expected", "half", "--min-snr-db=60"],
+            0,
+            passing,
+            2,
+        ),
+        "noise everywhere, diagnosed": ([*COMPARE, "expected", "noisy"], 1, passing, 3),
+        "a wrong scale, diagnosed": ([*COMPARE, "expected", "scaled"], 1, passing, 3),
+    }
+    runs: dict[str, list[tuple[float, float, float]]] = {name: [] for name in jobs}
+    with tempfile.TemporaryDirectory() as folder:
+        for side in SIDES:
+            Path(folder, side).mkdir()
+        measure([sys.executable, "-c", MAKE, folder, "4", str(mebibytes << 18)], folder)
+        measure([sys.executable, "-c", MAKE_WRONG], folder)
+        os.sync()
+        for _ in range(rounds + 1):
+            for name, (command, code, _, _) in jobs.items():
+                before = sum(os.times()[2:4])
+                runs[name].append((*measure(command, folder, code), sum(os.times()[2:4]) - before))
+    print(f"| 4 × {mebibytes} MiB | seconds | CPU seconds | peer | ratio | target | memory |")
+    print("|---|--:|--:|---|--:|--:|--:|")
+    middle = {name: [*map(statistics.median, zip(*runs[name][1:], strict=True))] for name in jobs}
+    for name, (_, _, peer, most) in jobs.items():
+        seconds, peak, cpu = middle[name]
+        ratio = seconds / middle[peer][0]
+        met = most and ratio <= most and peak <= MEMORY_TARGET_MB
+        target = f"{most}×{'' if met else ', missed'}"
+        against = f"{peer} | {ratio:.2f}× | {target}" if most else " | | "
+        print(f"| {name} | {seconds:.2f} | {cpu:.2f} | {against} | {peak:,.0f} MB |")
+
+
 def memory() -> None:
     print("| 256 MiB with one wrong channel, as | seconds, with diagnosis | peak memory |")
     print("|---|--:|--:|")
@@ -169,12 +225,16 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--polygraphy", metavar="PYTHON", help="without it, its rows are left out")
     parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--only", choices=["speed", "memory"])
+    parser.add_argument("--only", choices=["speed", "criteria", "memory"])
+    parser.add_argument("--mebibytes", type=int, default=256, help="of each file, for `criteria`")
     arguments = parser.parse_args()
-    if arguments.only != "memory":
+    if arguments.only in (None, "speed"):
         speed(arguments.polygraphy and os.path.abspath(arguments.polygraphy), arguments.rounds)
         print()
-    if arguments.only != "speed":
+    if arguments.only in (None, "criteria"):
+        criteria(arguments.rounds, arguments.mebibytes)
+        print()
+    if arguments.only in (None, "memory"):
         memory()
 
 

@@ -40,7 +40,6 @@ if TYPE_CHECKING:
     from mlbench.results.run import CaseResult, RunResult
     from mlbench.results.sections import Bar, Bars, Diagram, FileLink, Node, Table, Text
     from mlbench.results.store import read_results
-    from mlbench.tensors.compare.api import compare
     from mlbench.tensors.dtypes import DTYPES, DType
     from mlbench.tensors.formats.detect import Format
     from mlbench.tensors.result import Comparison, TensorResult
@@ -53,6 +52,7 @@ if TYPE_CHECKING:
         check_size,
         checked_shape,
     )
+    from mlbench.tensors.verdict.api import compare
 
 __all__ = [
     "DTYPES",
@@ -150,7 +150,7 @@ _HOMES = {
     "results.run": ("CaseResult", "RunResult"),
     "results.sections": ("Bar", "Bars", "Diagram", "FileLink", "Node", "Table", "Text"),
     "results.store": ("read_results",),
-    "tensors.compare.api": ("compare",),
+    "tensors.verdict.api": ("compare",),
     "tensors.dtypes": ("DTYPES", "DType"),
     "tensors.formats.detect": ("Format",),
     "tensors.result": ("Comparison", "TensorResult"),

@@ -28,8 +28,8 @@ class TensorsCheck(CompareOptions, Check):
 
     def run(self, context: CheckContext) -> CheckResult:
         from mlbench.tensors import golden
-        from mlbench.tensors.compare import engine
         from mlbench.tensors.rules import Settings
+        from mlbench.tensors.verdict import engine
 
         expected, actual = context.root / self.expected, context.folder / self.actual
         if refusal := self._refuse_actual(actual, context):

@@ -13,13 +13,13 @@ import numpy as np
 
 from mlbench.base.errors import InputError
 from mlbench.base.text import one_line, plural
-from mlbench.tensors.compare import engine
 from mlbench.tensors.compare.operands import open_pair
 from mlbench.tensors.compare.scan import CHUNK
 from mlbench.tensors.pairing.partners import Pairing, pair
 from mlbench.tensors.rules import Rule, Settings
 from mlbench.tensors.sides import Side, list_side, stem
 from mlbench.tensors.tensor import BadTensor, Tensor
+from mlbench.tensors.verdict import engine
 
 LISTED_CHANGES = 200
 

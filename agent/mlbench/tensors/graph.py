@@ -41,7 +41,7 @@ class Flow:
     ) -> None:
         self.tensors = expected
         if model is not None:
-            self.graph, self.nodes = model, _find_in_model(expected, model)
+            self.graph, self.nodes = model, _find_pairs(expected, partners, model)
         elif graph := _dumped_graph(expected):
             self.graph, self.nodes = graph, {one: one.node for one in expected if one.node}
         else:
@@ -60,16 +60,26 @@ class Flow:
         node = self.graph.get(self.nodes.get(tensor, ""))
         return node.operator if node else tensor.operator
 
-    def downstream(self, failing: Sequence[Tensor]) -> set[Tensor]:
+    def downstream(
+        self, failing: Sequence[Tensor], passing: Collection[Tensor] = ()
+    ) -> set[Tensor]:
         """Of failing tensors in order, those computed from another. No graph means a chain."""
         if not self.nodes:
             return set(failing[1:])
-        bad = {self.nodes[tensor] for tensor in failing if tensor in self.nodes}
+        return self.reached(failing, failing, passing)
+
+    def reached(
+        self, sources: Iterable[Tensor], among: Iterable[Tensor], passing: Collection[Tensor]
+    ) -> set[Tensor]:
+        """Those computed from a source. An error does not get past a tensor that matches."""
+        bad, good = (
+            {self.nodes[one] for one in group if one in self.nodes} for group in (sources, passing)
+        )
         reached: set[str] = set()
         for node in self.order:
-            if any(source in bad or source in reached for source in self._inputs(node)):
+            if node not in good and any(one in bad or one in reached for one in self._inputs(node)):
                 reached.add(node)
-        return {tensor for tensor in failing if self.nodes.get(tensor) in reached}
+        return {tensor for tensor in among if self.nodes.get(tensor) in reached}
 
     def inputs_hold(self, tensor: Tensor, passing: Collection[Tensor]) -> bool:
         """Its inputs passed, but for constants that no side dumped; and one at least did."""
@@ -113,6 +123,18 @@ def _execution_order(graph: Graph) -> Iterator[str]:
 
 def _plain(name: str) -> str:
     return re.sub(r"[\W_]+", "_", name).strip("_")
+
+
+def _find_pairs(
+    expected: Sequence[Tensor], partners: Mapping[Tensor, Tensor | None], model: Graph
+) -> dict[Tensor, str]:
+    """Partners may have other names. The model is that of the side with more of its names."""
+    paired = {one: other for one, other in partners.items() if other}
+    own, theirs = _find_in_model(expected, model), _find_in_model(paired.values(), model)
+    lent = {one: theirs[other] for one, other in paired.items() if other in theirs}
+    first, second = (lent, own) if len(lent) > len(own.keys() & paired.keys()) else (own, lent)
+    taken = set(first.values())
+    return {one: node for one, node in second.items() if node not in taken} | first
 
 
 def _find_in_model(tensors: Iterable[Tensor], model: Graph) -> dict[Tensor, str]:

@@ -1,10 +1,37 @@
 """A comparison's result while it is being made. result.py is its stored form, field for field."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 if TYPE_CHECKING:
-    from mlbench.tensors.result import Comparison, Element, Pattern, Picture
+    from mlbench.tensors.result import Comparison
+
+
+class Element(NamedTuple):
+    index: list[int]  # type: ignore[assignment]  # hides the tuple's method
+    expected: float
+    actual: float
+    error: float
+
+
+class Pattern(NamedTuple):
+    name: str
+    description: str
+
+
+class Picture(NamedTuple):
+    caption: str
+    rows: int
+    columns: int
+    expected: list[float]
+    actual: list[float]
+    error: list[float]
+    histogram_edges: list[float]
+    histogram_counts: list[int]
+    positions: list[int]
+    exact: int
+    channels: "Sequence[Picture]" = ()
 
 
 class Judged(NamedTuple):
@@ -36,9 +63,9 @@ class Finding:
     figures: dict[str, float] = field(default_factory=dict)
     downstream: bool = False
     would_pass: str = ""
-    pattern: "Pattern | None" = None
-    worst: "list[Element] | tuple[()]" = ()
-    picture: "Picture | None" = None
+    pattern: Pattern | None = None
+    worst: Sequence[Element] = ()
+    picture: Picture | None = None
 
     zeros_would_pass: bool = False
     bias_limit: float | None = None
@@ -46,6 +73,13 @@ class Finding:
     readable: bool = True
     used: frozenset[str] = frozenset()
     """Of the options that apply only to some tensors, those that applied to this one."""
+    has_own_rule: bool = False
+    """`per_tensor` changes its options, so the outer ones may not reach it."""
+    excused: bool = False
+    """No values could have made it fail."""
+    in_graph: bool = False
+    follows_first: bool = False
+    """The graph shows that it was computed from the first divergence."""
     warnings: tuple[str, ...] = ()
     explained_by: str = ""
     """A precision whose rounding gives errors of this size."""

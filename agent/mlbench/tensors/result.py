@@ -47,7 +47,10 @@ class Picture(Record):
     histogram_counts: list[int]
     """The first bar holds the exact values too."""
     positions: list[int] = []
-    """Where each cell's element lies in the flattened tensor; -1 in a cell that holds none."""
+    """Where each cell's element lies in the flattened tensor; -1 in a cell that holds none.
+
+    Empty for a tensor that is downstream, as `channels` is.
+    """
     exact: int = 0
     """How many elements have no error at all."""
     channels: "list[Picture]" = []

@@ -7,7 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 from mlbench import compare
-from mlbench.tensors.compare import engine, scan, top_k
+from mlbench.tensors.compare import scan, top_k
+from mlbench.tensors.verdict import engine
 
 FLOATS = ["float16", "float32", "float64", ml_dtypes.bfloat16, ml_dtypes.float8_e5m2]
 INTEGERS = ["bool", "int8", "uint8", "int16", "uint32", "int32", "int64", "uint64"]

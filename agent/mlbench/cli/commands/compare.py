@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 FAILURES_SHOWN = 20
 
-_BOUNDS = ("max_err", "atol", "rtol")
+_BOUNDS = ("max_err", "atol", "rtol", "min_cosine", "min_snr_db", "min_psnr_db", "max_kl")
 _NUMBER = re.compile(r"\d{1,9}(\.\d*)?(e-\d+)?", re.ASCII)
 
 # The key of the `tensors` check, what it takes (nothing for a switch), and its help.
@@ -103,8 +103,8 @@ def command(
     options = _options(flags)
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads would spin on our cores
     gc.disable()  # NumPy's modules hold no garbage, and searching them slows a short run
-    from mlbench.tensors.compare import engine
     from mlbench.tensors.rules import Settings
+    from mlbench.tensors.verdict import engine
 
     gc.freeze()
     gc.enable()
@@ -140,7 +140,9 @@ def _options(flags: dict[str, Any]) -> dict[str, Any]:
 
 def _is_plain(key: str, value: Any) -> bool:
     """A switch or a simple number, which needs no validation."""
-    return value is True or (key in _BOUNDS and bool(_NUMBER.fullmatch(value)))
+    if key not in _BOUNDS:
+        return value is True
+    return bool(_NUMBER.fullmatch(value)) and (key != "min_cosine" or float(value) <= 1)
 
 
 def _split(text: str, sign: str, flag: str) -> tuple[str, str]:
@@ -158,7 +160,7 @@ def _text(outcome: "Outcome") -> str:
     lines += [f"  {line}" for line in outcome.details]
     others = [finding for finding in outcome.tensors if finding.status == "failed"][1:]
     for finding in others[:FAILURES_SHOWN]:
-        word = "downstream" if finding.downstream else "FAILED"
+        word = "downstream" if finding.downstream and outcome.has_graph else "FAILED"
         lines.append(f"{word} {one_line(finding.name, 120)}: {finding.message}")
     if len(others) > FAILURES_SHOWN:
         lines.append(f"and {len(others) - FAILURES_SHOWN:,} more; --json and --html list them all")

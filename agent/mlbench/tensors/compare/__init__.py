@@ -1,1 +1,1 @@
-"""Judges pairs of tensors by the criteria that the user set."""
+"""Judges one pair of tensors."""

@@ -4,13 +4,15 @@ from math import ceil, floor, isfinite, log10, nan
 
 import numpy as np
 
+from mlbench.tensors.compare import float32
 from mlbench.tensors.compare.measures import UNJUDGED, Measure, measures_for
 from mlbench.tensors.compare.operands import Operand
-from mlbench.tensors.compare.scan import Scan, Tally, Worst
+from mlbench.tensors.compare.scan import Scan
+from mlbench.tensors.compare.tally import Tally, Worst
 from mlbench.tensors.compare.top_k import disagreeing_rows, row_length
-from mlbench.tensors.compare.whole import WHOLE, task_figures
+from mlbench.tensors.compare.whole import WHOLE, near_a_limit, task_figures
 from mlbench.tensors.outcome import Finding, Judged
-from mlbench.tensors.rules import TASK_CRITERIA, Rule
+from mlbench.tensors.rules import SUMMED_CRITERIA, TASK_CRITERIA, Rule
 from mlbench.tensors.tensor import Shape, shape_text
 from mlbench.tensors.values import Zeros
 
@@ -38,6 +40,8 @@ def judge(expected: Operand, actual: Operand, rule: Rule, finding: Finding, thre
         return
     scan = scan_of(expected, actual, rule)
     tally = scan.run(threads)
+    if tally.rough and tally.sums and near_a_limit(tally.sums, rule):
+        tally = scan._replace(exact=True).run(threads)
     shown = min(tally.worst, default=0)
     finding.max_error = float(tally.max_errors[shown])
     finding.limit = None if scan.measures[shown] is UNJUDGED else float(scan.measures[shown].limit)
@@ -52,6 +56,8 @@ def judge(expected: Operand, actual: Operand, rule: Rule, finding: Finding, thre
         if all(remedy for _, remedy in faults):
             finding.would_pass = ", ".join(remedy for _, remedy in faults)
         return
+    as_a_whole = rule.names_any((*SUMMED_CRITERIA, *TASK_CRITERIA))
+    finding.excused = rule.max_mismatch > 1 - 1e-12 and not as_a_whole
     if tally.misses:
         finding.message = f"{_count(tally.misses, scan.size)}, which max_mismatch allows"
     finding.zeros_would_pass = _zeros_would_pass(scan, tally, expected.shape)
@@ -140,8 +146,10 @@ def _misses(scan: Scan, tally: Tally, shape: Shape) -> Fault:
         size = f"off by {int(worst.error):,}{unit}, limit {measure.limit:,}"
     else:
         size = f"err {worst.error:.3g}, limit {measure.limit:g}"
+    margin = float32.SLACK if tally.rough else 1
     remedies = [
-        _remedy(scan.measures[at], tally.worst[at], scan.rule) for at in sorted(tally.worst)
+        _remedy(scan.measures[at], tally.worst[at].error * margin, scan.rule)
+        for at in sorted(tally.worst)
     ]
     return (
         f"{_count(tally.misses, scan.size)}; worst {_element(worst, shape)} ({size})",
@@ -149,17 +157,17 @@ def _misses(scan: Scan, tally: Tally, shape: Shape) -> Fault:
     )
 
 
-def _remedy(measure: Measure, worst: Worst, rule: Rule) -> str:
-    if not worst.error < 1e300:
+def _remedy(measure: Measure, error: float, rule: Rule) -> str:
+    if not error < 1e300:
         return ""
     if measure.key == "rtol":
         bounds = (("atol", rule.atol), ("rtol", rule.rtol))
-        factor = worst.error * (1 + 1e-9)
+        factor = error * (1 + 1e-9)
         return ", ".join(
             f"{key}: {rounded_up(min(factor * old, 1e300))}" for key, old in bounds if old
         )
     whole = measure.key in ("int_tolerance", "max_ulp")
-    return f"{measure.key}: {int(worst.error) if whole else rounded_up(worst.error)}"
+    return f"{measure.key}: {int(error) if whole else rounded_up(error)}"
 
 
 def _whole(rule: Rule, found: dict[str, float], finding: Finding) -> list[Fault]:

@@ -104,7 +104,7 @@ def _max_err(limit: float) -> Measure:
 
 
 DEFAULT_MEASURE = _max_err(DEFAULT_MAX_ERR)
-UNJUDGED = Measure("", inf, relative_error)
+UNJUDGED = Measure("", inf, relative_error, divisor=Divisor(1, None))
 """Ranks the elements of a tensor that is judged only as a whole."""
 
 

@@ -4,7 +4,9 @@ import os
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
+from itertools import accumulate
 from math import prod
+from operator import mul
 
 import numpy as np
 
@@ -27,6 +29,8 @@ class Operand:
     dtype: DType
     """As stored."""
     scale: float | None = None
+    left_out: str = ""
+    """A row or column of its file that is no data."""
 
     @property
     def size(self) -> int:
@@ -42,6 +46,8 @@ def open_pair(
 ) -> tuple[Operand, Operand]:
     """Both come in the expected side's layout. Their shapes may still differ."""
     expected_dtype, actual_dtype = _dtypes(expected, actual, rule)
+    if expected.readings or actual.readings:
+        expected, actual = _readings((expected, actual), (expected_dtype, actual_dtype), rule)
     there = _axes(rule.expected_layout, rule.actual_layout)
     back = _axes(rule.actual_layout, rule.expected_layout)
     declared = None if rule.shape is None else tuple(rule.shape)
@@ -63,6 +69,28 @@ def open_alone(tensor: Tensor, resources: ExitStack) -> Operand:
     if tensor.dtype is None or tensor.shape is None:
         raise BadTensor(tensor.path, "it does not state its dtype.", "Save it as .npy or as text.")
     return _open(tensor, tensor.dtype, tensor.shape, (), resources)
+
+
+def _readings(
+    pair: tuple[Tensor, Tensor], dtypes: tuple[DType, DType], rule: Rule
+) -> tuple[Tensor, Tensor]:
+    """Leaves out a counting row or column that both sides have, or that the other has no room for.
+
+    Neither can hide a difference, and left in, it would swamp the criteria for whole tensors.
+    """
+
+    def count(tensor: Tensor, dtype: DType) -> int:
+        return tensor.stored_bytes * 8 // dtype.bits if tensor.shape is None else prod(tensor.shape)
+
+    fitting = [
+        (one, other)
+        for one in (*pair[0].readings, pair[0])
+        for other in (*pair[1].readings, pair[1])
+        if count(one, dtypes[0]) == count(other, dtypes[1])
+        and (rule.shape is None or prod(rule.shape) == count(one, dtypes[0]))
+    ]
+    alike = [(one, other) for one, other in fitting if one.left_out == other.left_out]
+    return next(iter(alike or fitting), pair)
 
 
 def _axes(source: str | None, target: str | None) -> list[int]:
@@ -118,7 +146,8 @@ def _shape(tensor: Tensor, dtype: DType, declared: Shape | None, offered: Shape 
         return tensor.shape
     # A list has no shape of its own, and a table is a tensor folded between two of its axes.
     rows = [prod(offered[:axis]) for axis in range(len(offered) + 1)]
-    return offered if tensor.shape[0] in rows else tensor.shape
+    folds = accumulate(tensor.shape, mul)
+    return offered if all(fold in rows for fold in folds) else tensor.shape
 
 
 def _raw_shape(
@@ -191,7 +220,7 @@ def _open(
         moves = [rank - 1 - axis for axis in axes] if tensor.fortran else axes
         values = transposed(values, stored + parts, moves + [rank] * len(parts), resources)
         shape = tuple(shape[axis] for axis in axes)
-    return Operand(values, shape + parts, dtype)
+    return Operand(values, shape + parts, dtype, left_out=tensor.left_out)
 
 
 def _take_as_integers(numbers: Operand) -> None:

@@ -1,14 +1,15 @@
 """One pass over two tensors of the same shape, in pieces that fit the processor's cache."""
 
-import threading
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 
-from mlbench.tensors.compare.measures import Divisor, Measure, exceeding
-from mlbench.tensors.compare.sums import Sums
+from mlbench.tensors.compare import float32
+from mlbench.tensors.compare.masks import masked
+from mlbench.tensors.compare.measures import UNJUDGED, Divisor, Measure, exceeding
+from mlbench.tensors.compare.sums import ROW, Sums
+from mlbench.tensors.compare.tally import Tally, Worst
 from mlbench.tensors.rules import SUMMED_CRITERIA, Rule
 from mlbench.tensors.tensor import Array
 from mlbench.tensors.threads import in_threads
@@ -22,64 +23,11 @@ SEGMENT = 1 << 24
 """The most elements in one thread's turn."""
 
 _RETRY_EVERY = 16
-_FLOAT32_SLACK = 1 + 1e-6  # covers the rounding of the few steps that give an error
 _FLOAT32_TINY = 1e-37
 _SMALL_ERROR = 1e-3  # up to here, the quick path finds the largest error to within 0.1%
 
 
-class Worst(NamedTuple):
-    error: float
-    position: int
-    expected: float
-    actual: float
-
-
-@dataclass(slots=True)
-class Tally:
-    max_errors: list[float]
-    """For each measure, over the finite elements."""
-    worst: dict[int, Worst] = field(default_factory=dict)
-    """By the index of each measure that some finite element misses."""
-    misses: int = 0
-    """Finite elements that miss a measure."""
-    non_finite: int = 0
-    """Elements that fail for a NaN or an infinity."""
-    first_non_finite: Worst | None = None
-    first_bad: int | None = None
-    peak: float = 0
-    """The size of some large expected element; not always of the largest."""
-    sums: Sums | None = None
-    settled_early: bool = True
-    """The last chunk passed without a division."""
-
-    def extend(self, later: "Tally") -> None:
-        self.max_errors = list(map(max, self.max_errors, later.max_errors))
-        for which, worst in later.worst.items():
-            self.note_worst(which, worst)
-        self.misses += later.misses
-        self.non_finite += later.non_finite
-        self.first_non_finite = self.first_non_finite or later.first_non_finite
-        self.first_bad = later.first_bad if self.first_bad is None else self.first_bad
-        self.peak = max(self.peak, later.peak)
-        if self.sums and later.sums:
-            self.sums.extend(later.sums)
-
-    def note_worst(self, which: int, worst: Worst) -> None:
-        if which not in self.worst or worst.error > self.worst[which].error:
-            self.worst[which] = worst
-
-
-class _Buffers(threading.local):
-    """Fresh arrays of this size would cost page faults, and leave the cache cold."""
-
-    def __init__(self) -> None:
-        space = np.empty(2 * CHUNK * 8 + 64, np.uint8)
-        aligned = space[-space.ctypes.data % 64 :][: 2 * CHUNK * 8]  # to the cache's lines
-        self.expected, self.actual = aligned.reshape(2, -1)
-
-
-_buffers = _Buffers()
-_ONES = np.ones(CHUNK, np.float32)  # `maximum` is several times slower against a scalar
+_buffers = float32.Buffers()
 
 
 class Scan(NamedTuple):
@@ -88,6 +36,8 @@ class Scan(NamedTuple):
     size: int
     measures: Sequence[Measure]
     rule: Rule
+    exact: bool = False
+    """All sums are in float64."""
 
     @property
     def integral(self) -> bool:
@@ -111,14 +61,19 @@ class Scan(NamedTuple):
         tally = Tally([0] * len(self.measures))
         if self.rule.names_any(SUMMED_CRITERIA):
             tally.sums = Sums(with_bias=self.rule.max_mean_bias_percent is not None)
-        quick = None if tally.sums or len(self.measures) > 1 else self.measures[0].divisor
-        misses = 0
+        divisor = self.measures[0].divisor if len(self.measures) == 1 else None
+        misses, rough = 0, self.suits_float32()
         for at in range(start, stop, CHUNK):
             count = min(CHUNK, stop - at)
+            if give_up and tally.misses > self.rule.allowed_misses(self.size):
+                return tally
             # After a chunk that failed, the next will hardly pass.
-            if quick and tally.misses == misses and self._clearly_within(at, count, quick, tally):
+            hopeful, misses = tally.misses == misses and not tally.sums, tally.misses
+            hopeful = hopeful and self.measures[0] is not UNJUDGED
+            if divisor and hopeful and self._clearly_within(at, count, divisor, tally):
                 continue
-            misses = tally.misses
+            if divisor and rough and count == CHUNK and self._roughly(at, divisor, tally):
+                continue
             expected, actual = self._read(at, count, tally)
             if not tally.sums and _same_bytes(
                 expected, actual, self.integral or self.rule.allow_nan
@@ -144,28 +99,25 @@ class Scan(NamedTuple):
         if expected.dtype != np.float32 or actual.dtype != np.float32:
             if _same_bytes(expected, actual, self.rule.allow_nan):
                 return True
-            narrow = all(one.itemsize <= 2 or one.dtype == np.float32 for one in (expected, actual))
-            dtype = np.float32 if narrow else np.float64
-            expected, actual = expected.astype(dtype, copy=False), actual.astype(dtype, copy=False)
+            if float32.fits(expected.dtype) and float32.fits(actual.dtype):
+                expected, actual = map(float32.widened, (expected, actual), _buffers.floats)
+            else:
+                expected, actual = expected.astype(np.float64), actual.astype(np.float64)
         errors = _buffers.actual[: actual.nbytes].view(actual.dtype)
         np.subtract(expected, actual, errors)
         measure, known = self.measures[0], tally.max_errors[0]
         # Many chunks show that they change nothing even with the least divisor. After one that
         # did not, this is seldom tried.
         if tally.settled_early or not start // CHUNK % _RETRY_EVERY:
-            bound = _largest(errors) / divisor.least
-            tally.settled_early = bound <= known and bound * _FLOAT32_SLACK <= measure.limit
+            bound = float32.largest(errors) / divisor.least
+            tally.settled_early = bound <= known and bound * float32.SLACK <= measure.limit
             if tally.settled_early:
                 return True
         if divisor.slope != 0:
             sizes = np.abs(expected, _buffers.expected[: actual.nbytes].view(actual.dtype))
-            if divisor.slope is None:  # leaving out |actual| overstates an error by its square
-                np.maximum(sizes, _ONES[:count], out=sizes)
-            else:
-                np.add(np.multiply(sizes, divisor.slope, sizes), divisor.least, sizes)
-            np.divide(errors, sizes, errors)
-        bound = _largest(errors)
-        if not bound * _FLOAT32_SLACK + _FLOAT32_TINY <= measure.limit:
+            float32.divide(errors, sizes, divisor)  # without |actual|, it overstates by the square
+        bound = float32.largest(errors)
+        if not bound * float32.SLACK + _FLOAT32_TINY <= measure.limit:
             return False
         if bound > known:
             if divisor.slope is None and bound > _SMALL_ERROR:
@@ -175,15 +127,77 @@ class Scan(NamedTuple):
             tally.max_errors[0] = max(known, float(measure.errors(*worst)[0]))
         return True
 
+    def suits_float32(self) -> bool:
+        measure = self.measures[0]
+        return (
+            not self.exact
+            and not CHUNK % ROW
+            and len(self.measures) == 1
+            and measure.divisor is not None
+            and not 0 < measure.limit < 1e-30
+            and self.rule.max_mean_bias_percent is None
+            and float32.fits(self.expected.dtype)
+            and float32.fits(self.actual.dtype)
+        )
+
+    def _roughly(self, start: int, divisor: Divisor, tally: Tally) -> bool:
+        """Judges a whole chunk in float32, but for elements at the limit. In doubt, it declines."""
+        expected, actual = map(float32.widened, self._read(start, CHUNK, tally), _buffers.floats)
+        errors = float32.writable(actual, _buffers.actual, _buffers.floats[1])
+        np.subtract(actual, expected, errors)
+        sums = Sums.of_float32(expected, errors) if tally.sums else None
+        if not (sums if tally.sums else float32.within_range(expected, errors)):
+            return False
+        if not (sums and self.measures[0] is UNJUDGED and sums.farthest <= tally.max_errors[0]):
+            spare = float32.writable(expected, _buffers.expected, _buffers.floats[0])
+            float32.to_errors(errors, expected, spare, divisor)
+            if not self._count(start, errors, tally):
+                return False
+        if tally.sums and sums:
+            tally.sums.extend(sums)
+        tally.rough = True
+        return True
+
+    def _count(self, start: int, errors: Array, tally: Tally) -> bool:
+        measure, at = self.measures[0], int(errors.argmax())
+        top, low, high = errors[at], measure.limit / float32.SLACK, measure.limit * float32.SLACK
+        if not top < 1e30 or low < top <= high:
+            return False
+        if top > tally.max_errors[0] or (top > high and not tally.worst):
+            left, right = (one.astype(float) for one in self._again(start + at, 1))
+            worst = Worst(measure.errors(left, right).item(), start + at, left.item(), right.item())
+            tally.max_errors[0] = max(tally.max_errors[0], worst.error)
+            if top > high:
+                tally.note_worst(0, worst)
+        if top > high:
+            bad = errors > low
+            count = np.count_nonzero(bad)
+            if count != np.count_nonzero(errors > high):
+                near = np.flatnonzero(bad & (errors <= high))
+                sides = (one[near].astype(float) for one in self._again(start, CHUNK))
+                bad[near] = measure.errors(*sides) > measure.limit
+                count = np.count_nonzero(bad)
+            tally.misses += int(count)
+            if tally.first_bad is None:
+                tally.first_bad = start + int(bad.argmax())
+        return True
+
+    def _again(self, start: int, count: int) -> tuple[Array, Array]:
+        return self.expected.read(start, count), self.actual.read(start, count)
+
     def finite(self, expected: Array, actual: Array) -> tuple[Array, Array, Array | None]:
         """The values as measures take them, with zeros for what is not finite; where that fails."""
         if self.integral:
             return expected, actual, None
         expected, actual = (side.astype(np.float64, copy=False) for side in (expected, actual))
         both = np.isfinite(expected) & np.isfinite(actual)
-        if both.all():
+        # Unless elements are judged, -3.4e38 matches the -inf that float16 makes of it.
+        masks = masked(expected, actual) if self.measures[0] is UNJUDGED else None
+        if masks is None and both.all():
             return expected, actual, None
         failing = ~both & (expected != actual)
+        if masks is not None:
+            both, failing = both & ~masks, failing & ~masks
         if self.rule.allow_nan:
             failing &= ~(np.isnan(expected) & np.isnan(actual))
         return np.where(both, expected, 0.0), np.where(both, actual, 0.0), failing
@@ -209,14 +223,7 @@ class Scan(NamedTuple):
         if tally.first_bad is None and bad.any():
             tally.first_bad = start + int(bad.argmax())
         if tally.sums:
-            tally.sums.add(left, right)
-            if failing is not None:  # masks of -inf are no part of the signal
-                tally.sums.count -= int(np.count_nonzero(~np.isfinite(expected)))
-
-
-def _largest(values: Array) -> float:
-    """In size; NaN wins. Two passes that only read are quicker than `abs`, which writes."""
-    return max(float(np.maximum.reduce(values)), -float(np.minimum.reduce(values)))
+            tally.sums.add(expected, actual)
 
 
 def _same_bytes(expected: Array, actual: Array, nan_passes: bool) -> bool:

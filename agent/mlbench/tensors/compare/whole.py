@@ -6,6 +6,7 @@ from typing import NamedTuple
 from mlbench.base.errors import InputError
 from mlbench.base.text import one_line
 from mlbench.tensors.compare.operands import Operand
+from mlbench.tensors.compare.sums import Sums
 from mlbench.tensors.compare.top_k import row_length
 from mlbench.tensors.outcome import Finding
 from mlbench.tensors.rules import LABEL_CRITERIA, Rule
@@ -35,6 +36,17 @@ WHOLE = {
         "perplexity_ratio", "perplexity ratio {}", 5, "", ("expected_perplexity", "perplexity")
     ),
 }
+
+
+def near_a_limit(sums: Sums, rule: Rule) -> bool:
+    """So near that sums from float32 could give another verdict than those from float64."""
+    figures = sums.figures()
+    cosine = 1e-5 * min(1, sums.noise / sums.signal) if sums.signal else 0
+    return any(
+        abs(figures[WHOLE[key].figure] - limit) < doubt
+        for key, doubt in (("min_cosine", cosine), ("min_snr_db", 1e-4), ("min_psnr_db", 1e-4))
+        if (limit := getattr(rule, key)) is not None
+    )
 
 
 def task_figures(

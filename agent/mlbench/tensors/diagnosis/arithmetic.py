@@ -5,10 +5,12 @@ from math import sqrt
 
 import numpy as np
 
+from mlbench.tensors.compare.float32 import widened
 from mlbench.tensors.compare.judge import index_of
+from mlbench.tensors.compare.scan import CHUNK
 from mlbench.tensors.diagnosis.evidence import Evidence, Piece
 from mlbench.tensors.dtypes import DTYPES
-from mlbench.tensors.result import Pattern
+from mlbench.tensors.outcome import Pattern
 from mlbench.tensors.tensor import Array, shape_text
 from mlbench.tensors.values import Mapped
 
@@ -17,14 +19,20 @@ FEWEST_FOR_A_FIT = 4  # a scale or an offset fits fewer values by chance
 
 # The bits of the fraction, and the spacing of the smallest values.
 _NARROW_FLOATS = {"float16": (10, 2.0**-24), "bfloat16": (7, 2.0**-133)}
+_ROUNDING_PATTERNS = {"rounding": "half precision", "off-by-one": "quantization"}
+# Noise over signal: from under one rounding of float16, to some dozens of bfloat16's or int8's.
+_ERROR_SHARES = {
+    "half precision": (2.0**-14, 2.0**-8),
+    "bfloat16 or quantization": (2.0**-8, 2.0**-3),
+}
 
 
 def _follows(evidence: Evidence, function: Callable[[Array], Array]) -> bool:
     integral = evidence.scan.integral
-    dtype = np.dtype(np.int64 if integral else np.float64)
+    dtype = np.dtype(np.int64 if integral else np.float32 if evidence.rough else np.float64)
 
     def predict(expected: Array) -> Array:
-        values = function(expected.astype(np.float64))
+        values = function(widened(expected) if evidence.rough else expected.astype(np.float64))
         return np.rint(values).astype(dtype) if integral else values
 
     return evidence.explained_by(Mapped(evidence.scan.expected, dtype, predict))
@@ -55,7 +63,8 @@ def non_finite(evidence: Evidence) -> Pattern | None:
 
 
 def zeros(evidence: Evidence) -> Pattern | None:
-    if any((piece.actual != 0).any() for piece in evidence.pieces()):
+    size, actual = evidence.scan.size, evidence.scan.actual
+    if any((actual.read(at, min(CHUNK, size - at)) != 0).any() for at in range(0, size, CHUNK)):
         return None
     return Pattern(name="zeros", description="the output is all zeros")
 
@@ -71,7 +80,7 @@ def saturation(evidence: Evidence) -> Pattern | None:
 def scale_or_offset(evidence: Evidence) -> Pattern | None:
     """Where the values lie close together both fit, so only the one that fits better is tried."""
     sums = evidence.sums
-    if not _widespread(evidence):
+    if not sums.count or not _widespread(evidence):
         return None
     factor = sums.product / sums.signal if sums.signal else 1.0
     amount = evidence.total_difference / sums.count
@@ -147,3 +156,18 @@ def one_step(evidence: Evidence) -> Pattern | None:
     if len(levels) < FEWEST_FOR_A_FIT and not evidence.step:
         return None
     return Pattern(name="off-by-one", description=f"values are off by one step of {step:.4g}")
+
+
+def precision(evidence: Evidence, pattern: Pattern | None) -> str:
+    """The coarse arithmetic that gives an error of this size, spread so evenly; or nothing."""
+    sums = evidence.sums
+    if pattern and pattern.name in _ROUNDING_PATTERNS:
+        return _ROUNDING_PATTERNS[pattern.name]
+    if pattern or sums.count < FEWEST_FOR_A_FIT or not (sums.signal > 0 and sums.noise > 0):
+        return ""
+    # Rounding follows the values, so its peaks stand out little more than theirs do.
+    crest = max(sums.peak / sqrt(sums.signal), 3 / sqrt(sums.count))
+    if sums.farthest / sqrt(sums.noise) > 4 * crest or not _widespread(evidence):
+        return ""
+    share = sqrt(sums.noise / sums.signal)
+    return next((name for name, (low, high) in _ERROR_SHARES.items() if low < share <= high), "")

@@ -12,7 +12,7 @@ import numpy as np
 from mlbench.tensors.compare.measures import DEFAULT_MEASURE
 from mlbench.tensors.compare.scan import PIECE
 from mlbench.tensors.diagnosis.evidence import Evidence
-from mlbench.tensors.result import Pattern
+from mlbench.tensors.outcome import Pattern
 from mlbench.tensors.storage import Bytes
 from mlbench.tensors.tensor import Array, Shape, shape_text
 from mlbench.tensors.transpose import transposed

@@ -5,12 +5,14 @@ from math import ceil, inf, log10, prod, sqrt
 import numpy as np
 
 from mlbench.tensors.diagnosis.evidence import Piece
-from mlbench.tensors.result import Picture
+from mlbench.tensors.outcome import Picture
 from mlbench.tensors.tensor import Array, Shape, shape_text
 
 SIDE = 48
 BINS = 24
 BINS_PER_DECADE = 4
+
+_FEW = 1024
 
 
 class Canvas:
@@ -34,36 +36,67 @@ class Canvas:
         self.caption = f"{shape_text(shape)} as {fold}{shrunk}"
         self.expected, self.actual = np.zeros((2, self.rows * self.columns))
         self.error = np.full(self.rows * self.columns, -1.0)
+        self.positions = np.full(self.rows * self.columns, -1)
         top = ceil(log10(max_error) * BINS_PER_DECADE) if 1e-290 < max_error < 1e290 else 0
         self.edges = 10.0 ** (np.arange(top - BINS, top + 1) / BINS_PER_DECADE)
         self.edges[0] = 0
         self.counts = np.zeros(BINS, np.int64)
+        self.exact = 0
 
-    def _cells(self, start: int, count: int) -> Array:
-        """Worked out once for each line and each column, not for each element."""
-        first, skipped = divmod(start, self.width)
-        plane, y = np.divmod(np.arange(first, (start + count - 1) // self.width + 1), self.height)
+    def _runs(self, start: int, count: int) -> tuple[Array, Array]:
+        """Where each run of elements that share a cell starts in the piece, and its cell."""
+        lines = np.arange(start // self.width, (start + count - 1) // self.width + 1)[:, None]
+        plane, y = np.divmod(lines, self.height)
         row = (plane // self.across * self.height + y) * self.rows // self.extent[0]
-        left = plane % self.across * self.width
-        lengths = np.full(row.size, self.width)
-        lengths[0] -= skipped
-        lengths[-1] -= lengths.sum() - count
-        line_starts = (first + np.arange(row.size)) * self.width
-        x = np.arange(start, start + count) + np.repeat(left - line_starts, lengths)
-        cells: Array = np.repeat(row * self.columns, lengths) + x * self.columns // self.extent[1]
-        return cells
+        left, wide = plane % self.across * self.width, self.extent[1]
+        most = min(self.width, -(-self.width * self.columns // wide) + 1)
+        column = left * self.columns // wide + np.arange(most)
+        x = np.maximum(-(-column * wide // self.columns) - left, 0)
+        inside = x < self.width
+        starts = (lines * self.width + x - start)[inside]
+        first, last = np.searchsorted(starts, [0, count - 1], side="right")
+        cells = (row * self.columns + column)[inside]
+        return np.maximum(starts[first - 1 : last], 0), cells[first - 1 : last]
 
     def add(self, piece: Piece) -> None:
-        cells = self._cells(piece.start, piece.errors.size)
-        worse = np.flatnonzero(piece.errors > self.error[cells])
-        cells, errors = cells[worse], piece.errors[worse]
-        np.maximum.at(self.error, cells, errors)
-        winners = errors == self.error[cells]
-        self.expected[cells[winners]] = piece.expected[worse[winners]]
-        self.actual[cells[winners]] = piece.actual[worse[winners]]
-        at_least = [np.count_nonzero(piece.errors >= edge) for edge in self.edges[:-1]]
-        above = [*at_least[1:], np.count_nonzero(piece.errors == inf)]
-        self.counts += np.subtract(at_least, above)
+        starts, cells = self._runs(piece.start, piece.errors.size)
+        peaks = np.maximum.reduceat(piece.errors, starts)
+        self._count(piece.errors, float(peaks.max()))
+        if not (worse := np.flatnonzero(peaks > self.error[cells])).size:
+            return
+        worse = worse[np.argsort(-peaks[worse], kind="stable")]
+        worse = worse[np.unique(cells[worse], return_index=True)[1]]
+        ends = np.append(starts[1:], piece.errors.size)
+        runs = zip(starts[worse].tolist(), ends[worse].tolist(), strict=True)
+        at = np.array([low + piece.errors[low:high].argmax() for low, high in runs], np.int64)
+        cells = cells[worse]
+        self.error[cells], self.positions[cells] = peaks[worse], piece.start + at
+        self.expected[cells], self.actual[cells] = piece.expected[at], piece.actual[at]
+
+    def _count(self, errors: Array, top: float) -> None:
+        """From the top down, until so few errors are left that sorting them is quicker."""
+        errors = errors[errors < inf] if top == inf else errors
+        edges, left = self.edges.astype(errors.dtype), errors.size
+        at = int(np.searchsorted(edges[1:BINS], top, side="right"))
+        under = None
+        while at and left > max(errors.size // 16, _FEW):
+            under = errors < edges[at]
+            count = int(np.count_nonzero(under))
+            self.counts[at] += left - count
+            left, at = count, at - 1
+        if at:
+            errors = np.sort(errors if under is None else errors[np.flatnonzero(under)])
+            self.counts[: at + 1] += np.diff([0, *np.searchsorted(errors, edges[1 : at + 1]), left])
+        else:
+            self.counts[0] += left
+        self.exact += int(np.count_nonzero(errors == 0))
+
+    def extend(self, later: "Canvas") -> None:
+        worse = later.error > self.error
+        for name in ("expected", "actual", "error", "positions"):
+            getattr(self, name)[worse] = getattr(later, name)[worse]
+        self.counts += later.counts
+        self.exact += later.exact
 
     def picture(self) -> Picture:
         return Picture(
@@ -75,6 +108,8 @@ class Canvas:
             error=_short(self.error),
             histogram_edges=_short(self.edges),
             histogram_counts=self.counts.tolist(),
+            positions=self.positions.tolist(),
+            exact=self.exact,
         )
 
 

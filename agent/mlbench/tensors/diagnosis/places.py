@@ -8,7 +8,7 @@ import numpy as np
 
 from mlbench.tensors.diagnosis.evidence import Evidence
 from mlbench.tensors.diagnosis.order import channel_axes
-from mlbench.tensors.result import Pattern
+from mlbench.tensors.outcome import Pattern
 from mlbench.tensors.tensor import Array, Shape
 
 LONGEST_TAIL = 64
@@ -37,10 +37,12 @@ class _Part(NamedTuple):
 class _Spread:
     """How far the wrong elements reach."""
 
-    def __init__(self, shape: Shape) -> None:
-        rank = len(shape)
+    def __init__(self, shape: Shape, layout: str | None) -> None:
+        rank, self.layout = len(shape), layout
         self.shape, self.size, self.count = shape, prod(shape), 0
-        self.reach = {axis: (shape[axis], 0) for axis in channel_axes(shape)}
+        self.reach = {
+            axis: (shape[axis], 0) for axis in channel_axes(shape) if self._may_be(axis, "C")
+        }
         """The lowest and the highest index."""
         self.runs = {prod(shape[-2:]): "plane", shape[-1]: "row"} | {self.size: ""}
         """By length, the stretches that a kernel may loop over."""
@@ -49,9 +51,12 @@ class _Spread:
         self.maps = {
             (low, low + 1): np.zeros([min(dim, _MAP_SIDE) for dim in shape[low : low + 2]], bool)
             for low in (rank - 2, rank - 3)
-            if low >= 0
+            if low >= 0 and self._may_be(low, "DHW") and self._may_be(low + 1, "DHW")
         }
         """By each pair of axes that may be height and width: where in a plane errors lie."""
+
+    def _may_be(self, axis: int, letters: str) -> bool:
+        return not self.layout or self.layout[axis] in letters
 
     def add(self, positions: Array) -> None:
         self.count += positions.size
@@ -86,7 +91,8 @@ class _Spread:
         for axis, (lowest, highest) in self.reach.items():
             if lowest == highest:
                 size = self.size // self.shape[axis]
-                words = f"only channel {lowest} of axis {axis} is wrong"
+                what = "channel" if axis or self.layout else "sample or channel"
+                words = f"only {what} {lowest} of axis {axis} is wrong"
                 filled = self.count >= _CHANNEL_FILL * size
                 yield _Part(size, self.shape[axis], filled, "channel", words)
 
@@ -111,8 +117,10 @@ class _Spread:
     def _are_borders(self, edges: dict[int, int]) -> bool:
         """The first samples of a batch, or the first channels, lie at an edge too."""
         rank = len(self.shape)
-        if len(edges) != 1:
-            return sum(edges.values()) >= 2
+        if 0 in edges and not self.layout:  # it may be the batch, unless a whole frame is wrong
+            return sum(edges.values()) == 4
+        if len(edges) != 1 or self.layout:
+            return sum(edges.values()) >= (1 if self.layout else 2)
         ((axis, count),) = edges.items()
         surely_spatial = rank >= 4 and axis == rank - 2  # in NCHW and in NHWC
         return axis != rank - 3 and count >= (1 if surely_spatial else 2)
@@ -143,7 +151,7 @@ def region(evidence: Evidence) -> Pattern | None:
     if not evidence.shape:
         return None
     floor = min(evidence.measure.limit, evidence.max_error / 10)
-    spread = _Spread(evidence.shape)
+    spread = _Spread(evidence.shape, evidence.layout)
     for piece in evidence.pieces():
         if (wrong := np.flatnonzero(piece.errors > floor)).size:
             spread.add(wrong + piece.start)

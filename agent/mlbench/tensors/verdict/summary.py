@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from mlbench.base.text import one_line, plural
 from mlbench.tensors.outcome import Finding, Outcome
 from mlbench.tensors.rules import Settings, too_few
+from mlbench.tensors.verdict.remedy import common_remedy
 
 _LISTED = 5
 _NAME_WIDTH = 120
@@ -46,7 +47,15 @@ def summarise(
         outcome.first_divergence = failed[0].file
         outcome.first_divergence_name = failed[0].name
         outcome.message = _headline(failed[0], inputs_hold)
-        outcome.details[:0] = _evidence(failed)
+        values_alone = not (
+            not_reached
+            or (missing and not settings.only_common)
+            or (extra and settings.strict)
+            or too_few(settings.min_compared, outcome.compared, outcome.compared + len(missing))
+            or any(finding.has_own_rule for finding in failed)
+        )
+        remedy = common_remedy(failed) if values_alone else ""
+        outcome.details[:0] = _evidence(failed[0], remedy) + _others(failed[1:], outcome.has_graph)
     elif missing and not settings.only_common:
         outcome.message = (
             f"the actual side lacks {plural(len(missing), 'tensor')}: {_names(missing)}"
@@ -59,6 +68,8 @@ def summarise(
         outcome.message = f"nothing to compare: {cause}{'' if missing else selected}"
     elif few := too_few(settings.min_compared, len(passed), len(passed) + len(missing)):
         outcome.message = few
+    elif all(finding.excused for finding in passed):
+        outcome.message = "nothing was judged: max_mismatch lets every value miss"
     elif extra and settings.strict:
         outcome.message = f"{plural(len(extra), 'tensor')} that nothing expects: {_names(extra)}"
     else:
@@ -105,20 +116,35 @@ def _headline(first: Finding, inputs_hold: bool) -> str:
     return f"first divergence at {one_line(first.name, _NAME_WIDTH)}{operator}{inputs}{pattern}"
 
 
-def _evidence(failed: Sequence[Finding]) -> list[str]:
-    first, *rest = failed
+def _evidence(first: Finding, remedy: str) -> list[str]:
     lines = [first.message] if first.max_error is not None or first.pattern else []
     if first.pattern and first.pattern.name == "transpose":
         lines.append("If that is intended, give `expected_layout` and `actual_layout`.")
-    if first.would_pass:
-        lines.append(f"it would pass with {first.would_pass}")
+    if remedy:
+        lines.append(f"it would pass with {remedy}")
+    elif first.would_pass:
+        lines.append(f"this tensor alone needs {first.would_pass}")
+    if first.explained_by:
+        lines.append(
+            f"the error is of the size that {first.explained_by} explains. If the device computes "
+            "so, `mlbench replay MODEL ACTUAL` judges each operator, with no tolerance to set."
+        )
     if first.readable and (first.actual_file or not _has_own_file(first)):
         lines.append(one_line(f"in {' and '.join(filter(None, (first.file, first.actual_file)))}"))
-    if downstream := [finding.name for finding in rest if finding.downstream]:
-        lines.append(f"downstream: {listing(downstream)}")
-    if apart := [finding.name for finding in rest if not finding.downstream]:
-        lines.append(f"also failing, though not downstream: {listing(apart)}")
     return lines
+
+
+def _others(failed: Sequence[Finding], has_graph: bool) -> list[str]:
+    groups: dict[str, list[str]] = {}
+    for finding in failed:
+        if finding.follows_first:
+            words = "downstream"
+        elif has_graph and finding.in_graph:
+            words = "also failing, though not downstream"
+        else:
+            words = "also failing"
+        groups.setdefault(words, []).append(finding.name)
+    return [f"{words}: {listing(groups[words])}" for words in sorted(groups, reverse=True)]
 
 
 def _all_well(passed: Sequence[Finding], unpaired: int) -> str:

@@ -19,8 +19,8 @@ def compare(expected: "Source", actual: "Source", **options: Any) -> Comparison:
     The options are the keys of the `tensors` check, such as `max_err=1e-2`. A mismatch is a
     result with the status `failed`. Bad options and unreadable files raise `InputError`.
     """
-    from mlbench.tensors.compare.engine import run
     from mlbench.tensors.rules import Settings
+    from mlbench.tensors.verdict.engine import run
 
     if isinstance(options.get("graph"), os.PathLike):
         options["graph"] = os.fspath(options["graph"])

@@ -1,22 +1,24 @@
 """A whole comparison: list, pair, order, judge, then diagnose what failed first."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from functools import partial
 from itertools import groupby
-from math import isfinite, nan
 from typing import Any
 
-from mlbench.tensors.compare.judge import judge, rounded_up
+from mlbench.tensors.compare.judge import judge
 from mlbench.tensors.compare.operands import open_pair
-from mlbench.tensors.compare.summary import listing, summarise
 from mlbench.tensors.graph import Flow, Graph, read_graph
-from mlbench.tensors.outcome import Finding, Judged, Outcome
+from mlbench.tensors.outcome import Finding, Outcome
 from mlbench.tensors.pairing.partners import Pairing, pair
 from mlbench.tensors.rules import Settings, matches
 from mlbench.tensors.sides import Side, list_side
 from mlbench.tensors.tensor import BadTensor, Tensor
 from mlbench.tensors.threads import cores, in_threads
+from mlbench.tensors.verdict.declared import settle
+from mlbench.tensors.verdict.mean_bias import judge_mean_bias
+from mlbench.tensors.verdict.summary import listing, summarise
+from mlbench.tensors.verdict.unused import unused, used_by
 
 SMALL_BYTES = 1 << 19
 """Under this, a tensor's time goes to Python, and threads only get in each other's way."""
@@ -40,23 +42,25 @@ def run(
     """With `blame_actual`, an actual file that cannot be read fails instead of raising."""
     left, right = list_side(expected, "expected", settings), list_side(actual, "actual", settings)
     pairing = pair(left, right, settings)
-    for tensor in left.tensors:
-        # What a broken file holds is unknown, so `only` cannot rule it out by a tensor's name.
-        if tensor.error and not settings.ignores(tensor) and _may_matter(tensor, settings):
-            raise tensor.error
-    for partner in () if blame_actual else (*pairing.partners.values(), *pairing.extra):
-        if partner and partner.error:
-            raise partner.error
+    _refuse_unreadable(left, pairing, settings, blame_actual)
     flow = Flow(left.tensors, right.tensors, pairing.partners, _model(settings))
     ordered = [tensor for tensor in flow.ordered() if tensor in pairing.partners]
     pairs = [(tensor, partner) for tensor in ordered if (partner := pairing.partners[tensor])]
+    if pairs:
+        settle(pairs, [one for one in ordered if not pairing.partners[one]], settings)
     judged = _judge_all(pairs, settings, blame_actual)
     findings = {tensor: finding for (tensor, _), finding in zip(pairs, judged, strict=False)}
     outcome = Outcome(warnings=_warnings(left, pairing, flow, settings), has_graph=bool(flow.nodes))
-    outcome.details += _judge_mean_bias(judged)
+    outcome.details += judge_mean_bias(judged)
     failing = [tensor for tensor, finding in findings.items() if finding.status == "failed"]
-    for tensor in flow.downstream(failing):
-        findings[tensor].downstream = findings[tensor].readable
+    passing = [tensor for tensor, finding in findings.items() if finding.status == "passed"]
+    if failing:
+        _trace(flow, failing, passing, findings)
+    if len(judged) == len(pairs):
+        outcome.warnings += map(_text, unused(settings, findings))
+    if flow.nodes and (outside := [_text(one.name) for one in failing if one not in flow.nodes]):
+        words = "the graph lacks these, so their place in the order is unknown"
+        outcome.warnings.append(f"{words}: {listing(outside)}")
     if diagnose and failing:
         _diagnose([one for one in pairs if one[0] in findings], findings, settings)
     for tensor in ordered:
@@ -66,7 +70,6 @@ def run(
             findings[tensor].operator = _text(flow.operator(tensor))
             outcome.tensors.append(findings[tensor])
     outcome.tensors += map(_extra, pairing.extra)
-    passing = [tensor for tensor, finding in findings.items() if finding.status == "passed"]
     summarise(
         outcome,
         settings,
@@ -76,6 +79,30 @@ def run(
         not_reached=len(pairs) - len(judged),
     )
     return outcome
+
+
+def _trace(
+    flow: Flow, failing: list[Tensor], passing: list[Tensor], findings: dict[Tensor, Finding]
+) -> None:
+    downstream = flow.downstream(failing, passing)
+    from_first = flow.reached(failing[:1], failing, passing)
+    for tensor in failing:
+        finding = findings[tensor]
+        finding.in_graph = tensor in flow.nodes
+        finding.downstream = finding.readable and tensor in downstream
+        finding.follows_first = finding.readable and tensor in from_first
+
+
+def _refuse_unreadable(
+    expected: Side, pairing: Pairing, settings: Settings, blame_actual: bool
+) -> None:
+    for tensor in expected.tensors:
+        # What a broken file holds is unknown, so `only` cannot rule it out by a tensor's name.
+        if tensor.error and not settings.ignores(tensor) and _may_matter(tensor, settings):
+            raise tensor.error
+    for partner in () if blame_actual else (*pairing.partners.values(), *pairing.extra):
+        if partner and partner.error:
+            raise partner.error
 
 
 def _may_matter(broken: Tensor, settings: Settings) -> bool:
@@ -119,9 +146,14 @@ def _judge_pair(settings: Settings, blame_actual: bool, threads: int, both: Pair
     if actual.error:
         return _mark_unreadable(finding, actual, actual.error)
     rule = settings.rule_for(expected)
+    finding.has_own_rule = rule is not settings.rule
     try:
         with ExitStack() as resources:
-            judge(*open_pair(expected, actual, rule, resources), rule, finding, threads)
+            left, right = open_pair(expected, actual, rule, resources)
+            if left_out := left.left_out or right.left_out:
+                finding.warnings += (f"{left_out} only counts, so it was left out",)
+            judge(left, right, rule, finding, threads)
+            finding.used = used_by(left, right, rule, finding)
     except BadTensor as error:
         if not blame_actual or error.path != actual.path:
             raise
@@ -154,34 +186,6 @@ def _judge_all(pairs: Sequence[Pair], settings: Settings, blame_actual: bool) ->
     return [found[both] for both in pairs if both in found]
 
 
-def _judge_mean_bias(findings: Iterable[Finding]) -> list[str]:
-    """As MindSpore Lite does: by the mean over the tensors, here over those with one limit."""
-    groups: dict[float, list[Finding]] = {}
-    for finding in findings:
-        if finding.bias_limit is not None:
-            groups.setdefault(finding.bias_limit, []).append(finding)
-    lines = []
-    for limit, group in groups.items():
-        biases = [finding.figures["mean_bias_percent"] for finding in group]
-        mean = min(sum(biases) / len(biases), max(biases))
-        lines.append(f"mean bias of all tensors: {mean:.4g}% (limit {limit:g}%)")
-        for finding, bias in zip(group, biases, strict=True):
-            passed = mean <= limit or bias <= limit
-            judged = Judged("max_mean_bias_percent", bias, limit, passed)
-            if finding.non_finite:
-                judged = judged._replace(value=nan, passed=False)
-            finding.criteria = sorted([*finding.criteria, judged], key=lambda one: one.passed)
-            if not passed:
-                fault = f"mean bias {bias:.4g}% is over the limit of {limit:g}%"
-                alone = finding.status == "passed"
-                finding.message = fault if alone else f"{finding.message}; {fault}"
-                if isfinite(mean) and (alone or finding.would_pass):
-                    remedies = (finding.would_pass, f"max_mean_bias_percent: {rounded_up(mean)}")
-                    finding.would_pass = ", ".join(filter(None, remedies))
-                finding.status, finding.zeros_would_pass = "failed", False
-    return lines
-
-
 def _diagnose(pairs: Sequence[Pair], findings: dict[Tensor, Finding], settings: Settings) -> None:
     failing = [
         (expected, actual)
@@ -195,12 +199,14 @@ def _diagnose(pairs: Sequence[Pair], findings: dict[Tensor, Finding], settings: 
         if size <= DIAGNOSED_BYTES or not chosen:
             chosen.append(both)
 
+    within = min(cores(), 4) if len(chosen) == 1 else 1
+
     def diagnose_pair(both: Pair) -> None:
         from mlbench.tensors.diagnosis.diagnose import diagnose
 
         rule = settings.rule_for(both[0])
         with ExitStack() as resources:
-            diagnose(*open_pair(*both, rule, resources), rule, findings[both[0]])
+            diagnose(*open_pair(*both, rule, resources), rule, findings[both[0]], within)
 
     in_threads(diagnose_pair, chosen, min(cores(), 2))
 

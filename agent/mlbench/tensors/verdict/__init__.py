@@ -1,0 +1,1 @@
+"""From two sets of tensors to one verdict, with its diagnosis."""
