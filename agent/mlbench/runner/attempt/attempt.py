@@ -201,6 +201,6 @@ class Attempt:
 
 
 def _set_aside(run: FinishedRun) -> str:
-    """Why its sample does not count. A warm-up gives none."""
+    """Why its sample does not count. A warm-up gives none, nor does a stage with no metrics."""
     reasons = (each.observation.set_aside for each in run.observed)
-    return "" if run.turn.warmup else next(filter(None, reasons), "")
+    return "" if run.turn.warmup or not run.spec.metrics else next(filter(None, reasons), "")

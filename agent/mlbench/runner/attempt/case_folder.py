@@ -8,6 +8,7 @@ from mlbench.base.files import remove_tree
 from mlbench.base.output import Output
 from mlbench.results.folder import FILES, LOG
 from mlbench.runner.attempt.log import STREAM_FILES
+from mlbench.runner.attempt.monitoring import MONITOR_FILES
 from mlbench.runner.verdict.evidence import Trace
 from mlbench.runner.verdict.record import earlier_log
 
@@ -21,6 +22,7 @@ def open_folder(folder: Path, earlier_attempts: int) -> None:
         for name in STREAM_FILES:
             (folder / name).unlink(missing_ok=True)
         remove_tree(folder / FILES)
+        remove_tree(folder / MONITOR_FILES)
     (folder / FILES).mkdir()
 
 

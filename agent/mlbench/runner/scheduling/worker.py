@@ -77,6 +77,8 @@ class Worker(threading.Thread):
             self._show("")
             with suppress(Exception):
                 self.station.device.close()
+            if self._checker:  # so that a stopped run still waits, briefly, for what it finds
+                self._checker.join()
 
     def _set_aside(self, cause: Cause) -> None:
         self._context.supervisor.reviewed(self.station, cause)

@@ -127,9 +127,10 @@ def _warnings(evidence: Evidence, shown: AttemptEvidence, checks: list[CheckResu
     ]
     if shown.fault and attempt_verdict(evidence.case, shown).status == "failed":
         lines.append(f"its files may be incomplete: {shown.fault.cause.message}")
+    counted = {each.run for each in shown.all(Sampled)}
     for each in shown.all(Observed):
         lines += each.observation.warnings
-        if reason := each.observation.set_aside:
+        if (reason := each.observation.set_aside) and each.run not in counted:
             lines.append(f"{each.monitor} set aside run {each.run.number}: {reason}")
     told = {line for check in checks for line in check.warnings}
     lines += [line for c in shown.all(Checked) for line in c.result.warnings if line not in told]
