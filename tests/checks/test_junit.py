@@ -1,10 +1,13 @@
+import os
 import shutil
+import subprocess
+import sys
 
 import pytest
 from mlbench.base import limits
 
 from tests.checks.finished_run import run_check, shown
-from tests.support import cases_of, mlbench, shared_data, write
+from tests.support import cases_of, mlbench, require, shared_data, write
 
 GOOD = '<testcase classname="a" name="good" time="0.5"/>'
 DISABLED = '<testcase classname="a" name="DISABLED_x" status="notrun" result="suppressed"/>'
@@ -126,3 +129,95 @@ def test_a_report_past_a_limit_is_refused(tmp_path, monkeypatch, limit, value):
     monkeypatch.setattr(limits, limit, value)
     result = judged(tmp_path, suite(GOOD * 3))
     assert (result.status, "the limit" in result.message) == ("failed", True)
+
+
+@pytest.mark.parametrize(
+    ("xml", "message"),
+    [
+        (suite(GOOD, attributes="tests='2'"), "counts 2 tests but lists 1"),
+        (f"<testsuites tests='9'><testsuite>{GOOD}</testsuite></testsuites>", "counts 9 tests"),
+        (f"<testsuites>{suite(GOOD, GOOD)}<testsuite tests='1'/></testsuites>", "but lists 0"),
+        (suite(GOOD, DISABLED, attributes="tests='3' disabled='1'"), "counts 3 tests but lists 2"),
+        (suite(GOOD, attributes="tests='1' skipped='1'"), "counts 1 skipped but marks 0"),
+        (suite(GOOD, attributes="errors='1'"), "counts 1 failure"),
+        *(
+            (suite(GOOD, f"<testcase name='t' {key}='{mark}'/>"), f'marks it "{mark.lower()}"')
+            for key in ("status", "result")
+            for mark in ("fail", "FAILED", "timeout")
+        ),
+        (suite(GOOD, "<testcase time='0.000'/>"), "interrupted"),
+        (suite(GOOD, "<all><testcase name='t'><error/></testcase></all>"), "1 of 2 tests failed"),
+        (suite("<testcase name='t'><skipped/><error message='teardown'/></testcase>"), "teardown"),
+    ],
+)
+def test_a_report_that_lacks_or_marks_a_test_fails(tmp_path, xml, message):
+    result = judged(tmp_path, xml)
+    assert (result.status, message in result.message) == ("failed", True), result.message
+
+
+@pytest.mark.parametrize(
+    "xml",
+    [
+        suite(GOOD, attributes="tests='3' skipped='1' disabled='1'"),
+        suite(GOOD, attributes="tests='40' hostname='tbd'"),
+        suite(GOOD, attributes="tests='40' doctest_version='2.4.11'"),
+        suite("<testcase classname='c.global' name='t' status='run'/>", attributes="tests='40'"),
+        suite(GOOD).replace("<testsuites>", "<testsuites xmlns='urn:example'>"),
+    ],
+)
+def test_a_whole_report_passes_in_each_tools_dialect(tmp_path, xml):
+    result = judged(tmp_path, xml)
+    assert (result.message, result.warnings) == ("1 test passed", [])
+
+
+def test_the_counts_can_be_left_unchecked(tmp_path):
+    assert (
+        judged(tmp_path, suite(GOOD, attributes="tests='9'"), check_counts=False).status == "passed"
+    )
+
+
+def test_a_failure_that_catch2_allows_is_a_skip(tmp_path):
+    note = "<skipped message='TEST_CASE tagged with !mayfail'/>"
+    result = judged(tmp_path, suite(GOOD, f"<testcase name='t'>{note}<failure/></testcase>"))
+    assert (result.status, result.message) == ("passed", "1 test passed, 1 skipped")
+
+
+@pytest.mark.parametrize(("declared", "saved"), [("UTF-8", "utf-16"), ("utf-16", "utf-8")])
+def test_a_report_may_keep_the_declaration_of_another_encoding(tmp_path, declared, saved):
+    xml = f"<?xml version='1.0' encoding='{declared}'?>" + suite("<testcase name='é'/>")
+    assert judged(tmp_path, xml, encoding=saved).tests[0].name == "é"
+
+
+def test_a_test_that_a_real_ctest_could_not_start_fails_and_its_skips_do_not(tmp_path):
+    require(shutil.which("ctest"), "ctest")
+    tests = """
+        add_test(good true)
+        add_test(unbuilt ./unbuilt)
+        add_test(skips false)
+        set_tests_properties(skips PROPERTIES SKIP_RETURN_CODE 1)
+        add_test(off true)
+        set_tests_properties(off PROPERTIES DISABLED 1)
+    """
+    write(tmp_path / "CTestTestfile.cmake", tests)
+    subprocess.run(["ctest", "--output-junit", "r.xml"], cwd=tmp_path, capture_output=True)
+    result = run_check("junit", "r.xml", tmp_path)
+    assert [test.status for test in result.tests] == ["passed", "failed", "skipped", "skipped"]
+    assert "unbuilt: not run: Unable to find executable" in result.message
+
+
+@pytest.mark.parametrize(
+    ("body", "status", "said"),
+    [
+        ("pytest.exit('enough', returncode=0)", "failed", "interrupted"),
+        ("with subtests.test(): pass", "passed", "If the rest are subtests"),
+    ],
+)
+def test_a_real_pytest_that_stops_early_fails_and_subtests_do_not(tmp_path, body, status, said):
+    write(
+        tmp_path / "test_a.py", f"import pytest\ndef test_a(): pass\ndef test_b(subtests):\n {body}"
+    )
+    environment = os.environ | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+    command = [sys.executable, "-m", "pytest", "--junitxml", "r.xml"]
+    subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, check=True)
+    result = run_check("junit", "r.xml", tmp_path)
+    assert (result.status, said in result.message + str(result.warnings)) == (status, True)

@@ -5,6 +5,9 @@ from mlbench.checks.check import CHECKS, CheckContext
 from mlbench.devices.protocol import Entry
 from mlbench.manifest.yaml import parse_yaml
 
+from tests.checks.finished_run import run_check
+from tests.support import write
+
 
 @pytest.fixture
 def check(tmp_path):
@@ -111,3 +114,117 @@ def test_log_finds_text_across_the_pieces_in_which_it_reads(check, filler, block
     log = filler * (blocks * limits.LOG_LINE_BYTES - 3) + b"bad\nnews" + filler * 9
     result = check('log: {absent: "bad\\nnews"}', log=log)
     assert result.details[0].startswith(f"line {log.count(b'%c' % 10, 0, log.index(b'bad')) + 1}:")
+
+
+@pytest.mark.parametrize(
+    ("keys", "status", "warned"),
+    [
+        ("glob: 'empty/**'", "failed", False),
+        ("glob: 'e*', count: 1", "failed", False),
+        ("glob: empty", "passed", True),
+        ("glob: 'e*', max: 1", "passed", False),
+        ("glob: empty, min_size: 1", "failed", False),
+        ("glob: full, min_size: 3", "passed", False),
+        ("glob: full, min_size: 4", "failed", False),
+    ],
+)
+def test_an_empty_folder_does_not_pass_for_files(tmp_path, keys, status, warned):
+    (tmp_path / "empty").mkdir()
+    write(tmp_path / "full/a", "x")
+    write(tmp_path / "full/b/c", "xx")
+    result = run_check("files", parse_yaml(f"{{{keys}}}", "check").data, tmp_path)
+    assert (result.status, bool(result.warnings)) == (status, warned)
+
+
+LAYERS = """{"loss": NaN, "nan": [0.1, NaN, 0.2], "null": [0.1, null], "quoted": ["9", "10"],
+  "of_nan": [{"e": 0.1}, {"e": NaN}], "of_null": [{"e": 0.1}, {"e": null}], "none": [],
+  "by_name": {"a": {"e": 0.1}, "b": {"e": null}}, "deep": [{"s": {"e": 0.1}}, {"s": null}],
+  "words": [{"e": "0.1"}, {"e": "n/a"}], "sparse": [{"e": 0.1}, {}], "ok": [true, false],
+  "good": [{"e": 0.1, "why": null}, {"e": 0.2, "why": null}]}"""
+
+
+@pytest.mark.parametrize(
+    ("query", "demand", "said"),
+    [
+        ("loss", "", "loss is NaN"),
+        ("nan", "", "no NaN in it"),
+        ("@", "", "no NaN in it"),
+        ("ok", "", "no false or null"),
+        ("null", "", "no false or null"),
+        ("!(loss > `1`)", "", "NaN"),
+        *((f"{f}(nan)", "max: 1", "NaN") for f in ("max", "min", "sum", "avg")),
+        ("sort(nan)[-1]", "max: 1", "NaN"),
+        ("max_by(of_nan, &e).e", "max: 1", "NaN"),
+        ("length(nan[?@ > `1`])", "equals: 0", "NaN"),
+        ("length(of_nan[?e > `1`])", "equals: 0", "NaN"),
+        ("length(of_null[?e > `1`])", "equals: 0", "compares a null"),
+        ("length(good[?typo > `1`])", "equals: 0", "no item has the key"),
+        ("length(good[?!(typo <= `1`) && e])", "equals: 2", "no item has the key"),
+        ("max(null[])", "max: 1", "null among the numbers"),
+        ("of_null[*].e", "max: 1", "null among the numbers"),
+        ("max(by_name.*.e)", "max: 1", "null among the numbers"),
+        ("max(deep[*].s.e)", "max: 1", "null among the numbers"),
+        ("max(words[*].to_number(e))", "max: 1", "null among the numbers"),
+        ("to_number(max(quoted))", "max: 9", "in quotes"),
+        ("sum(none)", "max: 1", "is empty"),
+        ("length(none[?e > `1`])", "max: 0", "is empty"),
+    ],
+)
+def test_a_query_hides_no_bad_value(check, query, demand, said):
+    result = check(f"json: {{file: s.json, query: '{query}', {demand}}}", {"s.json": LAYERS})
+    assert (result.status, said in result.message) == ("failed", True), result.message
+
+
+@pytest.mark.parametrize(
+    ("query", "demand", "warning"),
+    [
+        ("max(good[*].e)", "max: 0.2", ""),
+        ("length(nan)", "equals: 3", ""),
+        ("nan[0]", "max: 1", ""),
+        ("length(good[*].why)", "equals: 0", ""),
+        ("length(good[?typo])", "equals: 0", ""),
+        ("length(of_null[?e && e > `1`])", "equals: 0", ""),
+        ("max(sparse[?e].e)", "max: 1", ""),
+        ("max(sparse[*].e)", "max: 1", "passed over 1 item without the number"),
+        ("length(sparse[?e > `1`])", "equals: 0", "passed over 1 item without the key"),
+        ("length(none[?e > `1`])", "equals: 0", "looked at an empty list"),
+    ],
+)
+def test_a_query_may_leave_values_out_on_purpose(check, query, demand, warning):
+    result = check(f"json: {{file: s.json, query: '{query}', {demand}}}", {"s.json": LAYERS})
+    assert result.status == "passed", result.message
+    assert [warning in each for each in result.warnings] == ([True] if warning else [])
+
+
+@pytest.mark.parametrize("around", [(b"", b""), (b"start\n", b""), (b"", b"\nend\n")])
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"])
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r\r\n", "\r"])
+def test_log_sees_a_line_however_it_was_encoded_and_ended(check, around, encoding, end):
+    log = f"conv: OK{end}pool: FAILED{end}".encode(encoding).join(around)
+    assert check("log: {matches: '^conv: OK$'}", log=log).status == "passed"
+    assert check("log: {never_matches: ': FAILED$'}", log=log).status == "failed"
+    assert check("log: {absent: FAILED}", log=log).status == "failed"
+
+
+def test_log_finds_any_character_in_utf_16(check):
+    log = "test 1: 失败\r\n".encode("utf-16")
+    assert check("log: {absent: 失败}", log=log).status == "failed"
+    assert check("log: {contains: 失败}", log=log).status == "passed"
+
+
+@pytest.mark.parametrize("text", ["é!", "\x1b[1mé\x1b[0m!"])
+@pytest.mark.parametrize("shift", [1, 3, 7])
+def test_the_cut_in_a_huge_line_splits_no_character_or_colour(check, text, shift):
+    log = b"." * (2 * limits.LOG_LINE_BYTES - shift) + text.encode() + b"....."
+    assert check("log: {absent: .é!}", log=log).status == "failed"
+
+
+def test_the_cut_in_a_huge_line_is_not_taken_for_its_start_or_end(check):
+    log = b"-" + b"x" * 3 * limits.LOG_LINE_BYTES + b"-"
+    assert check("log: {matches: '^x|x$'}", log=log).status == "failed"
+    assert check("log: {never_matches: '^.*x-$'}", log=log).status == "failed"
+
+
+def test_absent_says_so_when_nothing_was_printed(check):
+    assert "printed nothing" in check("log: {absent: FAILED}").warnings[0]
+    assert check("log: {absent: FAILED, stream: stderr}", log=b"fine").warnings == []

@@ -30,10 +30,10 @@ Pattern = Annotated[str, AfterValidator(_valid)]
 """A regular expression in which `^` and `$` match at each line."""
 
 
-def find_all(pattern: str, text: str) -> Iterator["regex.Match[str]"]:
+def find_all(pattern: str, text: str, start: int = 0) -> Iterator["regex.Match[str]"]:
     try:
         yield from compile_pattern(pattern).finditer(
-            text, timeout=limits.REGEX_SECONDS, concurrent=True
+            text, start, timeout=limits.REGEX_SECONDS, concurrent=True
         )
     except TimeoutError:
         raise InputError(

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from mlbench.base import limits
-from mlbench.base.errors import InputError
+from mlbench.base.errors import InputError, reraise_runner_fault
 
 _WIDE = ["utf_16", "utf_16_le", "utf_16_be", "utf_32", "utf_32_le", "utf_32_be"]
 _TERMINAL_CODES = re.compile(
@@ -36,6 +36,7 @@ def read_bytes(path: Path, limit: int) -> bytes:
                 data += block
                 size = max(size, len(data))  # a pipe does not tell its size
     except OSError as error:
+        reraise_runner_fault(error)
         raise InputError(f"{path}: {error.strerror or error}.", "Check the path.") from None
     if size > limit:
         raise InputError(
@@ -67,7 +68,9 @@ def read_json(path: Path, limit: int = limits.JSON_BYTES) -> Any:
     except json.JSONDecodeError as error:
         raise InputError(
             f"{path}:{error.lineno}:{error.colno}: not valid JSON: {error.msg}.",
-            "Check that the file was written to its end.",
+            "Write one JSON value and nothing after it; put JSON lines in a list."
+            if error.msg == "Extra data"
+            else "Check that the file was written to its end.",
         ) from None
     except (RecursionError, ValueError):
         raise InputError(f"{path}: the JSON is nested too deep, or a number is too long.") from None

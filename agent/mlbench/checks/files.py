@@ -1,5 +1,8 @@
 """Counts the files that a glob matches."""
 
+from collections import Counter
+from collections.abc import Iterable
+
 from pydantic import Field, model_validator
 
 from mlbench.base import globs
@@ -9,6 +12,7 @@ from mlbench.base.text import format_size, plural
 from mlbench.checks import bounds
 from mlbench.checks.check import Check, CheckContext, failed, passed
 from mlbench.checks.listing import folder_listing, listed
+from mlbench.devices.protocol import Entry
 from mlbench.results.check import CheckResult
 
 
@@ -24,7 +28,7 @@ class FilesCheck(Check):
     max: int | None = Field(None, ge=0)
     """At most this many. With no `min`, none is fine."""
     min_size: Size | None = None
-    """Each matching file is at least this large, such as `1` or `4KiB`."""
+    """Each match is at least this large, such as `1` or `4KiB`. A folder counts all its files."""
 
     @model_validator(mode="after")
     def _can_fail(self) -> "FilesCheck":
@@ -45,10 +49,26 @@ class FilesCheck(Check):
             paths = [entry.path for entry in found]
             listing = [listed("It matches", paths)] if found else folder_listing(context.entries)
             return failed(f"{said}; expected {bounds.in_words(low, high)}.", listing)
+        sizes = _sizes(entries.values())
         for entry in found:
-            if entry.kind == "file" and entry.size < (self.min_size or 0):
-                least = format_size(self.min_size or 0)
+            if (size := sizes.get(entry.path, 0)) < (least := self.min_size or 0):
                 return failed(
-                    f"{entry.path} has {format_size(entry.size)}; expected {least} or more."
+                    f"{entry.path} has {format_size(size)}; expected {format_size(least)} or more."
                 )
+        if low and not any(entry.path in sizes for entry in found):
+            hollow = f"{self.glob} matches only folders that hold no file."
+            if self.glob not in entries:
+                return failed(hollow, folder_listing(context.entries))
+            return CheckResult(status="passed", message=f"{said}.", warnings=[hollow])
         return passed(f"{said}.")
+
+
+def _sizes(entries: Iterable[Entry]) -> Counter[str]:
+    """Of each file, and of each folder that holds one."""
+    sizes = Counter[str]()
+    for entry in entries:
+        path = "" if entry.kind == "dir" else entry.path
+        while path:
+            sizes[path] += entry.size
+            path = path.rpartition("/")[0]
+    return sizes

@@ -1,6 +1,7 @@
 """Asks a JMESPath question of a JSON file."""
 
 import json
+import math
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator, model_validator
@@ -12,7 +13,7 @@ from mlbench.base.queries import Query, answer
 from mlbench.base.scalar import Scalar
 from mlbench.base.text import one_line, plural, read_json
 from mlbench.checks import bounds
-from mlbench.checks.check import Check, CheckContext, failed, passed
+from mlbench.checks.check import Check, CheckContext, failed
 from mlbench.checks.listing import folder_listing
 from mlbench.results.check import CheckResult
 
@@ -56,22 +57,33 @@ class JsonCheck(Check):
         names = sorted(globs.matching(self.file, files))
         if not names:
             return failed(f"{self.file} was not written.", folder_listing(context.entries))
-        said = ""
+        said, warnings = "", []
         for name in names:
             try:
-                value = answer(self.query, read_json(context.folder / name))
+                found = answer(self.query, read_json(context.folder / name))
             except InputError as error:
-                message = error.message.replace(f"{context.folder}/", "")
+                message = str(error).replace(f"{context.folder}/", "")
                 return failed(message if message.startswith(name) else f"{name}: {message}")
-            said = f"{name}: {self.query} is {_shown(value)}"
-            if wanted := self._unmet(value):
+            said = f"{name}: {self.query} is {_shown(found.value)}"
+            if wanted := self._unmet(found.value):
                 return failed(f"{said}; expected {wanted}.")
-        return passed(f"{said}." if len(names) == 1 else f"{plural(len(names), 'file')} hold.")
+            if found.of_nothing:
+                if "equals" not in self.model_fields_set:
+                    return failed(f"{said}, but only because the list that it looks at is empty.")
+                warnings.append(f"{name}: the query {self.query} looked at an empty list.")
+            warnings += [f"{name}: {doubt}" for doubt in found.doubts]
+        message = f"{said}." if len(names) == 1 else f"{plural(len(names), 'file')} hold."
+        return CheckResult(status="passed", message=message, warnings=warnings)
 
     def _unmet(self, value: Any) -> str:
         if "equals" in self.model_fields_set:
             return "" if _same(value, self.equals) else _shown(self.equals)
         if (self.min, self.max) == (None, None):
+            if _holds_nan(value):
+                return "no NaN in it"
+            items = value if isinstance(value, list) and self.query != "@" else []
+            if any(item is False or item is None for item in items):
+                return "no false or null in it"
             is_false = value is None or value is False or value in ("", [], {})
             return "true, or a value that is not empty" if is_false else ""
         numbers = value if isinstance(value, list) and value else [value]
@@ -80,6 +92,15 @@ class JsonCheck(Check):
         if all(bounds.within(number, self.min, self.max) for number in numbers):
             return ""
         return bounds.in_words(self.min, self.max)
+
+
+def _holds_nan(value: Any) -> bool:
+    found = [value]
+    for each in found:
+        found.extend(
+            each.values() if isinstance(each, dict) else each if type(each) is list else ()
+        )
+    return any(isinstance(each, float) and math.isnan(each) for each in found)
 
 
 def _same(one: Any, other: Any) -> bool:

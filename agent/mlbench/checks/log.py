@@ -1,7 +1,8 @@
 """Looks for text in what the command printed."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
+from itertools import chain
 from typing import Annotated, Literal
 
 from pydantic import Field, model_validator
@@ -9,11 +10,11 @@ from pydantic import Field, model_validator
 from mlbench.base.output import Output
 from mlbench.base.patterns import Pattern, find_all
 from mlbench.base.spec import OneOrMore
-from mlbench.base.text import one_line, without_terminal_codes
-from mlbench.checks.check import Check, CheckContext, failed, passed
+from mlbench.base.text import one_line
+from mlbench.base.windows import Window, windows
+from mlbench.checks.check import Check, CheckContext, failed
 from mlbench.results.check import CheckResult
 
-_OVERLAP = 4096  # of one block with the next, for text that spans lines
 _Text = Annotated[str, Field(min_length=1)]
 
 
@@ -46,42 +47,43 @@ class LogCheck(Check):
         wanted = _finders(self.contains, self.matches)
         unwanted = _finders(self.absent, self.never_matches)
         summary = [*(f"has {name}" for name in wanted), *(f"lacks {name}" for name in unwanted)]
-        for first_line, text in _windows(output):
+        views = [output.blocks()] + [output.wide_blocks()] * (not "".join(summary).isascii())
+        for window in chain.from_iterable(map(windows, views)):
             for name, find in unwanted.items():
-                if (at := find(text)) >= 0:
-                    line = text[text.rfind("\n", 0, at) + 1 :].partition("\n")[0]
-                    number = first_line + text.count("\n", 0, at)
-                    return failed(f"{where} has {name}.", [f"line {number}: {one_line(line, 300)}"])
-            wanted = {name: find for name, find in wanted.items() if find(text) < 0}
+                if (at := find(window)) >= 0:
+                    return failed(f"{where} has {name}.", [_line_at(window, at)])
+            wanted = {name: find for name, find in wanted.items() if find(window) < 0}
             if not wanted and not unwanted:
                 break
         if wanted:
             return failed(f"{where} lacks {' and '.join(wanted)}.")
-        return passed(f"{where} {', '.join(summary)}.")
+        unseen = "the command printed nothing, so the `log` check had nothing to look in."
+        return CheckResult(
+            status="passed",
+            message=f"{where} {', '.join(summary)}.",
+            warnings=[] if context.log.size else [unseen],
+        )
 
 
-def _finders(texts: list[str], patterns: list[str]) -> dict[str, Callable[[str], int]]:
+def _finders(texts: list[str], patterns: list[str]) -> dict[str, Callable[[Window], int]]:
     """By their wording in messages: functions that give a position, or -1."""
     return {f'"{text}"': partial(_find_text, text) for text in texts} | {
         f"a match of {pattern}": partial(_find_match, pattern) for pattern in patterns
     }
 
 
-def _find_text(wanted: str, text: str) -> int:
-    return text.find(wanted)
+def _find_text(wanted: str, window: Window) -> int:
+    return window.text.find(wanted)
 
 
-def _find_match(pattern: str, text: str) -> int:
-    return next((match.start() for match in find_all(pattern, text)), -1)
+def _find_match(pattern: str, window: Window) -> int:
+    """A match in the context alone may have taken the window's edge for that of a line."""
+    spans = (match.span() for match in find_all(pattern, window.text))
+    return next((start for start, end in spans if start < window.stop and end >= window.start), -1)
 
 
-def _windows(output: Output) -> Iterator[tuple[int, str]]:
-    """The text in overlapping pieces, each with the number of its first line."""
-    line, carried = 1, ""
-    for block in output.blocks():
-        text = carried + without_terminal_codes(block)
-        yield line, text
-        start = max(len(text) - _OVERLAP, 0)
-        line_start = text.rfind("\n", max(start - _OVERLAP, 0), start) + 1
-        start = line_start or (start if start > _OVERLAP else 0)
-        line, carried = line + text.count("\n", 0, start), text[start:]
+def _line_at(window: Window, at: int) -> str:
+    start = max(window.text.rfind("\n", 0, at) + 1, at - 200)
+    line = window.text[start:].partition("\n")[0]
+    number = window.line + window.text.count("\n", 0, at)
+    return f"line {number}: {one_line(line, 300)}"

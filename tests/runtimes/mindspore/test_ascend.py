@@ -80,6 +80,7 @@ def test_a_whole_profile_passes_and_shows_the_cards_slowest_operator(tmp_path, f
         (CURRENT | {TRACE: '[{"ph": "X"}]'}, "graph", "the duration of event 1"),
         (CURRENT | {TRACE: "[" * 100_000}, "graph", "not a whole JSON array"),
         (CURRENT | {TRACE: "[" * 100_000 + "]" * 100_000}, "graph", "nested deeper than the limit"),
+        (CURRENT | {KERNELS: "Name,Duration(us)\na,N/A\n"}, "graph", "that took any time"),
         (CURRENT | {TRACE: "{}"}, "graph", "does not begin with ["),
         (CURRENT | {TRACE: "[] []"}, "graph", "not a whole JSON array"),
         (CLASSIC | {SHAPES: '{"operator": [], "kernel": []}'}, "graph", "a GPU wrote this"),

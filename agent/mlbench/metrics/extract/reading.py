@@ -186,7 +186,7 @@ def _whole_number(match: "regex.Match[str]") -> str:
 
 def _queried(query: str, spec: MetricSpec, run: Run) -> list[float]:
     try:
-        found = answer(query, _document(spec, run))
+        found = answer(query, _document(spec, run)).value
     except InputError as error:
         raise unreadable(error.message.replace(f"{run.folder}/", ""), error.remedy) from None
     if found is None or found == []:

@@ -13,7 +13,11 @@ from mlbench.results.check import CheckResult
 
 _FINISHED = "=== finished test"
 _DYNAMIC_VARIABLE = "var storage not static"
-_DYNAMIC_OUTPUT = ("alloc is disallowed", "free is disallowed")
+_DYNAMIC_OUTPUT = (
+    "alloc is disallowed",
+    "free is disallowed",
+    "no more tasks should be dispatched after synchronization",
+)
 _REFUSALS = {
     "more than one comp nodes are involved": "more than one comp node is involved",
     "due to force_dynamic_alloc": "force_dynamic_alloc is set",

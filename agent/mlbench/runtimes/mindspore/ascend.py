@@ -113,6 +113,8 @@ class AscendCheck(Check):
             only_static = timeline.file.endswith(_KERNELS) and not timeline.dynamic
             if not timeline.runs:
                 yield f"{timeline.file} holds no operator"
+            elif not timeline.total_ms:
+                yield f"{timeline.file} holds no operator that took any time"
             elif self.mode == "dynamic-shape" and only_static:
                 yield f'{timeline.file} holds no kernel whose "OP State" is dynamic'
 

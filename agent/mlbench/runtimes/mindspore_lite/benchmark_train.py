@@ -7,6 +7,7 @@ from typing import ClassVar
 
 from mlbench.base.output import Output
 from mlbench.base.text import one_line, plural
+from mlbench.base.windows import lines_with
 from mlbench.checks.check import Check, CheckContext
 from mlbench.checks.ending import ending
 from mlbench.checks.log_markers import first_lines
@@ -19,7 +20,9 @@ _TOO_BIG = re.compile(rf"is too big: ({NUMBER})%")
 _SUCCESS = re.compile(r"Run NetTrain .{0,1000} Success\.")
 _FORGIVEN = "Accuracy Error is big but not enforced"
 _REFERENCE = "Data of Ref output"
+_CUES = ("Mean bias", "is too big", "Run NetTrain", "AvgRunTime", _FORGIVEN, _REFERENCE)
 _CAUSES = {
+    "unified api was not tested": "this release of benchmark_train cannot run `expression` models",
     "has nan or inf data": "an output holds NaN or infinity",
     "Input binary file size error": "an input file does not have the size of its tensor",
     "differ by size": "an expected output file does not have the size of its tensor",
@@ -44,7 +47,9 @@ class _Bias:
     @property
     def too_big(self) -> bool:
         # The tool lets NaN through, since NaN is not greater than any limit.
-        return math.isnan(self.percent) or (self.limit is not None and self.percent > self.limit)
+        return not 0 <= self.percent < math.inf or not (
+            self.limit is None or self.percent <= self.limit
+        )
 
 
 @dataclass
@@ -84,9 +89,11 @@ class BenchmarkTrainCheck(Check):
 
 def _read(log: Output) -> _Report:
     report = _Report()
-    for line in log.lines():
-        if (bias := _BIAS.search(line)) and len(report.biases) < _MOST_COMPARISONS:
-            report.biases.append(_Bias(float(bias[1]), float(bias[2]) if bias[2] else None))
+    for line in lines_with(_CUES, log.blocks()):
+        if found := _BIAS.search(line):
+            bias = _Bias(float(found[1]), float(found[2]) if found[2] else None)
+            if len(report.biases) < _MOST_COMPARISONS * (2 if bias.too_big else 1):
+                report.biases.append(bias)
         elif "[ERROR]" not in line and (complaint := _TOO_BIG.search(line)):
             report.complaints = [*report.complaints[-_MOST_COMPARISONS:], complaint[1]]
         elif line.startswith(_REFERENCE):
@@ -100,8 +107,9 @@ def _read(log: Output) -> _Report:
 def _missed_limit(report: _Report, exit_code: int) -> str:
     """Counts lines instead of pairing them: the two streams can arrive in any order."""
     missed = [(number, bias) for number, bias in enumerate(report.biases) if bias.too_big]
-    if len(missed) > report.forgiven:
-        number, bias = missed[-1]
+    # Only an export is ever forgiven, never the model itself, which is compared first.
+    if len(missed) > report.forgiven or (missed and missed[0][0] == 0):
+        number, bias = missed[-1 if len(missed) > report.forgiven else 0]
         which = " once the model was saved and loaded again" if number else ""
         return f"accuracy limit missed: mean bias {bias.percent:g}%{_limit(bias)}{which}"
     if exit_code and len(report.complaints) > report.forgiven:
