@@ -17,9 +17,9 @@ def rows(table):
     return [[cell.text_content().replace("\xa0", " ") for cell in row] for row in table.iter("tr")]
 
 
-def test_the_verdict_comes_first_then_the_grid_then_the_causes():
+def test_the_verdict_comes_first_then_the_causes_then_the_grid():
     page = rendered(run(case("convert", device="host"), samples.diverged()))
-    assert [block.tag for block in page][:5] == ["h2", "p", "table", "p", "h3"]
+    assert [block.tag for block in page] == ["h2", "p", "h3", "p", "pre", "pre", "table", "p"]
     assert page[0].text == "❌ Failed: 1 of 2 cases (1 passed)"
     figures, command = (block.text_content() for block in page.iter("pre"))
     assert "expected 0.4182, got 0.8182" in figures
@@ -27,9 +27,9 @@ def test_the_verdict_comes_first_then_the_grid_then_the_causes():
 
 
 def test_the_grid_puts_one_model_on_one_row_and_tells_the_lab_from_the_model():
-    grid = rows(rendered(samples.everything()).find("table"))
-    assert grid[0][:5] == ["Case", "host", "pixel", "kirin", "galaxy"]
-    assert grid[3][:5] == ["infer[model=resnet]", "", "❌", "✅", "🔌"]
+    grid = rows(rendered(samples.everything()).findall("table")[1])
+    assert grid[0] == ["Case", "ascend", "galaxy", "host", "kirin", "pixel", "no device"]
+    assert grid[4][:6] == ["infer[model=resnet]", "", "🔌", "", "✅", "❌"]
 
 
 def test_a_cause_that_fifty_cases_share_is_said_once():
@@ -56,14 +56,14 @@ def test_the_figures_of_each_model_with_the_same_divergence_are_given():
         check = CheckResult(kind="tensors", status="failed", message="conv3", details=[figures])
         return case(f"infer[model={model}]", "failed", "conv3", checks=[check])
 
-    text = summary(run(*(diverged(n, f"{max(n, 1)} values differ") for n in range(12))))
-    assert text.count("1 values differ") == 1
-    assert "- `infer[model=9]`: `9 values differ`\n- … and 2 more cases" in text
+    text = summary(run(*(diverged(n, f"{max(n, 1)} values differ") for n in range(64))))
+    assert text.count("\n1 values differ") + text.count("`1 values differ") == 1
+    assert "- `infer[model=61]`: `61 values differ`\n- … and 2 more cases" in text
 
 
 def test_changes_come_with_intervals_and_a_missing_baseline_is_no_change_of_zero():
     page = rendered(samples.everything())
-    slower, inconclusive, _, new = rows(page.findall("table")[1])[1:]
+    slower, inconclusive, _, new = rows(page.xpath("//table[.//th='Metric']")[0])[1:]
     assert slower[3:] == ["22.4 ms", "20 ms", "+12.0%", "+10.0% to +14.0% at 99%", "❌ slower"]
     assert inconclusive[-1] == "inconclusive, needs about 80 pairs"
     assert new[3:] == ["20 ms", "", "", "", "no baseline"]
@@ -81,7 +81,7 @@ def test_a_gate_that_could_not_fail_is_a_warning():
 def test_text_from_devices_and_forks_stays_inert():
     page = rendered(samples.hostile())
     own = {"div", "h2", "h3", "p", "pre", "code", "strong", "em", "ul", "li", "blockquote"}
-    own |= {"table", "thead", "tbody", "tr", "th", "td"}
+    own |= {"table", "thead", "tbody", "tr", "th", "td", "br", "details", "summary"}
     assert {element.tag for element in page.iter()} <= own
     assert "@someone" in page.text_content()
     prose = " ".join(page.xpath("//text()[not(ancestor::code)]"))
@@ -94,6 +94,7 @@ def test_a_long_summary_is_cut_between_blocks(limit):
     text = summary(run(*red), limit)
     assert len(text.encode()) <= limit
     assert text.count("```") % 2 == 0
+    assert text.count("<details>") == text.count("</details>")
     assert text.count("### ") == text.count("mlbench run")
     assert ("Failed" in text) == (limit > 0)
     assert ("Cut to fit" in text) == (limit >= 100)

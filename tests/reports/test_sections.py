@@ -5,14 +5,13 @@ from mlbench.reports.console.summary import print_summary
 from mlbench.reports.junit import junit_xml
 from mlbench.reports.markdown import summary
 from mlbench.reports.sections import section_lines
-from mlbench.results.check import CheckResult
 from mlbench.results.sections import Bar, Bars, Table
 
 from tests.reports import samples
 
 
 def lines(*sections):
-    return list(section_lines([CheckResult(status="failed", message="", sections=sections)], "", 2))
+    return list(section_lines(sections, "", 2))
 
 
 def test_every_text_report_shows_the_sections_of_a_plug_in(capsys):

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 from typing import Literal
 
-from mlbench.reports import findings
+from mlbench.reports import evidence, findings
+from mlbench.reports.causes import SINCE_WORDS, causes, opening_lines, variants
 from mlbench.reports.findings import Finding
 from mlbench.reports.verdict import WORDS, run_fault, run_status
 from mlbench.reports.wording import safe_line, tokens_read_once
@@ -35,11 +36,13 @@ def annotations(result: RunResult) -> list[Annotation]:
     status = run_status(result)
     if status in ("failed", "error") and (fault := run_fault(result) or result.message):
         found.append(_annotation(None, "error", f"{WORDS[status]}: {result.name}", [fault]))
-    for cause in findings.causes(result):
+    for cause in causes(result):
         for place, part in _by_place(cause):
             title = f"{WORDS[part.first.status]}: {part.subject}"
+            title += f" ({SINCE_WORDS[since]})" if (since := part.first.since) else ""
             found.append(_annotation(place, "error", title, _cause_lines(part)))
-    found += [_annotation(None, "warning", result.name, [line]) for line in result.warnings]
+    general = [*findings.quarantines(result), *result.warnings]
+    found += [_annotation(None, "warning", result.name, [line]) for line in general]
     flagged = findings.flags(result)
     flaky = [each for each in flagged if each.message.startswith(findings.FLAKY)]
     expected = [each for each in flagged if not each.message.startswith(findings.FLAKY)]
@@ -70,11 +73,11 @@ def _place_in_repository(case: CaseResult) -> Place | None:
 
 def _cause_lines(cause: Finding) -> list[str]:
     case = cause.first
-    details = findings.evidence(case)[:_EVIDENCE_LINES] or findings.last_words(case, 5)
-    lines = [cause.message, *(safe_line(line, 250) for line in details), findings.remedy(case)]
+    details = opening_lines(cause, 5)[:_EVIDENCE_LINES]
+    lines = [cause.message, *(safe_line(line, 250) for line in details), evidence.remedy(case)]
     if len(cause.cases) > 1:
         lines.append("in: " + cause.named(5))
-    for each in findings.variants(cause)[:_VARIANTS]:
+    for each in variants(cause)[:_VARIANTS]:
         lines.append(safe_line(f"but {each.named(1)}: {each.message}", 300))
     return [*lines, case.again and f"again: {case.again}"]
 

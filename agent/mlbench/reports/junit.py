@@ -12,7 +12,7 @@ from junit_xml import TestCase, TestSuite
 from mlbench.base.secrets import masked
 from mlbench.base.spec import Status
 from mlbench.base.text import printable
-from mlbench.reports import findings
+from mlbench.reports import evidence, findings
 from mlbench.reports.sections import section_lines
 from mlbench.reports.verdict import OUTCOME_WORDS, run_fault, run_status
 from mlbench.results.check import SuiteTest
@@ -106,7 +106,10 @@ def _case_elements(case: CaseResult, strict: bool) -> list[Element]:
     notes = [*findings.flags_of(case), *(f"warning: {w}" for w in findings.case_warnings(case))]
     if len(case.attempts) > 1:
         notes += [f"attempt {number}: {text}" for number, text in _attempts(case)]
-    notes += section_lines(case.checks, case.dir, _SECTION_LINES)
+        logs = enumerate(evidence.attempt_logs(case), 1)
+        notes += [f"log of attempt {number}: {path}" for number, path in logs if path]
+    sections = [each for check in case.checks for each in check.shown_sections()]
+    notes += section_lines([*sections, *case.sections], case.dir, _SECTION_LINES)
     own = TestCase(case.id, case.stage, stdout=findings.log_excerpt(case), stderr="\n".join(notes))
     if case.place and not strict:
         own.file, own.line = case.place.file, case.place.line
@@ -142,8 +145,8 @@ def _mark(test: TestCase, status: Status, message: str, text: str, code: str | N
 
 
 def _explanation(case: CaseResult) -> str:
-    lines = [findings.reason(case), *findings.evidence(case), findings.remedy(case)]
-    lines += findings.exhibits(case, 5)
+    lines = [findings.reason(case), *evidence.evidence(case), evidence.remedy(case)]
+    lines += evidence.exhibits(case, 5)
     labelled = {"device": case.device, "again": case.again}
     lines += [f"{label}: {value}" for label, value in labelled.items() if value]
     return "\n".join(filter(None, lines))
@@ -178,6 +181,7 @@ def _suite_properties(suite: _Suite, result: RunResult, strict: bool) -> Propert
         "mlbench.version": result.mlbench_version,
         "run.commit": result.commit,
         "run.message": result.message,
+        "run.quarantined": ",".join(each.device for each in result.quarantined),
         "run.shard": f"{result.shard.index}/{result.shard.count}" if result.shard else "",
     }
     for device, case in {case.device: case for case in suite.cases if case.facts}.items():
@@ -193,6 +197,7 @@ def _suite_properties(suite: _Suite, result: RunResult, strict: bool) -> Propert
 def _case_properties(case: CaseResult) -> Properties:
     found = {"device": case.device or "", "device.model": case.facts.model if case.facts else ""}
     found["tags"] = ",".join(case.tags)
+    found["since"] = case.since or ""
     found["flaky"] = "true" if case.flaky else ""
     found["expected_failure"] = case.expected_failure
     if len(case.attempts) > 1:

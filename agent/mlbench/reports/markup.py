@@ -50,3 +50,13 @@ def table(header: list[str], alignment: str, rows: Iterable[list[str]]) -> str:
     """Cells are Markdown already. `alignment` has an l, c or r for each column."""
     rules = [{"l": ":--", "c": ":-:", "r": "--:"}[letter] for letter in alignment]
     return "\n".join(f"| {' | '.join(row)} |" for row in (header, rules, *rows))
+
+
+def folded(title: str, content: str) -> str:
+    """`title` is our own words, never a user's or a device's. `content` is Markdown already."""
+    return f"<details><summary>{title}</summary>\n\n{content}\n\n</details>"
+
+
+def size(block: str) -> int:
+    """In bytes, with the blank line after it."""
+    return len(block.encode()) + 2

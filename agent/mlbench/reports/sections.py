@@ -1,19 +1,18 @@
-"""The sections of a check as plain lines, for the reports that cannot draw."""
+"""The sections of a check or a monitor as plain lines, for the reports that cannot draw."""
 
 from collections.abc import Iterator, Sequence
 
 from mlbench.base.text import one_line, plural
 from mlbench.reports.wording import quantity
-from mlbench.results.check import CheckResult
 from mlbench.results.sections import Bars, Diagram, FileLink, Section, Table, Text
 
 _BAR_WIDTH = 20
 _WIDEST_PADDING = 40
 
 
-def section_lines(checks: Sequence[CheckResult], folder: str, most: int) -> Iterator[str]:
+def section_lines(sections: Sequence[Section], folder: str, most: int) -> Iterator[str]:
     """`folder` is the case's. Each section gives its title and up to `most` entries."""
-    for section in (each for check in checks for each in check.shown_sections()):
+    for section in sections:
         if isinstance(section, FileLink):
             yield f"{section.title or 'file'}: {folder}{'/' * bool(folder)}{section.path}"
             continue

@@ -1,6 +1,7 @@
 """Untrusted text and figures, made fit for any report."""
 
 import math
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -10,6 +11,7 @@ from mlbench.base.text import format_duration, one_line
 from mlbench.results.metric import Change, MetricResult
 
 LINE_WIDTH = 1000
+_BROKEN_BUDGET = re.compile(r"[^;]{0,80} is (?:above|below) the (max|min) of [^;]*")
 _tokens: ContextVar[list[str] | None] = ContextVar("tokens", default=None)
 
 
@@ -58,6 +60,16 @@ def interval(change: Change) -> str:
         return "too few runs for an interval"
     bounds = f"{percent_change(change.low)} to {percent_change(change.high)}"
     return f"{bounds} at {change.confidence * 100:.6g}%"
+
+
+def metric_verdict(metric: MetricResult) -> str:
+    """Why it failed, if it did; a broken budget is the reason whatever the base says."""
+    if metric.status != "failed":
+        return change_verdict(metric)
+    if broken := _BROKEN_BUDGET.search(metric.message):  # release 1.0 stores no `max` or `min`
+        return f"{'over budget' if broken[1] == 'max' else 'too low'}: {broken[0].strip()}"
+    blamed = metric.change and metric.change.verdict in ("slower", "inconclusive")
+    return change_verdict(metric) if blamed else metric.message or "failed"
 
 
 def change_verdict(metric: MetricResult) -> str:

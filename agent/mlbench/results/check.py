@@ -3,6 +3,7 @@
 from mlbench.base.spec import Record, Status
 from mlbench.base.text import plural
 from mlbench.results.sections import Bar, Bars, Diagram, Node, Section, Sections
+from mlbench.tensors.replay.result import Replay
 from mlbench.tensors.result import Comparison
 
 
@@ -61,6 +62,8 @@ class CheckResult(Record):
     """Tables, bars, diagrams, text and files, which the reports show below the message."""
     comparison: Comparison | None = None
     """Tensors, which the HTML report lets one explore."""
+    replay: Replay | None = None
+    """Operators, each judged on the inputs that the device gave it."""
     tests: list[SuiteTest] = []
     """Each becomes a test case of junit.xml."""
     pipeline: list[PipelineOperator] = []

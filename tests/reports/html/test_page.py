@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from mlbench import compare
 from mlbench.reports.comparison import as_run
-from mlbench.reports.html import data, details
+from mlbench.reports.html import data, tensors
 from mlbench.reports.html.page import html_page
 from mlbench.results.store import read_results
 from mlbench.tensors.result import Comparison, TensorResult
@@ -119,13 +119,13 @@ def test_the_room_left_over_beside_the_planes_is_blank(show):
 
 def test_failing_layers_are_drawn_above_the_tolerance_and_the_rest_below(show):
     plot = show(as_run(samples.comparison(), "dumps")).locator(".layers")
-    assert top_of(plot, ".dots.failed") < top_of(plot, ".limit") < top_of(plot, ".dots.passed")
+    assert top_of(plot, ".marks.failed") < top_of(plot, ".limit") < top_of(plot, ".marks.passed")
 
 
 def test_a_link_names_a_tensor_and_the_keyboard_moves_on(show):
     page = show(samples.everything(), {"case": DIVERGED, "tensor": "conv3"})
     expect(page.locator(".tensor h3")).to_have_text("conv3")
-    page.get_by_role("slider").press("ArrowRight")
+    page.get_by_role("slider", name="by layer").press("ArrowRight")
     expect(page.locator(".tensor h3")).to_have_text("conv4")
     assert page.url.endswith("tensor=conv4")
 
@@ -151,7 +151,7 @@ def test_a_tensor_that_fails_only_through_nan_is_not_drawn_within_the_tolerance(
         TensorResult(name="b", file="b", status="failed", bad_elements=1, **known),
     ]
     plot = show(as_run(Comparison(status="failed", tensors=tensors), "nan")).locator(".layers")
-    assert top_of(plot, ".dots.failed") < top_of(plot, ".limit")
+    assert top_of(plot, ".marks.failed") < top_of(plot, ".limit")
 
 
 def test_a_metric_shows_both_samples_and_a_trend_for_each_device(show):
@@ -225,7 +225,7 @@ def test_ten_thousand_cases_with_long_logs_fit_and_the_red_one_keeps_its_details
 
 
 def test_of_a_huge_comparison_the_stretch_around_the_divergence_is_kept(show, monkeypatch):
-    monkeypatch.setattr(details, "_TENSORS", 10)
+    monkeypatch.setattr(tensors, "_TENSORS", 10)
     page = show(as_run(samples.comparison(), "dumps"))
     expect(page.locator(".tensor h3")).to_have_text("conv17")
     expect(page.locator(".tensor canvas")).to_have_count(3)

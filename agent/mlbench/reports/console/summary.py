@@ -5,13 +5,14 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from mlbench.base.text import plural
-from mlbench.reports import findings, grid, verdict
+from mlbench.reports import evidence, findings, grid, verdict
+from mlbench.reports.causes import SINCE_WORDS, RedCause, causes, opening_lines, variants
 from mlbench.reports.console.terminal import cell_width, fitted, inert, is_terminal, painted, say
 from mlbench.reports.findings import Finding
 from mlbench.reports.wording import (
-    change_verdict,
     duration,
     interval,
+    metric_verdict,
     percent_change,
     quantity,
     some_of,
@@ -37,16 +38,16 @@ _TableRow = tuple[str, str, Sequence[CaseResult]]
 
 @tokens_read_once()
 def print_summary(result: RunResult, out: Path) -> None:
-    causes = findings.causes(result)
-    few = sum(len(cause.cases) for cause in causes) <= _RED_CASES
+    found = causes(result)
+    few = sum(len(cause.cases) for cause in found) <= _RED_CASES
     shown, commands = (_RED_CASES, _RED_CASES) if few else (_CAUSES, _COMMANDS_PER_CAUSE)
     sections = [
         _table(result.cases),
         _metrics(result),
         _updates(result),
         _remarks(result),
-        *(_cause(cause, out, commands) for cause in causes[:shown]),
-        _more(len(causes) - shown, "cause"),
+        *(_cause(cause, out, commands) for cause in found[:shown]),
+        _more(len(found) - shown, "cause"),
         _kept_folders(result),
         _closing(result, out),
     ]
@@ -67,7 +68,7 @@ def _table_rows(cases: Sequence[CaseResult]) -> list[_TableRow]:
     rows: list[_TableRow] = []
     for stage in stages:
         where = plural(len(stage.cells), "device") if len(stage.cells) > 1 else min(stage.cells)
-        rows.append((stage.label, where, [case for cell in stage.cells.values() for case in cell]))
+        rows.append((stage.label, where, stage.cases))
     if len(rows) > _TABLE_ROWS:
         rows.sort(key=lambda row: not any(case.red for case in row[2]))
     return rows
@@ -107,23 +108,28 @@ def _widths(rows: list[list[str]]) -> list[int]:
     return widths
 
 
-def _cause(cause: Finding, out: Path, commands: int) -> Iterator[str]:
+def _cause(cause: RedCause, out: Path, commands: int) -> Iterator[str]:
     case = cause.first
     word = painted(case.status.upper(), case.status)
-    yield f"{word} {inert(f'{cause.subject}: {cause.message}')}"
-    lines = findings.evidence(case) or [f"| {line}" for line in findings.last_words(case, 8)]
+    since = f" ({SINCE_WORDS[case.since]})" if case.since else ""
+    yield f"{word} {inert(f'{cause.subject}{since}: {cause.message}')}"
+    if cause.shared:
+        yield inert(f"  {cause.shared}")
+    lines = opening_lines(cause, 8, log_margin="| ")
     if lines and len(cause.cases) > 1:
         yield inert(f"  in {case.id}:")
     yield from (inert(f"  {line}", 400) for line in lines[:_EVIDENCE_LINES])
     yield from (f"  {line}" for line in _more(len(lines) - _EVIDENCE_LINES, "line"))
-    yield from (inert(f"  {line}", 400) for line in findings.exhibits(case, 5)[:_EXHIBIT_LINES])
-    variants = findings.variants(cause)
-    yield from (inert(f"  but {v.named(1)}: {v.message}", 400) for v in variants[:_VARIANTS])
-    yield from (f"  {line}" for line in _more(len(variants) - _VARIANTS, "variant"))
-    if remedy := findings.remedy(case):
+    yield from (inert(f"  {line}", 400) for line in evidence.exhibits(case, 5)[:_EXHIBIT_LINES])
+    others = variants(cause)
+    yield from (inert(f"  but {v.named(1)}: {v.message}", 400) for v in others[:_VARIANTS])
+    yield from (f"  {line}" for line in _more(len(others) - _VARIANTS, "variant"))
+    if remedy := evidence.remedy(case):
         yield inert(f"  {remedy}")
-    if (log := findings.log_path(case)) and (case.log_head or case.log_tail):
+    if (log := evidence.log_path(case)) and (case.log_head or case.log_tail):
         yield inert(f"  log: {out / log}")
+    earlier = filter(None, evidence.attempt_logs(case)[:-1])
+    yield from (inert(f"  earlier attempt: {out / path}") for path in earlier)
     for each in cause.cases[:commands]:
         if each.again:
             yield _command("again", each.again)
@@ -153,7 +159,7 @@ def _measurement(metric: MetricResult) -> str:
         return text
     base = quantity(change.base_value, metric.unit)
     figures = f"{percent_change(change.ratio)} from {base} ({interval(change)})"
-    return f"{text}, {figures}: {change_verdict(metric)}"
+    return f"{text}, {figures}: {metric_verdict(metric)}"
 
 
 def _updates(result: RunResult) -> Iterator[str]:
@@ -174,7 +180,8 @@ def _remarks(result: RunResult) -> Iterator[str]:
     yield from _listed("SKIPPED", "skipped", findings.skips(result))
     yield from _listed("NOTE", "warning", findings.flags(result))
     yield from _listed("WARNING", "warning", findings.warnings(result))
-    yield from (f"{painted('WARNING', 'warning')} {inert(line)}" for line in result.warnings)
+    for line in [*findings.quarantines(result), *result.warnings]:
+        yield f"{painted('WARNING', 'warning')} {inert(line)}"
 
 
 def _listed(word: str, colour: str, found: list[Finding]) -> Iterator[str]:

@@ -9,10 +9,12 @@ from typing import Any
 from mlbench.base.secrets import masked
 from mlbench.base.text import printable
 from mlbench.reports import findings, grid, verdict
+from mlbench.reports.causes import GROUP_TITLES, RedCause, shared_by_failures
 from mlbench.reports.findings import Finding
 from mlbench.reports.html.details import Part, parts
+from mlbench.reports.html.trends import Trends
 from mlbench.reports.wording import safe_line
-from mlbench.results.run import RunResult
+from mlbench.results.run import CaseResult, RunResult
 
 DATA_BYTES = 9_000_000  # with the style and the script, the page stays under 10 MB
 _MESSAGE_WIDTH = 300
@@ -21,9 +23,10 @@ _FULL = 2000  # with less room than this, no further part is worth building
 _encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), allow_nan=False).encode
 
 
-def page_data(result: RunResult, history: Sequence[RunResult]) -> str:
-    index = _json(_index(result))
-    fitting = _fitting(parts(result, history), DATA_BYTES - _size(index))
+def page_data(result: RunResult, causes: list[RedCause], history: Sequence[RunResult]) -> str:
+    trends = Trends(result, history)
+    index = _json(_index(result, causes) | {"trend": trends.runs()})
+    fitting = _fitting(parts(result, causes, trends), DATA_BYTES - _size(index))
     return masked(f'{{"run":{index},"parts":{{{",".join(fitting)}}}}}')
 
 
@@ -64,17 +67,23 @@ def _plain(value: Any) -> Any:
     return value
 
 
-def _index(result: RunResult) -> dict[str, Any]:
+def _index(result: RunResult, causes: list[RedCause]) -> dict[str, Any]:
     """Cases are referred to by their position in `cases`."""
     position = {id(case): number for number, case in enumerate(result.cases)}
     devices = grid.devices_of(result.cases)
     column = {name: number for number, name in enumerate(devices)}
+    models = {case.device: case.facts.model for case in result.cases if case.facts}
+    rows = grid.case_rows(result.cases)
+    tags = {id(case): row.tag(case) for row in rows for case in row.cases}
+
+    def members(cases: Sequence[CaseResult]) -> list[int]:
+        return [position[id(case)] for case in cases]
 
     def listed(found: list[Finding]) -> list[list[Any]]:
-        return [[_short(f.message), [position[id(case)] for case in f.cases]] for f in found]
+        return [[_short(each.message), members(each.cases)] for each in found]
 
     return {
-        **result.model_dump(exclude={"cases", "shard", "message", "warnings"}),
+        **result.model_dump(exclude={"cases", "shard", "message", "warnings", "quarantined"}),
         "status": verdict.run_status(result),
         "headline": verdict.headline(result),
         "note": _short(verdict.run_note(result), 4000),
@@ -83,15 +92,26 @@ def _index(result: RunResult) -> dict[str, Any]:
         "words": verdict.OUTCOME_WORDS,
         "devices": devices,
         "noDevice": column.get(grid.NO_DEVICE),
+        "models": [models.get(name, "") for name in devices],
         "cases": [
-            [c.id, verdict.outcome(c), column[grid.device_of(c)], round(c.duration_s, 3)]
+            [
+                c.id,
+                verdict.outcome(c),
+                column[grid.device_of(c)],
+                round(c.duration_s, 3),
+                tags[id(c)],
+            ]
             for c in result.cases
         ],
-        "rows": [
-            _row(row.label, [position[id(c)] for cell in row.cells.values() for c in cell], result)
-            for row in grid.case_rows(result.cases)
+        # The label is null where it is the id of the row's first case.
+        "rows": [[None if r.label == r.cases[0].id else r.label, members(r.cases)] for r in rows],
+        "groups": GROUP_TITLES,
+        "causes": [
+            [_short(c.message), members(c.cases), c.group, c.first.since, _short(c.shared)]
+            for c in causes
         ],
-        "causes": listed(findings.causes(result)),
+        "shared": _short(shared_by_failures(result, causes)),
+        "quarantines": list(map(_short, findings.quarantines(result)[:_REMARKS])),
         "flags": listed(findings.flags(result)[:_REMARKS]),
         "skips": listed(findings.skips(result)[:_REMARKS]),
         "noBaseline": listed(findings.missing_baselines(result)[:_REMARKS]),
@@ -100,11 +120,6 @@ def _index(result: RunResult) -> dict[str, Any]:
             + findings.warnings(result)[:_REMARKS]
         ),
     }
-
-
-def _row(label: str, members: list[int], result: RunResult) -> list[Any]:
-    """The label is null where it is the id of the row's first case."""
-    return [None if label == result.cases[members[0]].id else label, members]
 
 
 def _short(text: str, width: int = _MESSAGE_WIDTH) -> str:

@@ -1,31 +1,22 @@
 """Joins the page's frame, style, script and data."""
 
 import hashlib
+import re
 from base64 import b64encode
 from collections.abc import Sequence
 from html import escape
 from pathlib import Path
 from string import Template
 
-from mlbench.reports import findings
+from mlbench.reports.causes import causes
 from mlbench.reports.html.data import page_data
 from mlbench.reports.verdict import headline
 from mlbench.reports.wording import safe_line, tokens_read_once
 from mlbench.results.run import RunResult
 
 _ASSETS = Path(__file__).with_name("assets")
-_STYLES = ("page.css", "charts.css")
-_SCRIPTS = (
-    "dom.js",
-    "charts.js",
-    "layers.js",
-    "tensors.js",
-    "metrics.js",
-    "sections.js",
-    "case.js",
-    "overview.js",
-    "app.js",
-)
+_STYLES = ("page.css", "widgets.css", "views.css", "charts.css", "narrow.css")
+_IMPORT = re.compile(r'^import \{[^}]*\} from "([^"]+)";\n', re.MULTILINE)
 _CAUSES_WITHOUT_SCRIPT = 20
 
 
@@ -33,23 +24,34 @@ _CAUSES_WITHOUT_SCRIPT = 20
 def html_page(result: RunResult, history: Sequence[RunResult] = ()) -> str:
     """`history` holds earlier runs, for the trend of each metric."""
     style = "".join(map(_asset, _STYLES))
-    script = '"use strict";\n' + "".join(map(_asset, _SCRIPTS))
-    causes = findings.causes(result)[:_CAUSES_WITHOUT_SCRIPT]
+    script = '"use strict";\n' + _joined(_ASSETS / "app.js", set())
+    found = causes(result)
+    listed = (f"{each.subject}: {each.message}" for each in found[:_CAUSES_WITHOUT_SCRIPT])
     return Template(_asset("page.html")).substitute(
         name=_text(result.name),
         headline=_text(headline(result)),
-        causes="".join(f"<li>{_text(f'{each.subject}: {each.message}')}</li>" for each in causes),
+        causes="".join(f"<li>{_text(line)}</li>" for line in listed),
         style=style,
         style_digest=_digest(style),
         script=script,
         script_digest=_digest(script),
         # Inside a script element only "<" can end the data or change how it is read.
-        data=page_data(result, history).replace("<", "\\u003c"),
+        data=page_data(result, found, history).replace("<", "\\u003c"),
     )
 
 
 def _asset(name: str) -> str:
     return (_ASSETS / name).read_text(encoding="utf-8")
+
+
+def _joined(module: Path, seen: set[Path]) -> str:
+    """The module after those that it imports, as one script. All share one scope there."""
+    if (module := module.resolve()) in seen:
+        return ""
+    seen.add(module)
+    source = module.read_text(encoding="utf-8")
+    imported = [_joined(module.parent / name, seen) for name in _IMPORT.findall(source)]
+    return "".join(imported) + _IMPORT.sub("", source).replace("\nexport ", "\n")
 
 
 def _text(text: str) -> str:

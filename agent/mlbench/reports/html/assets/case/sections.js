@@ -1,5 +1,11 @@
 // The sections by which any check shows details: text, tables, bars, diagrams and files.
 
+import { chart, extent, label } from "../base/charts.js";
+import { h, scrollable, svg } from "../base/dom.js";
+import { clipped, count, figure, quantity } from "../base/format.js";
+import { bar, table } from "../base/table.js";
+import { badge, fileLink, leftOut, lines } from "../base/widgets.js";
+
 const NODE = { width: 168, gapX: 36, gapY: 24, head: 50, gauge: 20 };
 
 /** Gives each node a row, and a depth counted back from the nodes that feed nothing. */
@@ -59,7 +65,7 @@ function diagram({ title, nodes, note }) {
     const d = `M${x1} ${y1}C${x1 + 20} ${y1} ${x2 - 26} ${y2} ${x2} ${y2}m-5 -4l5 4l-5 4`;
     return svg("path.edge", { d });
   };
-  const plot = chart(
+  const drawing = chart(
     "diagram",
     (depth + 1) * (NODE.width + NODE.gapX) - NODE.gapX + 2,
     rows * (height + NODE.gapY),
@@ -67,16 +73,13 @@ function diagram({ title, nodes, note }) {
     spots.map((to) => to.node.inputs.map((id) => places.has(id) && edge(places.get(id), to))),
     spots.map((spot) => nodeBox(spot.node, x(spot), y(spot), height)),
   );
-  return [h("div.scroll", { tabindex: 0 }, plot), note && h("p.note.warning", note)];
+  return [scrollable(h("div.scroll", drawing)), note && h("p.note.warning", note)];
 }
 
-function bars({ bars: amounts, unit }) {
+function bars({ bars: amounts, unit }, key) {
   const longest = extent(amounts.map(({ value }) => Math.abs(value)))[1] || 1;
-  const bar = ({ value, marked }) =>
-    h(`div.bar.${marked ? "failed" : "measured"}`, {
-      style: { width: `${(100 * Math.abs(value)) / longest}%` },
-    });
   return table(
+    key,
     [
       {
         title: "Name",
@@ -84,10 +87,14 @@ function bars({ bars: amounts, unit }) {
         cell: (each) => [each.label, each.marked && [" ", badge("failed", "at fault")]],
       },
       { title: "Amount", kind: "number", cell: ({ value }) => quantity(value, unit) },
-      { title: "Against the largest", kind: "wide", cell: bar },
+      {
+        title: "Against the largest",
+        kind: "wide",
+        cell: ({ value, marked }) => bar(value, longest, marked ? "failed" : "measured"),
+      },
       { title: "Note", kind: "muted", optional: true, cell: ({ note }) => note },
     ],
-    amounts,
+    /** @type {any[]} */ (amounts),
     { pageSize: 20 },
   );
 }
@@ -95,17 +102,14 @@ function bars({ bars: amounts, unit }) {
 const cellText = (value) =>
   typeof value === "number" && !Number.isInteger(value) ? figure(value) : String(value ?? "");
 
-function plainTable({ columns, rows }) {
+function plainTable({ columns, rows }, key) {
   const column = (title, index) => ({
     title,
     kind: rows.some((row) => typeof row[index] === "number") ? "number" : "",
     cell: (row) => cellText(row[index]),
   });
-  return table(columns.map(column), rows, { pageSize: 20 });
+  return table(key, columns.map(column), rows, { pageSize: 20 });
 }
-
-const fileLink = (path, text) =>
-  path && h("a", { href: path.split("/").map(encodeURIComponent).join("/") }, text);
 
 const SECTIONS = {
   text: ({ text }) => lines([text]),
@@ -115,10 +119,10 @@ const SECTIONS = {
   file: ({ href, path }) => h("p.mono", fileLink(href, path) || path),
 };
 
-const sectionView = (section) =>
+export const sectionView = (section, key) =>
   h(
     "figure",
     section.title && h("figcaption", section.title),
-    SECTIONS[section.kind](section),
+    SECTIONS[section.kind](section, key),
     section.more > 0 && leftOut(`${count(section.more)} more`),
   );

@@ -1,0 +1,37 @@
+"""How the summary writes outcomes, cases and advice."""
+
+from mlbench.reports.findings import Finding
+from mlbench.reports.markup import code, escape
+from mlbench.reports.wording import safe_line
+
+SIGNS = {
+    "failed": "❌",
+    "error": "🔌",
+    "flaky": "🔁",
+    "expected": "☑️",
+    "passed": "✅",
+    "skipped": "⏭️",
+}
+
+
+def who(finding: Finding, *, in_table: bool = False) -> str:
+    case = finding.first
+    if len(finding.cases) > 1:
+        return escape(finding.subject, 200)
+    device = f" on {escape(case.device, 60)}" if case.device else ""
+    return code(case.id, in_table=in_table) + device
+
+
+def some_cases(finding: Finding, shown: int) -> str:
+    names = ", ".join(code(case.id) for case in finding.cases[:shown])
+    rest = len(finding.cases) - shown
+    return f"{names} and {rest:,} more" if rest > 0 else names
+
+
+def with_code(text: str) -> str:
+    """Remedies and warnings put commands between backticks, and those alone keep their meaning."""
+    pieces = safe_line(text).split("`")
+    if len(pieces) % 2 == 0 or not all(piece.strip() for piece in pieces[1:-1]):
+        return escape(text)
+    words = (code(piece) if index % 2 else escape(piece) for index, piece in enumerate(pieces))
+    return " ".join(filter(None, words)).replace("` .", "`.").replace("` ,", "`,")
