@@ -10,6 +10,7 @@ from mlbench.manifest.recipe import RecipeContext
 from mlbench.runtimes.onnxruntime.compare_layers import CompareLayers
 from mlbench.runtimes.onnxruntime.dump_layers import files
 from mlbench.runtimes.onnxruntime.dump_layers.dump import dump
+from onnxruntime import quantization
 
 NET = """
 net (float[batch, 3, 8, 8] image) => (float[batch, 5] logits) {
@@ -50,3 +51,11 @@ def dumped(folder, model, side=None, step="expected", **parameters):
     dump(json.loads(values["job"]))
     with np.load(files.LAYERS) as layers, np.load(files.INPUTS) as inputs:
         return dict(layers), dict(inputs)
+
+
+class Calibration(quantization.CalibrationDataReader):
+    def __init__(self, feed):
+        self.feeds = iter([feed])
+
+    def get_next(self):
+        return next(self.feeds, None)

@@ -13,20 +13,16 @@ from mlbench.runtimes.onnxruntime.dump_layers.refusal import Refusal, Unequipped
 from onnx.reference import ReferenceEvaluator
 from onnxruntime import quantization
 
-from tests.runtimes.onnxruntime.models import WEIGHTS, dumped, net, parsed
+from tests.runtimes.onnxruntime.models import WEIGHTS, Calibration, dumped, net, parsed
 from tests.support import require
+
+pytestmark = pytest.mark.usefixtures("here")
 
 BATCH = {"batch": 2}
 LAYERS = ["conv", "relu", "pool", "flat", "product", "logits"]
 TWO_INPUTS = parsed(
     "g (float[n, 2] x, int64[n] ids) => (float[n, 2] y, int64[n] z) { y = Neg (x) z = Neg (ids) }"
 )
-
-
-@pytest.fixture(autouse=True)
-def here(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    return tmp_path
 
 
 def test_it_asks_the_device_for_python_3_9_numpy_and_onnxruntime_only():
@@ -179,14 +175,6 @@ def test_nodes_on_the_cpu_fail_unless_it_is_listed(here, monkeypatch):
     assert list(dumped(here, net(), {"providers": ["azure", "cpu"]}, dims=BATCH)[0]) == LAYERS
     with pytest.raises(Refusal, match=r"fell back to the CPU: .*MaxPool"):
         dumped(here, net(), {"providers": "azure"}, dims=BATCH)
-
-
-class Calibration(quantization.CalibrationDataReader):
-    def __init__(self, feed):
-        self.feeds = iter([feed])
-
-    def get_next(self):
-        return next(self.feeds, None)
 
 
 @pytest.mark.parametrize("per_channel", [False, True])

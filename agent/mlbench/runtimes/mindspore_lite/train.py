@@ -6,9 +6,9 @@ a run names its `file`, and a conversion names its `script` and the target that 
 
 import os
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, model_validator
 
 from mlbench.base.spec import OneOrMore, Spec
 from mlbench.lab.selector import HOST, Selector
@@ -18,6 +18,7 @@ from mlbench.runtimes.mindspore_lite.benchmark_train import NUMBER
 from mlbench.runtimes.mindspore_lite.cells import Conversion, Run, runs_of
 from mlbench.runtimes.mindspore_lite.model_list import read_model_list
 from mlbench.runtimes.mindspore_lite.release import TARGETS, TargetName, find_archive
+from mlbench.runtimes.switch import OrSwitch
 
 _DATA = "input_output"
 _VALGRIND_LOG = "valgrind.log"
@@ -70,14 +71,8 @@ class Train(Recipe):
     """Run x86 under valgrind, and fail on a memory error."""
     libcxx: dict[Literal["arm64", "arm32"], str] = {}
     """A `libc++_shared.so` on the host for a target, in place of the one on the phone."""
-    export: Export | None = None
+    export: Annotated[Export | None, OrSwitch] = None
     """Export the models first. `true` takes the defaults."""
-
-    @field_validator("export", mode="before")
-    @classmethod
-    def _from_switch(cls, value: Any) -> Any:
-        switches: dict[str, Any] = {"true": {}, "yes": {}, "false": None, "no": None, "": None}
-        return switches.get(str(value).lower(), value)
 
     @model_validator(mode="after")
     def _valgrind_has_a_target(self) -> "Train":

@@ -19,6 +19,7 @@ from mlbench.runtimes.onnxruntime.dump_layers.model_file import read_graph
 from mlbench.runtimes.onnxruntime.dump_layers.refusal import Refusal
 from mlbench.runtimes.onnxruntime.parameters import Inputs, Side
 from mlbench.runtimes.script import script
+from mlbench.runtimes.switch import OrSwitch
 from mlbench.tensors.options import CompareOptions
 
 _PROGRAM = Path(files.__file__).parent
@@ -59,6 +60,9 @@ class CompareLayers(Recipe):
     """Compare quantized tensors as floats. The default is to do so between two models."""
     compare: CompareOptions = Field(default_factory=CompareOptions)
     """The options of the `tensors` check, such as `max_err` and `per_tensor`."""
+    replay: Annotated[dict[str, Any] | None, OrSwitch] = None
+    """Judge each operator of the actual run by replay, with no expected run and no tolerance:
+    `true`, or the options of the `replay` check."""
 
     @model_validator(mode="after")
     def _each_side_has_a_model(self) -> "CompareLayers":
@@ -67,7 +71,17 @@ class CompareLayers(Recipe):
                 raise ValueError(f"`{name}` has no `model`. Give one there, or for both.")
         if "*" in self.inputs and not self.inputs["*"].file:
             raise ValueError('"*" in `inputs` stands for an .npz of inputs. Give its file.')
+        if self.replay is not None:
+            self._fits_replay()
         return self
+
+    def _fits_replay(self) -> None:
+        if self.compare.model_fields_set:
+            raise ValueError("`replay` has no `compare`. Move its criteria to `replay.end_to_end`.")
+        if keys := sorted(self.expected.model_fields_set - {"model"}):
+            raise ValueError(f"`replay` has no expected run. Remove `{keys[0]}` from `expected`.")
+        if keys := sorted({"model", "inputs", "actual"}.intersection(self.replay or ())):
+            raise ValueError(f"the recipe sets `{keys[0]}` of the `replay` check. Remove it.")
 
     def _model_of(self, side: Side) -> str:
         return side.model or self.model or ""
@@ -77,6 +91,8 @@ class CompareLayers(Recipe):
         return len({os.path.normpath(self._model_of(s)) for s in (self.expected, self.actual)}) > 1
 
     def expand(self, context: RecipeContext) -> dict[str, Step]:
+        if self.replay is not None:
+            return {"actual": self._replay_step(context, self.replay)}
         if self.expected == self.actual and (self.actual.device or not context.device):
             raise InputError(
                 "`expected` and `actual` are the same run.",
@@ -85,6 +101,18 @@ class CompareLayers(Recipe):
         return {"expected": self._expected_step(context), "actual": self._actual_step(context)}
 
     def _expected_step(self, context: RecipeContext) -> Step:
+        step = self._first_step(self.expected, Selector(name=HOST), context.root)
+        return step | {"pull": [files.LAYERS, files.INPUTS, files.OUTLINE]}
+
+    def _replay_step(self, context: RecipeContext, options: dict[str, Any]) -> Step:
+        step = self._first_step(self.actual, context.device or Selector(name=HOST), context.root)
+        step["vars"]["reference"] = self._model_of(self.expected)
+        sides = {"model": "${{ vars.reference }}", "actual": files.SAMPLES}
+        step["checks"].append({"replay": options | sides})
+        return step
+
+    def _first_step(self, side: Side, default: Selector, root: Path) -> Step:
+        """The one that makes the inputs."""
         inputs, pushes = {}, []
         for number, (name, given) in enumerate(self.inputs.items()):
             inputs[name] = given.model_dump(exclude_none=True)
@@ -92,9 +120,9 @@ class CompareLayers(Recipe):
                 inputs[name] |= {"file": f"given/{number}", "source": os.path.basename(given.file)}
                 pushes.append({"from": given.file, "to": inputs[name]["file"]})
         job = {"inputs": inputs, "is_actual": False}
-        step = self._step(self.expected, Selector(name=HOST), context.root, job)
+        step = self._step(side, default, root, job)
         step["vars"]["files"] += pushes
-        return step | {"pull": [files.LAYERS, files.INPUTS, files.OUTLINE]}
+        return step
 
     def _actual_step(self, context: RecipeContext) -> Step:
         job = {
@@ -116,8 +144,9 @@ class CompareLayers(Recipe):
         device = side.device or default
         job = job | side.model_dump(include=_SESSION_KEYS)
         job |= self.model_dump(include={"dims", "seed", "layers"})
+        job["replay"] = self.replay is not None
         for key, value in (("weights", self.weights), ("dequantize", self.dequantize)):
-            job[key] = self._two_models if value is None else value
+            job[key] = (self._two_models and not job["replay"]) if value is None else value
         pythons = _pythons(side.python, root, on_host=HOST in (device.name, device.kind))
         external = side.external_data or ([] if side.model else self.external_data)
         program = [

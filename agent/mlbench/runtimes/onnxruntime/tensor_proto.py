@@ -27,6 +27,8 @@ SUFFIXES = (".pb",)
 
 _DIMS, _DATA_TYPE, _NAME, _RAW_DATA, _EXTERNAL_DATA = 1, 2, 8, 9, 13
 _FLOAT_DATA, _INT32_DATA, _INT64_DATA, _DOUBLE_DATA, _UINT64_DATA = 4, 5, 7, 10, 11
+_ITEMS = 3  # of a sequence, a map or an optional
+_NAME_BYTES = 256
 _DTYPES = {
     1: "float32",
     2: "uint8",
@@ -91,6 +93,24 @@ def _damaged(path: str) -> BadTensor:
 
 def _tensor(file: Opened, data: memoryview) -> Tensor:
     found = _fields(file, data)
+    container = BadTensor(
+        file.path,
+        "an ONNX sequence, map or optional, not a tensor.",
+        "Save each of its tensors in a file of its own, or leave it out with `ignore`.",
+    )
+    if found[_ITEMS]:
+        raise container
+    try:
+        return _described(file, data, found)
+    except BadTensor:
+        # Those begin with their name, where a tensor has its shape.
+        first = [data[one.start : one.end] for one in found[_DIMS] if one.wire_type != wire.VARINT]
+        if first and not found[_RAW_DATA] and min(first[0][:_NAME_BYTES], default=32) >= 32:
+            raise container from None
+        raise
+
+
+def _described(file: Opened, data: memoryview, found: defaultdict[int, list[Field]]) -> Tensor:
     if not found[_DATA_TYPE] or found[_DATA_TYPE][-1].wire_type != wire.VARINT:
         raise BadTensor(
             file.path, "not an ONNX TensorProto.", "Sequences, maps and models cannot be compared."

@@ -1,24 +1,23 @@
-"""Runs the model once, and saves its inputs and the chosen tensors."""
+"""Runs the model, and saves its inputs and the chosen tensors."""
 
 from __future__ import annotations
 
 import json
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from fnmatch import fnmatchcase
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
-from . import archive, files
+from . import archive, files, fusion
+from .batches import DataSet, data_set
 from .inputs import make_feed
-from .model_file import Graph, read_graph, write_with_outputs
+from .model_file import Graph, read_graph
+from .opened_model import first_run, open_model
 from .quantized import Source, activations, float_sources
 from .refusal import Refusal
-from .session import RUNTIME, open_session, placement
-
-# NumPy has none of these types. Cast takes the first group in every build that has them.
-_WIDENED = ("tensor(bfloat16", "tensor(float8")
-_LEFT_OUT = ("tensor(int4", "tensor(uint4", "tensor(int2", "tensor(uint2", "tensor(float4")
+from .session import RUNTIME
 
 
 def dump(job: Mapping[str, Any]) -> list[str]:
@@ -28,31 +27,66 @@ def dump(job: Mapping[str, Any]) -> list[str]:
     outline: dict[str, Any] = {"outputs": graph.outputs, "activations": activations(graph)}
     if job["is_actual"]:
         outline = json.loads(Path(files.OUTLINE).read_text(encoding="utf-8"))
-    sources = _chosen(graph, outline["activations"], job)
+    sources = _outside_kernels(_chosen(graph, outline["activations"], job), graph, job)
     _find_outputs([name for name in outline["outputs"] if name not in sources], graph, job)
     wanted = list(dict.fromkeys(name for source in sources.values() for name in source.reads()))
-    session, fetched = _session_for(wanted, graph, job)
-    feed = make_feed(session.get_inputs(), session.get_overridable_initializers(), job)
-    try:
-        results = session.run(list(fetched.values()), feed)
-    except Exception as error:
-        raise Refusal(f"{RUNTIME} cannot run the model: {error}") from None
-    where = placement(session, job)
-    values = {name: archive.as_numbers(results[at]) for at, name in enumerate(fetched)}
-    tensors = {
-        name: source.value(values)
-        for name, source in sources.items()
-        if all(part in values for part in source.reads())
-    }
-    count = archive.save(files.LAYERS, tensors)
-    if not job["is_actual"]:
-        archive.save(files.INPUTS, feed)
-        Path(files.OUTLINE).write_text(json.dumps(outline), encoding="utf-8")
+    opened = open_model(wanted, graph, job)
+    needed = opened.session.get_inputs()
+    data = data_set(make_feed(needed, opened.session.get_overridable_initializers(), job), needed)
+    opened, first, where = first_run(opened, next(data.batches()), graph, job)
+    saved = {name: one for name, one in sources.items() if set(one.reads()) <= first.keys()}
+    runs = chain([first], map(opened.run, islice(data.batches(), 1, None)))
+    tensors = (_tensors(saved, values) for values in runs)
+    if job["replay"]:
+        count = _save_samples(data, tensors)
+    else:
+        constants = graph.constants()
+        fixed = {name for name, source in saved.items() if source.tensor in constants}
+        count = _save_joined(data, tensors, fixed)
+        if not job["is_actual"]:
+            archive.save(files.INPUTS, data.feed)
+            Path(files.OUTLINE).write_text(json.dumps(outline), encoding="utf-8")
+    if data.rows:
+        where += f", on {data.rows:,} samples in batches of {data.batch_size:,}"
     lines = [f"{RUNTIME} ran the model on {where}, and {count:,} of its tensors were saved"]
-    if len(tensors) < len(sources):
-        left_out = [name for name in sources if name not in tensors]
+    if left_out := [name for name in sources if name not in saved]:
         lines.append(f"left out, as NumPy has no type for them: {', '.join(left_out[:20])}")
     return lines
+
+
+def _tensors(sources: Mapping[str, Source], values: Mapping[str, Any]) -> dict[str, Any]:
+    numbers = {name: archive.as_numbers(value) for name, value in values.items()}
+    return {name: source.value(numbers) for name, source in sources.items()}
+
+
+def _save_joined(data: DataSet, runs: Iterable[Mapping[str, Any]], fixed: set[str]) -> int:
+    by_batch: dict[str, list[Any]] = {}
+    for tensors in runs:
+        for name, value in tensors.items():
+            if name not in fixed or name not in by_batch:
+                by_batch.setdefault(name, []).append(value)
+    return archive.save(files.LAYERS, {n: data.joined(by_batch.pop(n)) for n in list(by_batch)})
+
+
+def _save_samples(data: DataSet, runs: Iterable[Mapping[str, Any]]) -> int:
+    """Replay runs the reference on each batch as the device got it."""
+    os.makedirs(files.SAMPLES, exist_ok=True)
+    feeds, count = data.batches(), 0
+    for number, tensors in enumerate(runs):
+        feed = next(feeds)
+        count = archive.save(f"{files.SAMPLES}/{number}.npz", {**feed, **tensors}) - len(feed)
+    return count
+
+
+def _outside_kernels(
+    sources: Mapping[str, Source], graph: Graph, job: Mapping[str, Any]
+) -> dict[str, Source]:
+    """A comparison keeps the name of a float inside a kernel, for its value after quantizing."""
+    inside = fusion.inside_kernels(graph) if fusion.is_quantized(graph) else set()
+    restored = {} if job["replay"] else fusion.dequantized_as(graph)
+    stand_ins = {name: Source(restored[name]) for name in inside if name in restored}
+    chosen = {name: stand_ins.get(source.tensor, source) for name, source in sources.items()}
+    return {name: source for name, source in chosen.items() if inside.isdisjoint(source.reads())}
 
 
 def _matches(name: str, patterns: Sequence[str]) -> bool:
@@ -106,20 +140,3 @@ def _find_outputs(absent: Sequence[str], graph: Graph, job: Mapping[str, Any]) -
                 f"Its outputs: {', '.join(graph.outputs)}. "
                 "Under `compare`, give the partner in `pairs`, or list it in `ignore`.",
             )
-
-
-def _session_for(
-    wanted: Sequence[str], graph: Graph, job: Mapping[str, Any]
-) -> tuple[Any, dict[str, str]]:
-    """The session, and the output that holds each wanted tensor."""
-    added = [name for name in wanted if name not in graph.outputs]
-    write_with_outputs(files.MODEL, files.OPENED_MODEL, added, {})
-    session = open_session(files.OPENED_MODEL, job)
-    types = {output.name: output.type for output in session.get_outputs()}
-    copies = {name: f"{name}:float32" for name in wanted if types[name].startswith(_WIDENED)}
-    if copies:
-        del session
-        write_with_outputs(files.MODEL, files.OPENED_MODEL, added, copies)
-        session = open_session(files.OPENED_MODEL, job)
-    readable = [name for name in wanted if not types[name].startswith(_LEFT_OUT)]
-    return session, {name: copies.get(name, name) for name in readable}

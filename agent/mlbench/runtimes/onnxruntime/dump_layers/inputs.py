@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import zipfile
 import zlib
 from collections.abc import Mapping, Sequence
@@ -10,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from . import narrow
 from .refusal import Refusal
 from .wire import integers, parts
 
@@ -17,6 +19,8 @@ ALL = "*"
 """Stands for every input, as the name of an .npz that holds them."""
 
 _NUMPY_NAMES = {"float": "float32", "double": "float64", "string": "str"}
+_PACKED = ("float4", "int4", "uint4", "int2", "uint2")
+_NPY_HEAD = 32
 # By TensorProto.DataType, from 1.
 _PROTO_DTYPES = ("f4", "u1", "i1", "u2", "i2", "i4", "i8", None, "?", "f2", "f8", "u4", "u8")
 _DIMS, _DATA_TYPE, _FLOATS, _INT32S, _INT64S, _RAW, _DOUBLES, _UINT64S = 1, 2, 4, 5, 7, 9, 10, 11
@@ -45,13 +49,15 @@ def make_feed(
                     f'this model has the input "{name}", which the expected model lacks.',
                     "Give the inputs of both models the same names.",
                 )
-            feed[name] = _random(given.get(name, {}), wanted, job)
+            feed[name] = _converted(_random(given.get(name, {}), wanted, job), wanted)
     return feed
 
 
 def _dtype(wanted: Any) -> Any:
     name = wanted.type[len("tensor(") : -1]
-    if not wanted.type.startswith("tensor(") or name.startswith(("bfloat", "float8", "float4")):
+    if narrow.name_in(wanted.type):
+        return np.dtype("float32")
+    if not wanted.type.startswith("tensor(") or name.lower().startswith(_PACKED):
         raise Refusal(
             f'the input "{wanted.name}" is a {wanted.type}, which NumPy cannot feed.',
             "Give the model a plain tensor there, followed by a Cast.",
@@ -93,7 +99,15 @@ def _random(given: Mapping[str, Any], wanted: Any, job: Mapping[str, Any]) -> An
 def _converted(array: Any, wanted: Any) -> Any:
     """Floats may be rounded. Any other value must stay as it is."""
     dtype = _dtype(wanted)
-    if (array.dtype.kind in "US") == (dtype.kind == "U"):
+    if name := narrow.name_in(wanted.type):
+        bits = narrow.bits_dtype(name)
+        if array.dtype.kind in "uV" and array.itemsize == bits.itemsize:  # as NumPy can save them
+            return narrow.from_bits(
+                array.astype(bits) if array.dtype.kind == "u" else array.view(bits), name
+            )
+        if array.dtype.kind in "fiub":
+            return narrow.from_bits(narrow.to_bits(array, name), name)
+    elif array.dtype.kind != "V" and (array.dtype.kind in "US") == (dtype.kind == "U"):
         with np.errstate(all="ignore"):
             converted = array.astype(dtype)
         if dtype.kind in "fU" or np.array_equal(converted, array):
@@ -104,13 +118,18 @@ def _converted(array: Any, wanted: Any) -> Any:
     )
 
 
+def _npy(stream: Any) -> Any:
+    head = stream.read(_NPY_HEAD)
+    stream.seek(0)
+    if b"'<f1'" in head:  # ml_dtypes saves float8_e5m2 so, and NumPy cannot read that back
+        stream = io.BytesIO(stream.read().replace(b"'<f1'", b"'|V1'", 1))
+    return np.lib.format.read_array(stream, allow_pickle=False)
+
+
 def _unpacked(given: Mapping[str, Any]) -> dict[str, Any]:
     try:
         with zipfile.ZipFile(given["file"]) as archive:
-            return {
-                name[: -len(".npy")]: np.load(archive.open(name), allow_pickle=False)
-                for name in archive.namelist()
-            }
+            return {name[: -len(".npy")]: _npy(archive.open(name)) for name in archive.namelist()}
     except (ValueError, EOFError, zipfile.BadZipFile) as error:
         raise Refusal(
             f"cannot read the inputs in {given['source']}: {error}",
@@ -124,10 +143,11 @@ def _read(given: Mapping[str, Any], wanted: Any, dims: Mapping[str, int]) -> Any
         if suffix == ".pb":
             return _tensor_proto(path.read_bytes())
         if suffix in (".bin", ".raw"):
-            values = np.frombuffer(path.read_bytes(), _dtype(wanted))
-            return values.reshape(_shape(given, wanted, dims))
+            name = narrow.name_in(wanted.type)
+            dtype = narrow.bits_dtype(name) if name else _dtype(wanted)
+            return np.frombuffer(path.read_bytes(), dtype).reshape(_shape(given, wanted, dims))
         with path.open("rb") as stream:
-            return np.lib.format.read_array(stream, allow_pickle=False)
+            return _npy(stream)
     except (ValueError, EOFError, LookupError, TypeError) as error:
         raise Refusal(
             f'cannot read {given["source"]} as the input "{wanted.name}": {error}',
@@ -139,11 +159,13 @@ def _tensor_proto(data: bytes) -> Any:
     def numbers(*fields: int) -> list[int]:
         return [one for part in parts(memoryview(data), *fields) for one in integers(part)]
 
-    code = dict(enumerate(_PROTO_DTYPES, start=1)).get(numbers(_DATA_TYPE)[-1])
+    data_type = numbers(_DATA_TYPE)[-1]
+    name = next((name for name, code in narrow.CODES.items() if code == data_type), "")
+    code = narrow.bits_dtype(name) if name else dict(enumerate(_PROTO_DTYPES, 1)).get(data_type)
     if code is None:
         raise ValueError("its data type is not a plain number")
     if varints := numbers(_INT32S, _INT64S, _UINT64S):  # each holds the bits of one value
         values = np.array(varints, np.int64).astype(f"u{np.dtype(code).itemsize}").view(code)
     else:
         values = np.frombuffer(b"".join(parts(memoryview(data), _RAW, _FLOATS, _DOUBLES)), code)
-    return values.reshape(numbers(_DIMS))
+    return (narrow.from_bits(values, name) if name else values).reshape(numbers(_DIMS))

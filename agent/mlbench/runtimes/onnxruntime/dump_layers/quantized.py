@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
@@ -81,10 +80,7 @@ def float_sources(graph: Graph, activated: Mapping[str, str]) -> dict[str, Sourc
     `activated` gives for the float model.
     """
     names = {*graph.computed(), *graph.weights}
-    users = defaultdict(list)
-    for node in graph.nodes:
-        for name in node.inputs:
-            users[name].append(node)
+    users = graph.users()
     scaled = _scaled(graph, names)
     sources: dict[str, Source | None] = {}
     for name, source in scaled.items():

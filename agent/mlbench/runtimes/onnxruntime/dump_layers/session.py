@@ -1,15 +1,17 @@
-"""Opens a session on the execution providers that were asked for, and on no others."""
+"""Opens and runs a session on the execution providers that were asked for, and on no others."""
 
 from __future__ import annotations
 
 import json
 import os
-from collections import defaultdict
-from collections.abc import Mapping
-from typing import Any
+import re
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 import onnxruntime
 
+from . import narrow
 from .refusal import Refusal, Unequipped
 
 _SUFFIX = "ExecutionProvider"
@@ -21,6 +23,15 @@ _LEVELS = {
     "all": "ORT_ENABLE_ALL",
 }
 RUNTIME = f"ONNX Runtime {onnxruntime.__version__}"
+# Those that compute on quantized values, unlike those that only convert or move them.
+_INTEGER_KERNEL = re.compile("^Q(?!uantizeLinear|uick)|Integer|NBits|DynamicQuantize(?!Linear)")
+
+
+class Kernel(NamedTuple):
+    provider: str
+    operator: str
+    dtype: str
+    """Of its first input."""
 
 
 def providers_of(job: Mapping[str, Any]) -> list[str]:
@@ -42,14 +53,16 @@ def providers_of(job: Mapping[str, Any]) -> list[str]:
     return providers
 
 
-def open_session(path: str, job: Mapping[str, Any]) -> Any:
+def open_session(path: str, job: Mapping[str, Any], profiled: bool) -> Any:
     providers = providers_of(job)
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = getattr(
         onnxruntime.GraphOptimizationLevel, _LEVELS[job["optimization"]]
     )
     options.intra_op_num_threads = job["threads"] or 0
-    options.enable_profiling = providers != [_CPU]  # the profile says where each node ran
+    options.enable_profiling = profiled or providers != [
+        _CPU
+    ]  # the profile says where each node ran
     for key, value in job["session_config"].items():
         options.add_session_config_entry(key, value)
     settings = [job["provider_options"].get(word, {}) for word in job["providers"]]
@@ -69,19 +82,52 @@ def open_session(path: str, job: Mapping[str, Any]) -> Any:
     return session
 
 
-def placement(session: Any, job: Mapping[str, Any]) -> str:
+def run(session: Any, outputs: Sequence[str], feed: Mapping[str, Any]) -> Any:
+    values = dict(feed)
+    for one in (*session.get_inputs(), *session.get_overridable_initializers()):
+        if one.name in feed and (name := narrow.name_in(one.type)):
+            values[one.name] = _narrow_value(feed[one.name], name)
+    try:
+        return session.run(outputs, values)
+    except Exception as error:
+        raise Refusal(f"{RUNTIME} cannot run the model: {error}") from None
+
+
+def _narrow_value(values: Any, name: str) -> Any:
+    if not hasattr(onnxruntime.OrtValue, "ortvalue_from_numpy_with_onnx_type"):
+        raise Unequipped(f"{RUNTIME} cannot be given {name} inputs.", "Install 1.20 or later.")
+    bits = narrow.to_bits(values, name)
+    return onnxruntime.OrtValue.ortvalue_from_numpy_with_onnx_type(bits, narrow.CODES[name])
+
+
+def profile(session: Any) -> dict[str, Kernel]:
+    """Ends the profile, if there is one, and gives what ran, by node."""
+    if not (path := session.end_profiling()):
+        return {}
+    with open(path, encoding="utf-8", errors="replace") as stream:
+        events = json.load(stream)
+    os.remove(path)
+    ran = {}
+    for event in events:
+        if (about := event.get("args", {})).get("provider"):
+            dtype = next((key for one in about.get("input_type_shape", ()) for key in one), "")
+            kernel = Kernel(about["provider"], about.get("op_name", ""), dtype)
+            ran[f"{event['name']} {about.get('node_index')}"] = kernel
+    return ran
+
+
+def integer_kernels(ran: Mapping[str, Kernel]) -> Counter[Kernel]:
+    return Counter(kernel for kernel in ran.values() if _INTEGER_KERNEL.search(kernel.operator))
+
+
+def placement(ran: Mapping[str, Kernel], job: Mapping[str, Any]) -> str:
     """Where the nodes ran, in words. A provider may start, and then leave them all to the CPU."""
     providers = providers_of(job)
     if providers == [_CPU]:
         return _CPU
-    path = session.end_profiling()
-    with open(path, encoding="utf-8", errors="replace") as stream:
-        events = json.load(stream)
-    os.remove(path)
-    nodes = defaultdict(set)
-    for event in events:
-        if event.get("args", {}).get("provider"):
-            nodes[event["args"]["provider"]].add((event["name"], event["args"].get("op_name", "")))
+    nodes = defaultdict(list)
+    for kernel in ran.values():
+        nodes[kernel.provider].append(kernel.operator)
     shares = ", ".join(f"{name} ({len(found)} nodes)" for name, found in nodes.items())
     if providers[0] not in nodes:
         raise Refusal(
@@ -89,7 +135,7 @@ def placement(session: Any, job: Mapping[str, Any]) -> str:
             f"They ran on {shares or 'no provider'}. Check which operators and shapes it supports.",
         )
     if _CPU in nodes and _CPU not in providers:
-        operators = ", ".join(sorted({operator for _, operator in nodes[_CPU]}))
+        operators = ", ".join(sorted(set(nodes[_CPU])))
         raise Refusal(
             f"some nodes fell back to the CPU: {operators}.",
             f"They ran on {shares}. To allow that, add `cpu` to `providers`.",
