@@ -5,7 +5,10 @@ import struct
 import tarfile
 from pathlib import Path
 
+import numpy as np
 import pytest
+from mlbench import InputError, RecipeContext
+from mlbench.runtimes.megengine.compare_dumps import CompareDumps, DumpRun
 
 from tests.checks.finished_run import run_check
 from tests.support import PROJECT, cases_of, mlbench, shared_data, write
@@ -29,6 +32,11 @@ RECORDINGS = {
     ),
     "alloc": (134, "alloc is disallowed during comp node seq recording", "dynamic: an output"),
     "free": (134, "free is disallowed during comp node seq recording", "dynamic: an output"),
+    "synchronized": (
+        134,
+        "no more tasks should be dispatched after synchronization",
+        "dynamic: an output",
+    ),
     "nodes": (0, f"{REFUSED} because more than one comp nodes are involved: 2", "undecided: the"),
     "forced": (0, f"{REFUSED} due to force_dynamic_alloc", "undecided: the recorder refused"),
     "parent": (0, f"{REFUSED} because it has parent graph.", "undecided: the recorder refused"),
@@ -136,6 +144,22 @@ def test_the_runners_log_level_does_not_hide_a_dynamic_operator(tmp_path):
     assert (done.returncode, "dynamic: the output of CondTake" in done.stdout) == (1, True)
 
 
+@pytest.mark.parametrize("name", RECORDINGS)
+def test_each_situation_gets_its_verdict(name):
+    code, log, verdict = RECORDINGS[name]
+    log += "" if code else "\n=== finished test #0"
+    result = run_check("load-and-run", {"expect": "static"}, log=log, exit_code=code)
+    assert result.message.startswith(verdict)
+    assert (result.status == "passed") == (verdict == "static")
+
+
+def test_an_input_that_the_tool_took_for_numbers_is_named():
+    result = run_check(
+        "load-and-run", {}, log="parse value failed during pase array", exit_code=134
+    )
+    assert (result.status, "cannot read its --input" in result.message) == ("failed", True)
+
+
 @pytest.mark.parametrize("expect", ["static", "dynamic"])
 def test_a_silent_log_is_undecided(expect):
     result = run_check("load-and-run", {"expect": expect}, log="")
@@ -188,6 +212,87 @@ def test_real_dumps_show_the_layer_whose_weight_was_changed(tmp_path):
             tar.add(shared_data(f"megengine/net/{build}"), build)
     assert compare_builds(tmp_path, "perturbed").returncode == 1
     assert "conv3" in cases_of(tmp_path)["layers/actual[model=net.mge]"]["message"]
+
+
+def test_a_changed_weight_is_named_though_it_was_dumped_before_sound_layers(tmp_path):
+    def variable(number, name, kind):
+        return f"{{id:{number}, Float32, owner:{name}{{{kind}}}, name:{name}, slot:0}}"
+
+    graph = [
+        ("w", "SharedDeviceTensor", ()),
+        ("data", "Host2DeviceCopy", ()),
+        ("relu", "Elemwise", (1,)),
+        ("conv", "Convolution", (2, 0)),
+    ]
+    with tarfile.open(tmp_path / "net.mge", "w") as tar:
+        for build, values in (("reference", [2, 1, 1, 2]), ("new", [3, 1, 1, 3])):
+            (tmp_path / build).mkdir()
+            for number, (name, kind, inputs) in enumerate(graph):
+                used = ", ".join(
+                    f"{at}={variable(n, *graph[n][:2])}" for at, n in enumerate(inputs)
+                )
+                title = f"var={variable(number, name, kind)} owner_opr_inputs={used}".encode()
+                header = struct.pack("<10I", len(title), 0, 7, 1, *[0] * 6)
+                (tmp_path / build / f"{number:06x}").write_bytes(
+                    header + title + struct.pack("<f", values[number])
+                )
+            tar.add(tmp_path / build, build)
+    assert compare_builds(tmp_path, "new").returncode == 1
+    tensors = cases_of(tmp_path)["layers/actual[model=net.mge]"]["checks"][-1]["comparison"][
+        "tensors"
+    ]
+    assert [(one["name"], one["status"], one["downstream"]) for one in tensors] == [
+        ("data", "passed", False),
+        ("relu", "passed", False),
+        ("w", "failed", False),
+        ("conv", "failed", True),
+    ]
+
+
+def pushed_as(folder, file):
+    given = {"model": "m", "load_and_run": "l", "actual": {"args": "-x"}, "inputs": {"data": file}}
+    steps = CompareDumps.model_validate(given).expand(RecipeContext(folder))
+    return steps["actual"]["vars"]["inputs"][0]["to"]
+
+
+def test_an_input_is_refused_unless_the_tool_knows_its_suffix(tmp_path):
+    names = [pushed_as(tmp_path, name) for name in ("a.NPY", "a.json", "a.ppm", "a.pgm")]
+    assert names == ["input0.npy", "input0.json", "input0.ppm", "input0.pgm"]
+    for name in ("a.bin", "a.npz", "a"):
+        with pytest.raises(InputError, match=f"cannot read the input {name}: it takes only .npy"):
+            pushed_as(tmp_path, name)
+
+
+@pytest.mark.parametrize(
+    ("array", "advice"),
+    [
+        (np.zeros(2), 'astype("<f4")'),
+        (np.zeros(2, "i8"), 'astype("<i4")'),
+        (np.zeros(2, "f2"), 'astype("<f4")'),
+        (np.zeros(2, ">i2"), 'astype("<i2")'),
+        (np.zeros((2, 3), "f4").T, "ascontiguousarray"),
+    ],
+)
+def test_an_array_that_the_tool_would_misread_is_refused(tmp_path, array, advice):
+    np.save(tmp_path / "x.npy", array)
+    with pytest.raises(InputError, match=r"x\.npy") as refusal:
+        pushed_as(tmp_path, "x.npy")
+    assert advice in refusal.value.remedy
+
+
+def test_an_array_that_the_tool_reads_or_that_this_run_makes_anew_is_taken(tmp_path):
+    for dtype in ("f4", "i4", "i2", "u2", "i1", "u1"):
+        np.save(tmp_path / "x.npy", np.zeros((2, 3), dtype))
+        assert pushed_as(tmp_path, "x.npy") == "input0.npy"
+    write(tmp_path / "out/results.json", "{}")
+    np.save(write(tmp_path / "out/cases/make/x.npy", ""), np.zeros(2))
+    assert pushed_as(tmp_path, "out/cases/make/x.npy") == "input0.npy"
+
+
+def test_no_example_changes_the_layout_on_one_side():
+    pages = [PROJECT / "docs/recipes.md", *PROJECT.glob("examples/megengine-*/mlbench.yml")]
+    assert not any("args: --enable-nchw" in page.read_text("utf-8") for page in pages)
+    assert "nchw" not in DumpRun.model_fields["args"].description
 
 
 def test_a_run_is_not_compared_with_itself(tmp_path):

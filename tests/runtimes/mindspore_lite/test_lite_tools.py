@@ -33,6 +33,8 @@ def too_big(percent):
         ("Data of Ref output  : 1 nan\n" + bias(0) + SUCCESS, 0, "failed", "holds NaN"),
         (bias(0), 0, "failed", "printed no success line"),
         (SUCCESS, 0, "failed", "compared no output"),
+        ("unified api was not tested", 0, "failed", "cannot run `expression` models"),
+        ("unified api was not tested" + SUCCESS, 0, "failed", "cannot run `expression` models"),
         ("Output tensor has nan or inf data, compare fail", 255, "failed", "an output holds NaN"),
         ("Input binary file size error, required: 8", 255, "failed", "size of its tensor"),
         ("ReadFile return nullptr", 255, "failed", "file is missing"),
@@ -62,6 +64,13 @@ def test_converter_lite_gets_its_true_verdict(tmp_path, log, code, model, messag
     result = run_check("converter-lite", {"models": "m.ms"}, tmp_path, log, code)
     assert message in result.message
     assert result.status == ("failed" if "failed" in message else "passed")
+
+
+def test_the_converters_first_error_is_the_cause_without_its_origin():
+    origin = "[ERROR] LITE(7,7f00,converter_lite):2024-01-02-03:04:05.006.007 [tools/a.cc:12] Load]"
+    log = f"{origin} The file is damaged.\n{origin} Giving up.\n"
+    result = run_check("converter-lite", {}, log=log, exit_code=1)
+    assert result.message == "conversion failed: The file is damaged"
 
 
 def test_real_converter_logs_give_their_verdicts():

@@ -290,6 +290,22 @@ def test_a_list_without_entries_is_a_skipped_run(tmp_path):
     assert "has no model to train" in cases_of(tmp_path)["train"]["message"]
 
 
+def test_each_line_plans_a_run_on_the_targets_that_it_fits(tmp_path):
+    lines = "lenet\nlenet\nlenet fp16 2\nnin noarm32 weight_quant\n#old\ndemo code_example"
+    done = train(tmp_path, lines, "plan", targets=TARGETS)
+    ids = {line.split()[0] for line in done.stdout.splitlines() if line.startswith("train/run[")}
+    fits = {"lenet": TARGETS, "lenet_fp16": ["arm64"], "nin_quant": TARGETS}
+    assert ids == {f"train/run[model={m},target={t}]" for m in fits for t in fits[m]}
+
+
+def test_a_lines_own_limit_decides_its_run(tmp_path, tree):
+    pack(tree("x86"), tmp_path / "release", "x86")
+    add_model(tmp_path / "models_train", "net", output=[value * 1.002 for value in OUTPUT])
+    train(tmp_path, "net 0.5\nnet 0.01")
+    assert metrics_of(run_of(tmp_path, "net"))["mean_bias_percent"] == pytest.approx(0.2, rel=1e-3)
+    assert [run_of(tmp_path, name)["status"] for name in ("net", "net~2")] == ["passed", "failed"]
+
+
 @pytest.mark.parametrize("name", ["all_commented", "names_only", "keywords"])
 def test_the_real_lists_plan_their_expected_runs(tmp_path, name):
     key = f"cfg/models_ms_train.{name}.cfg"

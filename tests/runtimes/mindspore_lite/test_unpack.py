@@ -101,6 +101,19 @@ def test_weight_quantization_is_asked_for_as_the_release_wants(tmp_path, version
     assert unpacked(tmp_path, members, "converter", version)["weight_quant.flags"].startswith(flag)
 
 
+@pytest.mark.parametrize(
+    ("converter", "flag"),
+    [
+        (b"\0NoFusion\0", b"--NoFusion=true\n"),
+        (b"\0_ZN9mindspore9Converter11SetNoFusionEb\0NoFusion\0", b"--NoFusion=true\n"),
+        (b"\0_ZN9mindspore9Converter11SetNoFusionEb\0optimize\0", b"--optimize=none\n"),
+    ],
+)
+def test_fusion_is_turned_off_as_the_converter_wants(tmp_path, converter, flag):
+    members = {"top/tools/converter/converter/converter_lite": converter}
+    assert unpacked(tmp_path, members, "converter", "2.0.0")["no_fusion.flags"] == flag
+
+
 def test_the_training_archive_is_found_among_others_and_two_are_refused(tmp_path):
     folder = tmp_path / "release/android_aarch64"
     write(folder / "mindspore-lite-1.2.0-inference-android-aarch64.tar.gz", "")

@@ -7,6 +7,7 @@ from pydantic import Field, StringConstraints, model_validator
 from mlbench.base.spec import OneOrMore, Spec
 from mlbench.lab.selector import Selector
 from mlbench.manifest.recipe import Recipe, RecipeContext, Step
+from mlbench.runtimes.megengine.inputs import checked_suffix
 from mlbench.runtimes.megengine.runner import load_and_run_step
 from mlbench.tensors.options import CompareOptions
 
@@ -24,7 +25,7 @@ class DumpRun(Spec):
     load_and_run: str | None = None
     """Its own build of `load_and_run`."""
     args: OneOrMore[str] = []
-    """Arguments for this run alone, such as `--enable-nchw44`."""
+    """Arguments for this run alone, such as `--fast-run`. They must keep each layer's layout."""
     libraries: OneOrMore[str] = []
     """Shared libraries that its build needs, as paths or globs."""
 
@@ -41,7 +42,8 @@ class CompareDumps(Recipe):
     actual: DumpRun = Field(default_factory=DumpRun)
     """The run under test."""
     inputs: dict[InputName, str] = {}
-    """A file for each input, by its name in the model. A model packed with its data needs none."""
+    """A .npy, .ppm, .pgm or .json file for each input, by its name in the model. A model packed
+    with its data needs none."""
     args: OneOrMore[str] = []
     """More arguments for both runs."""
     compare: CompareOptions = Field(default_factory=CompareOptions)
@@ -69,9 +71,9 @@ class CompareDumps(Recipe):
         return {"expected": expected, "actual": actual}
 
     def _step(self, side: DumpRun, context: RecipeContext) -> Step:
-        # load_and_run tells an input's format by its suffix, and splits the list at ; and :.
+        # load_and_run splits the list at ; and :.
         files = {
-            name: f"input{number}{(context.root / path).suffix}"
+            name: f"input{number}{checked_suffix(context.root, path)}"
             for number, (name, path) in enumerate(self.inputs.items())
         }
         feed = ["--input", ";".join(f"{name}:{file}" for name, file in files.items())]

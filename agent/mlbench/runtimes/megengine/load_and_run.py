@@ -33,7 +33,8 @@ _LOAD_FAULTS = {
     "read model failed": "the file could not be read",
     "failed at src/serialization/": "the file is damaged, or from a later release",
 }
-_SIGNS = (_FINISHED, _DYNAMIC_VARIABLE, *_DYNAMIC_OUTPUT, *_REFUSALS, *_LOAD_FAULTS)
+_BAD_INPUT = "parse value failed during pase array"  # so spelt
+_SIGNS = (_FINISHED, _BAD_INPUT, _DYNAMIC_VARIABLE, *_DYNAMIC_OUTPUT, *_REFUSALS, *_LOAD_FAULTS)
 _OWNER = re.compile(r"owner:(.{0,2000}?)\{(\w+)\}, name:|owner:(.{0,2000}?)\{(\w+)\}")
 _KNOWN_SHAPE = re.compile(r"\{id:\d+, (?:shape|layout):\{\d")
 _WIDTH = 400
@@ -107,6 +108,8 @@ def _load_fault(seen: dict[str, str]) -> Verdict | None:
 
 
 def _unfinished(seen: dict[str, str], context: CheckContext) -> str:
+    if context.exit_code and _BAD_INPUT in seen:
+        return "load_and_run cannot read its --input, which must be .npy, .json, .ppm or .pgm"
     if code := context.exit_code:
         # Android's linker aborts too, and nothing else explains an abort that the stage allows.
         known = recognise(code, context.log.tail(_TAIL_BYTES))

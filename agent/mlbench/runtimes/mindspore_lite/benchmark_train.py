@@ -118,15 +118,15 @@ def _missed_limit(report: _Report, exit_code: int) -> str:
 
 
 def _other_fault(report: _Report, context: CheckContext) -> str:
-    if context.exit_code or not report.success:
+    if context.exit_code or not report.success or not report.biases:
         seen = first_lines(context.log, _CAUSES)
         for sign, cause in _CAUSES.items():
             if sign in seen:
                 return f"{cause}: {one_line(seen[sign], _WIDTH)}"
         if context.exit_code:
             return f"benchmark_train {ending(context.exit_code)}"
-        return "benchmark_train exited with code 0 but printed no success line"
-    if not report.biases:
+        if not report.success:
+            return "benchmark_train exited with code 0 but printed no success line"
         return "benchmark_train compared no output, so nothing shows that the model is right"
     if report.bad_reference:
         return "an expected output holds NaN or infinity, which benchmark_train does not compare"
