@@ -43,7 +43,7 @@ DTYPES = {
             for u in ("", "u")
             for bits in (2, 4)
         ),
-        *(DType(f"intb{bits}", "integer", bits, "int8") for bits in (1, 2, 4)),  # MegEngine's
+        *(DType(f"intb{bits}", "integer", bits, "int8") for bits in (1, 2, 4)),  # odd values only
         DType("bool", "integer", 8, "bool_"),
         *(DType(f"complex{bits}", "complex", bits) for bits in (64, 128)),
     )

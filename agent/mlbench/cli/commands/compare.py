@@ -91,7 +91,7 @@ def command(
 ) -> None:
     """Compare two tensors, or two folders of them, and say where they diverge.
 
-    Reads .npy, .npz, safetensors, ONNX TensorProto, MegEngine dumps, raw .bin and .raw, and text.
+    Reads .npy, .npz, safetensors, ONNX TensorProto, runtimes' dumps, raw .bin and .raw, and text.
 
     \b
     Examples:

@@ -69,7 +69,7 @@ class Sums:
         self.noise += dot(distance, distance)
         self.peak = max(self.peak, float(size.max(initial=0)))
         self.farthest = max(self.farthest, float(distance.max(initial=0)))
-        if self.with_bias:  # as in MindSpore Lite's benchmark_train
+        if self.with_bias:  # MindSpore Lite's mean bias
             counted = distance > np.where(size == 0, 1e-5, 1e-8 + 1e-5 * size)
             errors = distance / np.where(size == 0, 1.0, size + _FLT_MIN)
             self.bias += float(errors[counted].sum())

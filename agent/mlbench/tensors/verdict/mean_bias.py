@@ -8,7 +8,7 @@ from mlbench.tensors.outcome import Finding, Judged
 
 
 def judge_mean_bias(findings: Iterable[Finding]) -> list[str]:
-    """As MindSpore Lite does: by the mean over the tensors, here over those with one limit."""
+    """MindSpore Lite's mean bias is a mean over tensors: here, over those with one limit."""
     groups: dict[float, list[Finding]] = {}
     for finding in findings:
         if finding.bias_limit is not None:
