@@ -98,10 +98,10 @@ def _attempt(evidence: Evidence, index: int) -> Attempt:
 
 def _shown_checks(attempt: AttemptEvidence, run: ProcessRun | None) -> list[CheckResult]:
     """Those of the run that decided, or else of the first that is not the base's."""
-    checked = attempt.all(Checked)
+    checked = sorted(attempt.all(Checked), key=lambda each: (each.run.number, each.index))
     if not any(each.run == run for each in checked):
         run = next((each.run for each in checked if each.run.variant != "base"), None)
-    return [each.result for each in sorted(checked, key=lambda c: c.index) if each.run == run]
+    return [each.result for each in checked if each.run == run]
 
 
 def _ungated_values(case: Case, attempt: AttemptEvidence) -> list[MetricResult]:
