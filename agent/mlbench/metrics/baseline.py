@@ -19,8 +19,8 @@ class Baseline:
     def _cases(self) -> dict[str, CaseResult]:
         return {case.id: case for case in self.result.cases} if self.result else {}
 
-    def counterpart(self, case_id: str, facts: Facts, metric: MetricResult) -> MetricResult | str:
-        """The same metric of the same case on the same device model, or why there is none."""
+    def case(self, case_id: str, facts: Facts) -> CaseResult | str:
+        """The same case on the same device model, or why there is none."""
         if self.result is None:
             return self.absent or "there is no baseline"
         case = self._cases.get(case_id)
@@ -30,14 +30,18 @@ class Baseline:
             return "this case did not pass in the baseline"
         if _model(case.facts) != _model(facts):
             return f"the baseline ran on {_model(case.facts)}, and this case on {_model(facts)}"
-        stored = next((each for each in case.metrics if each.name == metric.name), None)
-        if stored is None or not stored.samples:
-            return "the baseline does not have this metric"
-        if (stored.unit, stored.better) != (metric.unit, metric.better):
-            return "the baseline has this metric in another unit or direction"
-        if not all(0 < sample < math.inf for sample in stored.samples):
-            return "the baseline has a sample that is not a number above zero"
-        return stored
+        return case
+
+
+def comparable(stored: MetricResult | None, metric: MetricResult) -> MetricResult | str:
+    """The baseline's metric, or why it will not do."""
+    if stored is None or not stored.samples:
+        return "the baseline does not have this metric"
+    if (stored.unit, stored.better) != (metric.unit, metric.better):
+        return "the baseline has this metric in another unit or direction"
+    if not all(0 < sample < math.inf for sample in stored.samples):
+        return "the baseline has a sample that is not a number above zero"
+    return stored
 
 
 def ran_well(case: CaseResult) -> bool:

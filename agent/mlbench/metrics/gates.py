@@ -21,6 +21,10 @@ def noted(metric: MetricResult, message: str, *, failed: bool = False) -> Metric
     return metric.model_copy(update=update | ({"status": "failed"} if failed else {}))
 
 
+def warned(metric: MetricResult, *warnings: str) -> MetricResult:
+    return metric.model_copy(update={"warnings": [*metric.warnings, *warnings]})
+
+
 def with_budget(metric: MetricResult, spec: MetricSpec) -> MetricResult:
     metric = metric.model_copy(update={"max": spec.max, "min": spec.min})
     for limit, side, key in ((spec.max, 1, "max"), (spec.min, -1, "min")):
@@ -34,6 +38,10 @@ def with_budget(metric: MetricResult, spec: MetricSpec) -> MetricResult:
                 )
             where = "above" if side > 0 else "below"
             metric = noted(metric, f"{value} is {where} the {key} of {allowed}", failed=True)
+        elif key == "min" and (least := min(metric.samples)) <= 0 and least < limit:
+            # Such a run did not happen, which no median of the others makes up for.
+            found = f"one run gave {show(least, metric.unit)}, below the min of {allowed}"
+            metric = noted(metric, found, failed=True)
         else:
             metric = noted(metric, f"{value} keeps to the {key} of {allowed}")
     return metric
@@ -63,9 +71,15 @@ def with_change(
         base_value=statistics.median(base_samples),
         base_samples=list(base_samples),
         max_regression=spec.bound if gate else None,
-        runs_needed=evidence.runs_needed if verdict == "inconclusive" else None,
+        runs_needed=evidence.runs_needed
+        if verdict == "inconclusive" and not evidence.blind
+        else None,
     )
     message = _describe(metric, change)
+    if evidence.blind:
+        message += f"; {evidence.blind}"
+    if evidence.blind and gate and spec.inconclusive == "pass":
+        metric = warned(metric, f"the gate of {metric.name} cannot tell: {evidence.blind}.")
     failed = gate and evidence.regressed(margin)
     if gate and verdict == "slower":
         message += f", {'past' if failed else 'within'} the bound of {spec.bound * 100:g}%"

@@ -11,9 +11,11 @@ from pathlib import Path
 from typing import Any
 
 from mlbench.base import limits
+from mlbench.base.cause import CaseFault
 from mlbench.base.output import Output
-from mlbench.base.text import guess_encoding, printable
-from mlbench.metrics.numbers import NUMBER, DecimalMark, read_number, unreadable
+from mlbench.base.text import guess_encoding, one_line, without_terminal_codes
+from mlbench.base.windows import lines_with, windows
+from mlbench.metrics.numbers import NUMBER, DecimalMark, read_number, scaled, unreadable
 
 _PREFIX = re.compile(
     r"""^(?:\d{4}-\d\d-\d\dT[\d:.]+Z[ ])?                   # a workflow's raw log
@@ -34,10 +36,12 @@ def row(template: str) -> re.Pattern[str]:
     return re.compile(re.sub(r"<(\w+)>", lambda slot: f"(?P<{slot[1]}>{NUMBER})", spaced))
 
 
-def plain(block: str) -> str:
-    """Without colours, byte order mark and the carriage returns that old adb versions add."""
-    block = block.removeprefix("\ufeff")
-    return printable(block) if "\x1b" in block or "\r" in block else block
+def broken_row(line: str) -> CaseFault:
+    """To pass over such a row would let its result escape the gates."""
+    return unreadable(
+        f'the row "{one_line(line.strip(), 60)}" is cut off, or has other output inside it.',
+        'Write the results to a file of their own, and name that in "file".',
+    )
 
 
 @contextmanager
@@ -71,7 +75,7 @@ class Log:
         """
         match = pattern.search(line)
         return {
-            name: self.number(text) * (scale if name.endswith("_ms") else 1)
+            name: scaled(self.number(text), scale if name.endswith("_ms") else 1)
             for name, text in (match.groupdict() if match else {}).items()
             # The deviation of a single iteration is printed as NaN.
             if text is not None and not (name == "stddev_ms" and "nan" in text.lower())
@@ -79,15 +83,11 @@ class Log:
 
     def lines(self, *cues: str) -> Iterator[str]:
         """The lines that hold one of the cues."""
-        has_cue = re.compile("|".join(map(re.escape, cues))).search
-        for block in self._blocks():
-            if any(cue in block for cue in cues):
-                for line in filter(has_cue, plain(block).split("\n")):
-                    yield _PREFIX.sub("", line, count=1)
+        return (_PREFIX.sub("", line, count=1) for line in lines_with(cues, self._blocks()))
 
     def has(self, *cues: str) -> bool:
         """Far quicker than `lines` on a large log that is another tool's."""
-        return any(cue in block for block in self._blocks() for cue in cues)
+        return any(cue in window.text for window in windows(self._blocks()) for cue in cues)
 
     def _blocks(self) -> Iterator[str]:
         # A log copied from a web page has no-break spaces.
@@ -102,7 +102,7 @@ class Log:
         for block in self._blocks():
             text = rest + block
             if cue in text:
-                text = _PREFIX.sub("", plain(text))
+                text = _PREFIX.sub("", without_terminal_codes(text))
                 end = 0
                 for match in _FLAT_OBJECT.finditer(text):
                     _refuse_stray(cue, text[end : match.start()])

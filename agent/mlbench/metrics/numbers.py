@@ -25,6 +25,27 @@ _FORMS = {
 }
 
 
+class Printed(float):
+    """A number that remembers how finely it was printed. Arithmetic gives a plain float."""
+
+    step = 0.0
+    """One unit of its last digit."""
+
+
+def with_step(value: float, step: float) -> float:
+    number = Printed(value)
+    number.step = step
+    return number
+
+
+def step_of(value: float) -> float:
+    return value.step if isinstance(value, Printed) else 0.0
+
+
+def scaled(value: float, scale: float) -> float:
+    return with_step(value * scale, step_of(value) * scale)
+
+
 def unreadable(message: str, remedy: str = "") -> CaseFault:
     return CaseFault("metric-unreadable", message, remedy)
 
@@ -33,7 +54,7 @@ def read_number(printed: str, decimal: DecimalMark | None = None) -> float:
     text = printed.strip().replace("−", "-").rstrip(".,")  # the end of a sentence
     marks = [decimal] if decimal else list(_FORMS) if "," in text else ["point"]
     values = {
-        float(text.translate(table))
+        float(plain := text.translate(table)): plain
         for mark, (form, table) in _FORMS.items()
         if mark in marks and form.fullmatch(text)
     }
@@ -43,9 +64,11 @@ def read_number(printed: str, decimal: DecimalMark | None = None) -> float:
             f'"{shown}" may be {min(values):g} or {max(values):g}.',
             'Set "decimal" to comma or point, or run the command with LC_ALL=C.',
         )
-    if not values or not math.isfinite(value := values.pop()):
+    if not values or not math.isfinite(value := min(values)):
         raise unreadable(f'"{shown}" is not a finite number.', "See what the command printed.")
-    return value
+    digits, _, exponent = values[value].lower().partition("e")
+    decimals = len(digits.partition(".")[2])
+    return with_step(value, float(f"1e{exponent or 0}") * 0.1**decimals)
 
 
 def finite(value: object, decimal: DecimalMark | None = None) -> float:

@@ -1,7 +1,7 @@
 """What a parser of a benchmark tool's output gives, and the list of parsers."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import Literal
@@ -54,10 +54,12 @@ Parser = Callable[[Log], Iterable[Measurement]]
 RUNTIMES: Registry[Parser] = Registry(field="parser")
 
 
-def measure(log: Log, runtime: str = "auto") -> list[tuple[str, Measurement]]:
+def measure(
+    log: Log, runtime: str = "auto", but: Collection[str] = ()
+) -> list[tuple[str, Measurement]]:
     """Each result with its runtime. `auto` asks every parser, so a mixed log loses none."""
     names = RUNTIMES.names() if runtime == "auto" else [runtime]
-    every = ((name, result) for name in names for result in RUNTIMES[name](log))
+    every = ((name, result) for name in names if name not in but for result in RUNTIMES[name](log))
     found = list(islice(every, limits.METRIC_RESULTS + 1))
     if len(found) > limits.METRIC_RESULTS:
         raise unreadable(
@@ -80,12 +82,7 @@ def labels(results: Sequence[Measurement]) -> list[str]:
         if with_key > kinds:
             telling, kinds = [*telling, key], with_key
     names = [
-        " ".join(
-            str(row[key]) if key in ("name", "test", "backend") else f"{key}={row[key]}"
-            for key in telling
-            if row.get(key, "") != ""
-        )
-        for row in rows
+        " ".join(_word(key, row[key]) for key in telling if row.get(key, "") != "") for row in rows
     ]
     totals, seen = Counter(names), Counter[str]()
     for index, name in enumerate(names):
@@ -93,3 +90,16 @@ def labels(results: Sequence[Measurement]) -> list[str]:
             seen[name] += 1
             names[index] = f"{name} #{seen[name]}".strip()
     return names
+
+
+def describes(label: str, name: str, settings: Mapping[str, str | int]) -> bool:
+    """Whether `labels` could give the result this label, beside some other results."""
+    words = [_word(key, value) for key, value in {"name": name, **settings}.items() if value != ""]
+    rest = f"{label} "
+    for word in sorted(words, key=len, reverse=True):
+        rest = f" {rest}".replace(f" {word} ", " ", 1)[1:]
+    return not rest
+
+
+def _word(key: str, value: str | int) -> str:
+    return str(value) if key in ("name", "test", "backend") else f"{key}={value}"

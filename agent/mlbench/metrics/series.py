@@ -1,28 +1,25 @@
 """The process runs of one case: which comes next, when to stop, and what they showed."""
 
 import random
-import statistics
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
 from mlbench.base.cause import CaseFault
 from mlbench.base.output import Output
-from mlbench.metrics import gates
-from mlbench.metrics.baseline import Baseline
-from mlbench.metrics.extract.reading import MISSING, Reading, Run, missing, read
-from mlbench.metrics.numbers import show, unreadable
+from mlbench.metrics import gates, identity
+from mlbench.metrics.baseline import Baseline, comparable
+from mlbench.metrics.extract.reading import Run, read
+from mlbench.metrics.extract.sample import MISSING, Reading, doubt_parts, missing, refuse_unsound
 from mlbench.metrics.spec import MetricSpec, PairedSpec, count_gates, is_gate
-from mlbench.metrics.stats import two_samples
-from mlbench.metrics.stats.evidence import FALSE_ALARMS, badness, margin_of
-from mlbench.metrics.stats.sequential import PairedTest
+from mlbench.metrics.stats.evidence import FALSE_ALARMS
+from mlbench.metrics.track import Track
+from mlbench.metrics.warnings import misleading_keys
 from mlbench.results.device import Facts
 from mlbench.results.metric import MetricResult
 
 Variant = Literal["base", "candidate"]
-
-_TIME_UNITS = ("ns", "us", "µs", "ms", "s")
 
 
 @dataclass(frozen=True)
@@ -33,29 +30,6 @@ class Turn:
     warmup: bool = False
     pause_s: float = 0
     """How long to wait before it."""
-
-
-@dataclass
-class _Track:
-    """The samples of one metric."""
-
-    first: Reading
-    spec: MetricSpec
-    gate: bool
-    alpha: float
-    test: PairedTest
-    samples: list[float] = field(default_factory=list)
-    base: list[float] = field(default_factory=list)
-
-    @property
-    def has_ratios(self) -> bool:
-        return min(self.samples + self.base) > 0
-
-    def add(self, value: float, variant: Variant | None) -> None:
-        (self.base if variant == "base" else self.samples).append(value)
-        if len(self.base) == len(self.samples) and min(self.base[-1], self.samples[-1]) > 0:
-            better = self.first.better
-            self.test.add(badness(self.samples[-1], better) - badness(self.base[-1], better))
 
 
 class Series:
@@ -77,7 +51,7 @@ class Series:
         self._baseline, self._case_id, self._facts = baseline, case_id, facts
         self._alpha = FALSE_ALARMS / max(family, count_gates(specs, paired), 1)
         self._seed = seed
-        self._tracks: dict[str, dict[str, _Track]] = {}
+        self._tracks: dict[str, dict[str, Track]] = {}
 
     def runs(self) -> Iterator[Turn]:
         """Lazy: whether there is another turn depends on what was recorded."""
@@ -113,15 +87,12 @@ class Series:
             tracks = self._tracks[name]
             for title in list(tracks):
                 if title in readings:
-                    tracks[title].add(readings[title].value, turn.variant)
+                    tracks[title].add(readings[title], of_base=turn.variant == "base")
                 else:  # an optional figure that not every run prints
                     del tracks[title]
 
     def results(self) -> list[MetricResult]:
-        return [self._result(track) for track in self._every_track() if track.samples]
-
-    def _every_track(self) -> Iterator[_Track]:
-        return (track for tracks in self._tracks.values() for track in tracks.values())
+        return [metric for key in self._tracks for metric in self._results_of(key)]
 
     def _take(self, name: str, run: Run, turn: Turn) -> dict[str, Reading]:
         spec = self._specs[name]
@@ -129,7 +100,10 @@ class Series:
             readings = {reading.name: reading for reading in read(name, spec, run)}
             asked = {title for title, reading in readings.items() if reading.asked_for}
             for title in asked:
-                _refuse_unsound(readings[title], spec, is_gate(spec, self._paired))
+                reading, gate = readings[title], is_gate(spec, self._paired)
+                refuse_unsound(reading, spec, gate)
+                doubts = [*reading.doubts, *doubt_parts(reading, spec, gate)]
+                readings[title] = replace(reading, doubts=doubts, parts=(), summed=())
             if tracks := self._tracks.get(name):
                 _refuse_other_results(asked, tracks)
         except CaseFault as fault:
@@ -140,92 +114,62 @@ class Series:
             raise CaseFault(fault.code, message, fault.remedy) from None
         return readings
 
-    def _open(self, spec: MetricSpec, readings: Mapping[str, Reading]) -> dict[str, _Track]:
+    def _open(self, spec: MetricSpec, readings: Mapping[str, Reading]) -> dict[str, Track]:
         # A runtime's results divide their metric's share of the false alarms among them.
         alpha = self._alpha / max(sum(reading.asked_for for reading in readings.values()), 1)
         return {
-            title: _Track(
+            title: Track(
                 first=reading,
                 spec=spec,
                 gate=reading.asked_for and is_gate(spec, self._paired),
                 alpha=alpha,
-                test=PairedTest(alpha, margin_of(spec.bound, reading.better)),
             )
             for title, reading in readings.items()
         }
 
     def _is_settled(self) -> bool:
         """One regression settles the case. Otherwise every gate needs its verdict."""
-        asked = [track for track in self._every_track() if track.first.asked_for]
-        tests = [track.test for track in asked if track.gate]
-        if not tests:
-            return all(track.test.cleared or track.test.regressed for track in asked)
-        return any(test.regressed for test in tests) or all(test.cleared for test in tests)
+        asked = [
+            t for tracks in self._tracks.values() for t in tracks.values() if t.first.asked_for
+        ]
+        gated = [track for track in asked if track.gate]
+        if not gated:
+            return all(track.cleared or track.regressed for track in asked)
+        return any(track.regressed for track in gated) or all(track.cleared for track in gated)
 
-    def _result(self, track: _Track) -> MetricResult:
-        metric = MetricResult(
-            name=track.first.name,
-            unit=track.first.unit,
-            better=track.first.better,
-            value=statistics.median(track.samples),
-            samples=track.samples,
-        )
-        if track.first.asked_for:
-            metric = gates.with_budget(metric, track.spec)
-        if not track.has_ratios:
-            compared = self._paired or self._baseline
-            why = "only values above zero have a ratio" if compared else ""
-            return metric.model_copy(update={"no_baseline": why})
-        if self._paired is None:
-            return self._against_baseline(metric, track)
-        if not track.base:
-            return metric
-        evidence = track.test.evidence()
-        return gates.with_change(
-            metric, track.spec, evidence, "paired", track.base, gate=track.gate
-        )
-
-    def _against_baseline(self, metric: MetricResult, track: _Track) -> MetricResult:
-        if self._baseline is None and not track.gate:
-            return metric
+    def _results_of(self, key: str) -> Iterator[MetricResult]:
+        spec, tracks = self._specs[key], [t for t in self._tracks[key].values() if t.samples]
+        metrics = [track.measured() for track in tracks]
+        if not metrics:
+            return
+        gate = tracks[0].gate
+        metrics[0] = gates.warned(metrics[0], *misleading_keys(key, spec, metrics[0], gate))
         baseline = self._baseline or Baseline(None, "no baseline was given")
-        stored = baseline.counterpart(self._case_id, self._facts, metric)
-        if isinstance(stored, str):
-            metric = metric.model_copy(update={"no_baseline": stored})
-            return gates.noted(metric, f"not compared: {stored}") if track.gate else metric
-        evidence = two_samples.compare(
-            [badness(sample, metric.better) for sample in stored.samples],
-            [badness(sample, metric.better) for sample in metric.samples],
-            track.alpha,
-            margin_of(track.spec.bound, metric.better),
-        )
-        return gates.with_change(
-            metric, track.spec, evidence, "baseline", stored.samples, gate=track.gate
-        )
+        case, stored = baseline.case(self._case_id, self._facts), {}
+        if self._paired is None and not isinstance(case, str):
+            stored = identity.counterparts(key, spec, metrics, case)
+            found = {each.name for each in stored.values()}
+            lost = [each.name for each in identity.asked_for(key, case) if each.name not in found]
+            if gate and lost:
+                unseen = f"the baseline's {', '.join(lost[:5])} matches no result of this run"
+                metrics[0] = gates.warned(metrics[0], f"{unseen}, so no gate watched it.")
+        for track, metric in zip(tracks, metrics, strict=True):
+            if not track.has_ratios:
+                why = (
+                    "only values above zero have a ratio" if self._paired or self._baseline else ""
+                )
+                yield metric.model_copy(update={"no_baseline": why})
+            elif self._paired:
+                yield track.against_base(metric) if track.base else metric
+            elif self._baseline is None and not track.gate:
+                yield metric
+            elif isinstance(case, str):
+                yield track.against_stored(metric, case)
+            else:
+                yield track.against_stored(metric, comparable(stored.get(metric.name), metric))
 
 
-def _refuse_unsound(reading: Reading, spec: MetricSpec, gate: bool) -> None:
-    """Tools print 0 or -1 for a run that did not happen, and either would pass any `max`."""
-    if reading.value > 0 or (spec.optional and reading.value == 0):
-        return
-    found = f"{reading.name} is {show(reading.value, reading.unit)}"
-    if gate:
-        raise unreadable(
-            f"{found}, and only values above zero have a ratio.",
-            'Check that the benchmark ran, or gate it with "min" and "max" alone.',
-        )
-    if spec.min is not None or (
-        spec.max is not None and spec.max <= 0 and spec.max <= reading.value
-    ):
-        return  # the budget says what to make of it
-    if spec.max is not None or spec.runtime or reading.unit in _TIME_UNITS:
-        raise unreadable(
-            f"{found}, which suggests that nothing was measured.",
-            'If such a value is sound, give the metric a "min" that allows it.',
-        )
-
-
-def _refuse_other_results(asked: set[str], tracks: Mapping[str, _Track]) -> None:
+def _refuse_other_results(asked: set[str], tracks: Mapping[str, Track]) -> None:
     before = {title for title, track in tracks.items() if track.first.asked_for}
     if odd := sorted(asked ^ before):
         raise missing(

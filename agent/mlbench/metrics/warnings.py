@@ -1,15 +1,40 @@
 """What a passing case must not keep quiet about."""
 
+from collections.abc import Iterator
+
+from mlbench.metrics.extract.sample import is_rate, unit_of
+from mlbench.metrics.spec import MetricSpec
 from mlbench.metrics.stats.evidence import badness, margin_of, past
 from mlbench.results.metric import MetricResult
 
 
+def misleading_keys(key: str, spec: MetricSpec, metric: MetricResult, gate: bool) -> Iterator[str]:
+    """Release 1.0 took these, so they are no mistakes in the manifest."""
+    said_better = "better" in spec.model_fields_set
+    if spec.inconclusive == "fail" and not gate:
+        why = "it is advisory or optional" if spec.advisory or spec.optional else "it has no bound"
+        yield f"`inconclusive: fail` has no effect on {key}: {why}."
+    if said_better and spec.better != metric.better:
+        yield f"`better: {spec.better}` has no effect on {key}: its runtime knows otherwise."
+    if gate and not said_better and metric.better == "lower" and is_rate(metric.unit):
+        yield f"{key} is in {metric.unit}, but its gate takes lower for better. Set `better`."
+    if gate and metric.better == "higher" and spec.bound >= 1:
+        yield f"{key} cannot fall by more than 100%, so its `max_regression` never fails."
+    budget = spec.max is not None or spec.min is not None
+    if budget and not spec.unit and unit_of(key) not in ("", metric.unit, "/s"):
+        yield f"{key} and its budget are in {metric.unit}, whatever its name says. Rename it."
+
+
 def doubt(metric: MetricResult) -> str:
-    """A warning for a gate that passed only for want of runs; else empty."""
+    """All of the metric's warnings, or nothing."""
+    return " ".join(filter(None, [*metric.warnings, _want_of_runs(metric)]))
+
+
+def _want_of_runs(metric: MetricResult) -> str:
     change = metric.change
     if not change or change.max_regression is None or change.verdict != "inconclusive":
         return ""
-    if metric.status != "passed" or change.ratio <= 0:
+    if metric.status != "passed" or change.ratio <= 0 or not change.runs_needed:
         return ""
     key = "max_pairs" if change.against == "paired" else "repeat"
     remedy = f"Raise `{key}`, or block with `inconclusive: fail`."

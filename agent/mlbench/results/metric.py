@@ -52,6 +52,18 @@ class Change(Record):
     """Those that account for the change."""
 
 
+class Origin(Record):
+    """Which of a benchmark tool's results a metric is, whatever else the log holds."""
+
+    metric: str
+    """Its key in the manifest."""
+    figure: str
+    name: str = ""
+    settings: dict[str, str | int] = {}
+    occurrence: int = 1
+    """Counts the results in one log that are alike in all else."""
+
+
 class MetricResult(Record):
     name: str
     unit: str = ""
@@ -71,3 +83,7 @@ class MetricResult(Record):
     change: Change | None = None
     no_baseline: str = ""
     """Why there is no `change` although one was asked for."""
+    origin: Origin | None = None
+    """For a metric of a `runtime`, whose `name` depends on the other results in the log."""
+    warnings: list[str] = []
+    """What its gates could not see, and keys that do not act as they seem to."""

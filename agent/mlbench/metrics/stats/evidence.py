@@ -26,6 +26,8 @@ class Evidence:
     better: bool
     """Significantly so, at the metric's own share of `FALSE_ALARMS`."""
     runs_needed: int
+    blind: str = ""
+    """Why more runs of the same kind would not rule out a regression."""
 
     def verdict(self, margin: float) -> Verdict:
         if self.worse or self.better:

@@ -69,9 +69,13 @@ class PairedTest:
         return self._worse.won(self._alpha) and past(_centre(self._differences), self._margin)
 
     @property
+    def improved(self) -> bool:
+        return self._better.won(self._alpha)
+
+    @property
     def cleared(self) -> bool:
         """A regression is ruled out, and there is a verdict."""
-        if self._better.won(self._alpha):
+        if self.improved:
             return True
         if not self._below_most.won(TAIL):
             return False
@@ -126,6 +130,8 @@ class PairedTest:
         needed = pairs(abs(estimate), self._alpha)
         if not (self._worse.won(TAIL) or self._better.won(TAIL)):
             needed = min(needed, pairs(room, TAIL))
+        if math.isinf(needed):  # most pairs tie, and the rest lean one way
+            needed = 0
         return math.ceil(max(needed, 1.2 * len(self._differences)))
 
 

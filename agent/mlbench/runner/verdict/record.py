@@ -6,7 +6,7 @@ from collections import defaultdict
 from mlbench.base.cause import Cause
 from mlbench.base.text import one_line
 from mlbench.checks.ending import ending
-from mlbench.metrics.extract.reading import unit_of
+from mlbench.metrics.extract.sample import unit_of
 from mlbench.plan.case import Case
 from mlbench.results.check import CheckResult
 from mlbench.results.folder import CASES, LOG

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from mlbench.metrics.log import Log, row
+from mlbench.metrics.log import Log, broken_row, row
 from mlbench.metrics.runtime import Measurement
 
 _CUES = ("Model loaded in", "Iteration ", "executed successfully", "inference took")
@@ -22,8 +22,13 @@ def parse(log: Log) -> Iterator[Measurement]:
     for line in log.lines(*_CUES):
         figures |= log.figures(_LOADED, line)
         samples += log.figures(_ITERATION, line).values()
+        if "time(s) in" in line and "successfully" in line and not _TOTALS[0].search(line):
+            raise broken_row(line)
         for pattern in _TOTALS:
-            if (total := log.figures(pattern, line)) and total["count"] > 0:
+            total = log.figures(pattern, line)
+            if total and total["count"] <= 0:
+                yield Measurement({}, error="it ran no inference")
+            elif total:
                 figures |= total | {"latency_ms": total["total_ms"] / total["count"]}
                 if samples:
                     figures |= {"min_ms": min(samples), "max_ms": max(samples)}

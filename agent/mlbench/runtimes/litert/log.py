@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from mlbench.metrics.log import Log, row
+from mlbench.metrics.log import Log, broken_row, row
 from mlbench.metrics.runtime import Measurement
 
 _CUES = ("count=", "timings in us:", "footprint", "Loaded model ")
@@ -35,6 +35,8 @@ def parse(log: Log) -> Iterator[Measurement]:
             name = line.partition("Loaded model ")[2].rpartition("/")[2].strip()
         elif _LOOP.search(line):
             loops = [*loops[-1:], line]
+        if "timings in us:" in line and not any(each.search(line) for each in _SUMMARIES):
+            raise broken_row(line)
         for pattern in _SUMMARIES:
             if summary := log.figures(pattern, line, 1e-3):
                 if result:

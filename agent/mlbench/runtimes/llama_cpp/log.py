@@ -1,17 +1,21 @@
 """`llama-bench` of llama.cpp, as Markdown, JSON, JSON lines or CSV."""
 
 import csv
+import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from mlbench.base.cause import CaseFault
-from mlbench.metrics.log import Log, row
-from mlbench.metrics.numbers import finite, unreadable
+from mlbench.metrics.log import Log, broken_row, row
+from mlbench.metrics.numbers import finite, scaled
 from mlbench.metrics.runtime import Measurement
 
 # The sign between the two is ±, in whatever a terminal's encoding made of it.
 _SPEED = row(r"^<tokens_per_s>(?:\s[^\s\d]{1,6}\s+<stddev_tokens_per_s>)?$")
+_ENDS_IN_SPEED = re.compile(r"\d\s(?:[^\x00-\x7f]{1,6}|\?+|\+/?-)\s+\d[\d.,]*\s*\|?$")
 _NOT_SETTINGS = ("avg_", "stddev_", "samples_", "build_", "test_time", "cpu_info", "gpu_info")
+_FIGURES = ("avg_", "stddev_")
+_SEPARATORS = ",;\t"
+_CSV_COLUMNS = {"avg_ts", "n_gen"}
 _RENAMED = ("model_type", "backends", "n_prompt", "n_gen", "n_depth", "model_size")
 
 
@@ -22,16 +26,18 @@ def parse(log: Log) -> Iterator[Measurement]:
 
 
 def _table(log: Log) -> Iterator[Measurement]:
-    if not log.has(" t/s |"):
+    if not log.has(" t/s", "|t/s"):
         return
     columns: list[str] = []
-    for line in log.lines("|"):
-        cells = [cell.strip() for cell in line.strip().split("|")[1:-1]]
+    for line in map(str.strip, log.lines("|")):
+        # Markdown lets a row go without its outer bars, but then only its end shows it whole.
+        cells = [cell.strip() for cell in line.removeprefix("|").removesuffix("|").split("|")]
+        whole = _ENDS_IN_SPEED.search(line[-80:])
         if {"model", "test", "t/s"} <= set(cells):
             columns = cells
-        elif columns and line.lstrip().startswith("|") and line.strip(" |-:"):
-            if len(cells) != len(columns):
-                raise _broken_row()
+        elif columns and line.strip(" |-:") and (line.startswith("|") or whole):
+            if len(cells) != len(columns) or not (whole or line.endswith("|")):
+                raise broken_row(line)
             yield _of_cells(log, dict(zip(columns, cells, strict=True)))
 
 
@@ -45,28 +51,34 @@ def _of_cells(log: Log, cells: dict[str, str]) -> Measurement:
     return Measurement(_with_time_per_token(figures), name, settings, main="tokens_per_s")
 
 
-def _csv(log: Log) -> Iterator[dict[str, str]]:
-    for header in log.lines("build_commit,"):
-        columns = header.strip().split(",")
-        if "avg_ts" in columns:
-            for line in (line for line in log.lines('","') if line.startswith('"')):
-                cells = next(csv.reader([line[: csv.field_size_limit()]]))
-                if len(cells) != len(columns):
-                    raise _broken_row()
-                yield dict(zip(columns, cells, strict=True))
-            return
+def _csv(log: Log) -> Iterator[dict[str, str | float]]:
+    """As printed, or as a spreadsheet saves it: no quotes, and its locale's separator."""
+    if not log.has("avg_ts"):
+        return
+    columns: list[str] = []
+    separator, first = ",", None
+    for line in log.lines(*_SEPARATORS):
+        headers = {each: _cells(line, each) for each in _SEPARATORS if "avg_ts" in line}
+        if found := [each for each, names in headers.items() if {*names} >= _CSV_COLUMNS]:
+            separator, columns = found[0], headers[found[0]]
+        elif columns and any(cells := _cells(line, separator)):
+            if len(cells) == len(columns):
+                first = cells[0]
+                yield {
+                    name: log.number(cell) if name.startswith(_FIGURES) and "," in cell else cell
+                    for name, cell in zip(columns, cells, strict=True)
+                }
+            elif line[0] == '"' or cells[0] == first or 2 * len(cells) > len(columns):
+                raise broken_row(line)
 
 
-def _broken_row() -> CaseFault:
-    return unreadable(
-        "a row of llama-bench's table is cut off, or has other output inside it.",
-        'Write the table to a file of its own, and name that in "file".',
-    )
+def _cells(line: str, separator: str) -> list[str]:
+    return next(csv.reader([line[: csv.field_size_limit()].strip(" ")], delimiter=separator))
 
 
 def _of_record(record: Mapping[str, Any]) -> Measurement:
     figures = {
-        name: finite(record[key]) * scale
+        name: scaled(finite(record[key]), scale)
         for name, key, scale in (
             ("latency_ms", "avg_ns", 1e-6),
             ("stddev_ms", "stddev_ns", 1e-6),

@@ -4,7 +4,7 @@ import re
 import statistics
 from collections.abc import Iterator
 
-from mlbench.metrics.log import Log, row
+from mlbench.metrics.log import Log, broken_row, row
 from mlbench.metrics.runtime import Measurement
 
 _CUES = ("load model:", "warmup ", "warm up ", "iter ", "=== finished test")
@@ -29,7 +29,9 @@ def parse(log: Log) -> Iterator[Measurement]:
         loaded |= log.figures(_LOADED, line)
         warmups += log.figures(_WARMUP, line).values()
         samples += log.figures(_ITERATION, line).values()
-        if (test := _TEST.search(line)) and (figures := log.figures(_SUMMARY, line)):
+        if test := _TEST.search(line):
+            if not (figures := log.figures(_SUMMARY, line)):
+                raise broken_row(line)
             figures |= loaded | log.figures(_OLD_RANGE, line)
             if samples:
                 figures["count"] = len(samples)

@@ -1,0 +1,67 @@
+"""The numbers that a user's regular expression finds in a log."""
+
+import re
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from mlbench.base.output import Output
+from mlbench.base.patterns import find_all
+from mlbench.base.text import one_line
+from mlbench.base.windows import windows
+from mlbench.metrics.extract.sample import missing
+from mlbench.metrics.numbers import read_number, unreadable
+from mlbench.metrics.spec import MetricSpec
+
+if TYPE_CHECKING:
+    import regex
+
+
+def matched(pattern: str, spec: MetricSpec, output: Output) -> Iterator[float]:
+    found, done = False, 0
+    for window in windows(output.blocks()):
+        for match in find_all(pattern, window.text, max(done - window.offset, 0)):
+            at = max(match.start(_group(match)), match.start())
+            if at >= window.stop:
+                break
+            if at >= window.start:
+                found, done = True, window.offset + match.end()
+                yield read_number(_whole_number(match), spec.decimal)
+    if not found:
+        raise missing(
+            f"nothing in {spec.file or 'the log'} matches {one_line(pattern, 120)}",
+            "Compare the pattern with what the command printed.",
+        )
+
+
+def _group(match: "regex.Match[str]") -> str | int:
+    return "value" if "value" in match.re.groupindex else match.re.groups
+
+
+def _whole_number(match: "regex.Match[str]") -> str:
+    """Refuses a match that is a part of a number, as `[\\d.]+` is of 12,5 or -3 or 1e-05."""
+    group = _group(match)
+    number = match[group] or ""
+    start, end = match.span(group)
+    before, after = match.string[max(start - 24, 0) : start], match.string[end : end + 24]
+    cut_before, cut_after = r"\d\.?|(?<![\w.])\.|\d[eE][-+]?", r"\d|[eE][-+]?\d|\.\d"
+    # A comma or a dash is a separator only where the pattern itself spells it out.
+    pattern = match.re.pattern
+    if start == match.start() or ",(" not in pattern:
+        cut_before += r"|\d,"
+    if start == match.start() or "-(" not in pattern:
+        cut_before += r"|(?<![\w-])[-−]"
+    if "." not in number and (end == match.end() or ")," not in pattern):
+        cut_after += r"|,\d"
+    if "." not in number:  # the groups of 1 234,5 and 1'234.5
+        cut_after += r"|['’\u202f\u2009]\d{3}"
+    cut_before += r"|\d['’\u202f\u2009]"
+    if number.strip() == number != "" and (
+        re.search(rf"(?:{cut_before})\Z", before) or re.match(cut_after, after)
+    ):
+        line = before.rpartition("\n")[2] + number + after.partition("\n")[0]
+        raise unreadable(
+            f'the pattern takes only "{one_line(number, 40)}" of the number in '
+            f'"{one_line(line, 90)}".',
+            r"Let its group take all of it, as ([-+\d.,e]+) does.",
+        )
+    return number

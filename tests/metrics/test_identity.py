@@ -1,0 +1,104 @@
+"""A result keeps its baseline when the log gains or loses others."""
+
+import pytest
+from mlbench.metrics.warnings import doubt
+
+from tests.metrics.driving import baseline_of, series_of, with_logs
+
+GATE = {"runtime": "auto", "max_regression": "3%"}
+
+
+def ncnn(threads=1, **times):
+    rows = (f"  {name}  min = 1  max = 99  avg = {ms:.2f}\n" for name, ms in times.items())
+    return f"num_threads = {threads}\n" + "".join(rows)
+
+
+def mnn(precision, ms):
+    header = f"Forward type: CPU thread=4 precision={precision}\n"
+    return f"{header}[ - ] a.mnn  max = 99 ms  min = 1 ms  avg = {ms:.2f} ms\n"
+
+
+def ort(ms):
+    return f"Session creation time cost: 0.5 s\nAverage inference time cost: {ms:.2f} ms\n"
+
+
+def llama(*rows):
+    header = (
+        "| model | threads | test | t/s |\n" if len(rows[0]) == 3 else "| model | test | t/s |\n"
+    )
+    return header + "".join(f"| q 1B | {' | '.join(row)} ± 0.1 |\n" for row in rows)
+
+
+@pytest.fixture
+def compared(tmp_path):
+    def run(text, spec=GATE, baseline=None):
+        return with_logs(tmp_path, series_of(spec, repeat=5, baseline=baseline), lambda turn: text)
+
+    def compare(before, after, *, old=False, excerpt=True, names=(), spec=GATE):
+        stored = run(before, spec)
+        if old:  # as release 1.0 stored them
+            stored = [each.model_copy(update={"origin": None}) for each in stored]
+        for index, name in enumerate(names):
+            stored[index] = stored[index].model_copy(update={"name": name})
+        return run(after, spec, baseline_of(*stored, log_head=before * 5 if excerpt else ""))
+
+    return compare
+
+
+def base_values(metrics):
+    return [m.change and m.change.base_value for m in metrics if not m.name.endswith(".load_ms")]
+
+
+@pytest.mark.parametrize("old", [False, True])
+@pytest.mark.parametrize(
+    ("before", "after", "expected"),
+    [
+        (ncnn(a=10), ncnn(a=20, b=10), [10, None]),
+        (ncnn(a=10), ncnn(b=10, a=20), [None, 10]),
+        (ncnn(a=10, b=5), ncnn(a=20), [10]),
+        (ncnn(a=10, b=5), ncnn(2, a=1) + ncnn(a=20, b=5), [None, 10, 5]),
+        (ncnn(a=10) + ncnn(2, a=5), ncnn(b=1, a=20) + ncnn(2, b=1, a=5), [None, 10, None, 5]),
+        (ncnn(a=10), ncnn(a=20) + ncnn(a=1), [10, None]),
+        (ncnn(a=10), ncnn(renamed=20), [10]),
+        (ort(10), ort(20) + ort(1), [10, None]),
+        (ort(10), ncnn(a=1) + ort(20), [10, None]),
+        (llama(("tg8", "10.00")), llama(("4", "pp8", "9.00"), ("4", "tg8", "5.00")), [None, 10]),
+    ],
+    ids=lambda value: "",
+)
+def test_a_slowdown_is_caught_whatever_else_the_log_holds(compared, before, after, expected, old):
+    found = compared(before, after, old=old)
+    assert sorted(base_values(found), key=str) == sorted(expected, key=str)
+    assert [m.change.base_value for m in found if m.status == "failed"] == [10]
+
+
+def test_results_that_change_places_keep_their_own_baselines(compared):
+    found = compared(mnn(1, 18) + mnn(2, 8), mnn(2, 8) + mnn(1, 18))
+    assert [(m.name, m.change.ratio) for m in found] == [("m/precision=2", 1), ("m/precision=1", 1)]
+
+
+def test_results_that_the_first_release_could_only_number_still_match(compared):
+    log = mnn(1, 18) + mnn(2, 8)
+    found = compared(log, log, old=True, excerpt=False, names=["m/#1", "m/#2"])
+    assert base_values(found) == [18, 8]
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "options", "lost"),
+    [
+        (ncnn(a=10, b=5), ncnn(a=10), {}, "m/b"),
+        (ncnn(a=10), ncnn(a=10, b=5), {"old": True, "excerpt": False}, "m"),
+        (llama(("tg8", "9.00")), llama(("1", "tg8", "3.00"), ("4", "tg8", "9.00")), {}, "m"),
+    ],
+    ids=lambda value: "",
+)
+def test_a_gate_that_lost_its_result_says_so(compared, before, after, options, lost):
+    found = compared(before, after, **options)
+    assert {metric.status for metric in found} == {"passed"}
+    assert f"the baseline's {lost} matches no result" in doubt(found[0])
+
+
+def test_select_keeps_its_meaning_when_the_label_changes(compared):
+    spec = GATE | {"select": "threads=1"}
+    found = compared(ncnn(a=10) + ncnn(2, a=5), ncnn(a=20), spec=spec)
+    assert [(metric.status, metric.change.base_value) for metric in found] == [("failed", 10)]
