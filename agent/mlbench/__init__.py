@@ -54,6 +54,8 @@ if TYPE_CHECKING:
     from mlbench.results.store import read_results
     from mlbench.tensors.dtypes import DTYPES, DType
     from mlbench.tensors.formats.detect import Format
+    from mlbench.tensors.replay.api import replay
+    from mlbench.tensors.replay.result import Culprit, Replay
     from mlbench.tensors.result import Comparison, TensorResult
     from mlbench.tensors.storage import Storage, gathered
     from mlbench.tensors.tensor import (
@@ -82,6 +84,7 @@ __all__ = [
     "CheckResult",
     "Clocks",
     "Comparison",
+    "Culprit",
     "DType",
     "Device",
     "DeviceSpec",
@@ -114,6 +117,7 @@ __all__ = [
     "Readings",
     "Recipe",
     "RecipeContext",
+    "Replay",
     "Reply",
     "RunResult",
     "Runtime",
@@ -136,6 +140,7 @@ __all__ = [
     "compare",
     "gathered",
     "read_results",
+    "replay",
     "run",
 ]
 
@@ -187,6 +192,8 @@ _HOMES = {
     "tensors.verdict.api": ("compare",),
     "tensors.dtypes": ("DTYPES", "DType"),
     "tensors.formats.detect": ("Format",),
+    "tensors.replay.api": ("replay",),
+    "tensors.replay.result": ("Culprit", "Replay"),
     "tensors.result": ("Comparison", "TensorResult"),
     "tensors.storage": ("Storage", "gathered"),
     "tensors.tensor": (

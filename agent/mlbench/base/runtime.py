@@ -32,6 +32,8 @@ class Runtime(NamedTuple):
     """By model suffix, a function from the model's path to its nodes by output name."""
     references: Mapping[str, Late] = {}
     """By model suffix, what replays such a model on the host."""
+    extras: Mapping[str, tuple[str, ...]] = {}
+    """By the name of an optional extra, the modules that it brings. `references` need the first."""
     benchmark: str = ""
     """The command line of its benchmark tool, with `MODEL` for the file. `init` looks for it."""
     first_stages: Late = None

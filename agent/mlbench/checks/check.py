@@ -51,6 +51,10 @@ class Check(Spec):
         """By key, the paths from the manifest's folder that must exist for it to run."""
         return {}
 
+    def extras(self) -> list[str]:
+        """The optional extras that it needs, which the action installs before the run."""
+        return []
+
     @abstractmethod
     def run(self, context: CheckContext) -> CheckResult:
         """An `MlbenchError` raised here fails the check with that message."""
@@ -71,6 +75,7 @@ CHECKS: Registry[type[Check]] = Registry(
         "json": "mlbench.checks.json:JsonCheck",
         "log": "mlbench.checks.log:LogCheck",
         "tensors": "mlbench.checks.tensors:TensorsCheck",
+        "replay": "mlbench.checks.replay:ReplayCheck",
         "junit": "mlbench.checks.junit:JunitCheck",
         "valgrind": "mlbench.checks.valgrind:ValgrindCheck",
     },

@@ -32,7 +32,7 @@ class TensorsCheck(CompareOptions, Check):
         from mlbench.tensors.verdict import engine
 
         expected, actual = context.root / self.expected, context.folder / self.actual
-        if refusal := self._refuse_actual(actual, context):
+        if refusal := refuse_actual(self.actual, context):
             return failed(refusal)
         options = self.model_dump(exclude_unset=True, exclude={"expected", "actual"})
         if self.graph:
@@ -61,13 +61,16 @@ class TensorsCheck(CompareOptions, Check):
             comparison=comparison,
         )
 
-    def _refuse_actual(self, actual: Path, context: CheckContext) -> str:
-        if not actual.exists():
-            hint = did_you_mean(self.actual, [entry.path for entry in context.entries])
-            return f"the command did not write {self.actual}. {hint}".strip()
-        if not actual.resolve().is_relative_to(context.folder.resolve()):
-            return f"{self.actual} is a link that leads out of the work folder."
-        return ""
+
+def refuse_actual(path: str, context: CheckContext) -> str:
+    """Why this path in the work folder cannot be judged; empty if it can."""
+    actual = context.folder / path
+    if not actual.exists():
+        hint = did_you_mean(path, [entry.path for entry in context.entries])
+        return f"the command did not write {path}. {hint}".strip()
+    if not actual.resolve().is_relative_to(context.folder.resolve()):
+        return f"{path} is a link that leads out of the work folder."
+    return ""
 
 
 def _is_a_result(expected: Path, context: CheckContext) -> bool:

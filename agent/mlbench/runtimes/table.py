@@ -20,6 +20,8 @@ RUNTIMES = {
         tensor_formats={"onnx": _at("onnxruntime.tensor_proto")},
         model_suffixes=(".onnx", ".ort"),
         graph_readers={".onnx": _at("onnxruntime.graph:read_graph")},
+        references={".onnx": _at("onnxruntime.replay:open_reference")},
+        extras={"replay": ("onnx", "onnxruntime")},
         benchmark="onnxruntime_perf_test -I -m times -r 20 MODEL",
         first_stages=_at("onnxruntime.first_stages:first_stages"),
     ),

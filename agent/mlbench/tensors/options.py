@@ -200,18 +200,18 @@ class CompareOptions(TensorOptions):
         return self
 
 
-def validated(options: Mapping[str, Any]) -> dict[str, Any]:
+def validated(options: Mapping[str, Any], model: type[Spec] = CompareOptions) -> dict[str, Any]:
     """The options that were given, as plain values of the right types."""
     try:
-        return CompareOptions.model_validate(options).model_dump(exclude_unset=True)
+        return model.model_validate(options).model_dump(exclude_unset=True)
     except ValidationError as error:
-        raise InputError("\n".join(map(_mistake, error.errors()))) from None
+        raise InputError("\n".join(_mistake(one, model) for one in error.errors())) from None
 
 
-def _mistake(error: Mapping[str, Any]) -> str:
+def _mistake(error: Mapping[str, Any], model: type[Spec]) -> str:
     place = ".".join(map(str, error["loc"]))
     if error["type"] == "extra_forbidden":
-        known = (CompareOptions if len(error["loc"]) == 1 else TensorOptions).model_fields
+        known = (model if len(error["loc"]) == 1 else TensorOptions).model_fields
         return f'unknown option "{place}". {did_you_mean(str(error["loc"][-1]), known)}'
     cause = str(error["msg"]).removeprefix("Value error, ").rstrip(".")
     return f"{place}{': ' if place else ''}{cause}."

@@ -170,16 +170,8 @@ def _text(outcome: "Outcome") -> str:
 
 
 def _write_reports(outcome: "Outcome", name: str, junit: Path | None, html: Path | None) -> None:
-    from mlbench.base.files import write_text
     from mlbench.base.text import one_line
+    from mlbench.cli.lone_reports import write_reports
     from mlbench.reports.comparison import as_run
 
-    run = as_run(outcome.stored(), one_line(name))
-    if junit:
-        from mlbench.reports.junit import junit_xml
-
-        write_text(junit, junit_xml(run))
-    if html:
-        from mlbench.reports.html.page import html_page
-
-        write_text(html, html_page(run))
+    write_reports(as_run(outcome.stored(), one_line(name)), junit, html)

@@ -1,0 +1,35 @@
+"""Optional extras: packages that only some features need."""
+
+from importlib.util import find_spec
+from pathlib import PurePath
+
+from mlbench.base.errors import MlbenchError
+from mlbench.base.runtime import all_runtimes, column
+
+
+class MissingExtra(MlbenchError):
+    """The runner lacks a package, which says nothing about the model."""
+
+
+def modules_of(extra: str) -> tuple[str, ...]:
+    modules: tuple[str, ...] = column(all_runtimes(), "extras")[extra]
+    return modules
+
+
+def is_installed(extra: str) -> bool:
+    return all(map(find_spec, modules_of(extra)))
+
+
+def require(extra: str, purpose: str) -> None:
+    if not is_installed(extra):
+        raise MissingExtra(
+            f"{purpose} needs {' and '.join(modules_of(extra))}.",
+            f"Install them with: pip install 'mlbench-action[{extra}]'",
+        )
+
+
+def extra_for_model(path: str) -> list[str]:
+    """The extra that replays such a model, if it takes one."""
+    suffix = PurePath(path).suffix.lower()
+    rows = (row for row in all_runtimes().values() if suffix in row.references)
+    return [extra for row in rows for extra in row.extras][:1]

@@ -1,0 +1,220 @@
+"""A device's dump, sample by sample, under the model's names."""
+
+import os
+import re
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from mlbench.base.errors import InputError, did_you_mean
+from mlbench.tensors.compare.operands import open_pair
+from mlbench.tensors.dtypes import DTYPES
+from mlbench.tensors.replay.reference import CannotJudge, Input, Value, is_numeric
+from mlbench.tensors.replay.regions import ModelGraph
+from mlbench.tensors.rules import Settings
+from mlbench.tensors.sides import list_side, natural
+from mlbench.tensors.tensor import Array, BadTensor, NotATensor, Tensor, shape_text
+
+
+@dataclass
+class Sample:
+    """What one inference was given, and what it left."""
+
+    label: str
+    tensors: dict[str, Tensor]
+    """By the model's names."""
+    settings: Settings
+    forms: dict[str, Input] = field(default_factory=dict)
+    """The reference's dtype and shape for each, which a file may lack or state otherwise."""
+
+    def note(self, name: str, value: Value) -> None:
+        if name in self.tensors and is_numeric(value):
+            self.forms[name] = Input(value.dtype, value.shape)
+
+    def read(self, name: str) -> Array:
+        """In the reference's form, where that loses nothing."""
+        if name not in self.tensors:
+            raise CannotJudge(f'the model\'s input "{name}" was not given')
+        dtype, shape = self.forms.get(name, Input(None, None))
+        values = _values(self.tensors[name], dtype, shape, self.settings)
+        if values.dtype.kind not in "iub" and (values.itemsize < 4 or dtype is None):
+            values = values.astype(np.float32, copy=False)
+        if dtype is None or values.dtype == dtype:
+            return values
+        is_float = DTYPES[dtype.name].kind == "float"
+        converted = values.astype(np.float32 if is_float and dtype.itemsize < 4 else dtype)
+        quantized = is_float and values.dtype.kind in "iu" and values.itemsize == 1
+        if quantized or not (is_float or np.array_equal(converted, values)):
+            raise CannotJudge(f'"{name}" is {values.dtype} in its file and {dtype} in the model')
+        return converted
+
+
+def _values(tensor: Tensor, dtype: Any, shape: Any, settings: Settings) -> Array:
+    if tensor.error:
+        raise tensor.error
+    shape = _settled(shape, tensor, dtype)
+    kind = DTYPES.get(dtype.name) if dtype is not None else None
+    like = tensor
+    if kind and shape is not None:
+        empty = np.broadcast_to(np.zeros((), dtype), shape)
+        like = Tensor(tensor.path, array=empty, dtype=kind, shape=shape)
+    rule = settings.rule
+    fits = like.array is not None and like.array.nbytes == tensor.stored_bytes
+    if kind and (kind.kind != "float" or (fits and kind.bits >= 32)):
+        rule = rule._replace(dtype=None)  # `dtype` is for the floats that are not float32
+    with ExitStack() as resources:
+        operand = open_pair(like, tensor, rule, resources)[1]
+        values = np.array(operand.values.read(0, operand.size)).reshape(operand.shape)
+    if shape is not None and _without_ones(shape) == _without_ones(values.shape):
+        return values.reshape(shape)  # some runtimes drop the batch axis
+    return values
+
+
+def _settled(shape: Any, tensor: Tensor, dtype: Any) -> tuple[int, ...] | None:
+    """An input's one open dimension follows from the number of values."""
+    if shape is None or None not in shape:
+        return shape if shape is None else tuple(shape)
+    fixed = prod(size for size in shape if size is not None)
+    if shape.count(None) > 1 or not fixed or dtype is None or len(tensor.shape or ()) > 1:
+        return None
+    count = tensor.stored_bytes // dtype.itemsize if tensor.shape is None else prod(tensor.shape)
+    return tuple(count // fixed if size is None else size for size in shape)
+
+
+def _without_ones(shape: Iterable[int]) -> list[int]:
+    return [size for size in shape if size != 1]
+
+
+@dataclass(frozen=True)
+class Dump:
+    samples: list[Sample]
+    foreign: list[str]
+    """Its tensors that the model does not have."""
+
+
+def open_dump(graph: ModelGraph, actual: Any, inputs: Any, settings: Settings) -> Dump:
+    reference = graph.reference
+    known = [*graph.producer, *reference.inputs]
+    for name in settings.pairs:
+        if name not in known:
+            message = f'`pairs` names "{name}", which the model does not have.'
+            raise InputError(message, did_you_mean(name, known))
+    listed = _listed(actual, settings)
+    dumped, foreign = _by_sample(listed, _Names(known, graph, settings.pairs))
+    for tensor in foreign:
+        if tensor.error and not isinstance(tensor.error, NotATensor):
+            raise tensor.error
+    given = _inputs(graph, inputs, settings, len(dumped)) if inputs is not None else []
+    samples = []
+    for at, (label, tensors) in enumerate(dumped.items()):
+        # A dump's own copy of an input is what the device really read.
+        tensors = (given[at] if given else {}) | tensors
+        kept = {name: one for name, one in tensors.items() if not _ignored(name, settings)}
+        samples.append(Sample(label * (len(dumped) > 1), kept, settings, dict(reference.inputs)))
+    strangers = [one.name for one in foreign if not (one.error or reference.is_weight(one.name))]
+    return Dump(samples, list(dict.fromkeys(strangers)))
+
+
+def _ignored(name: str, settings: Settings) -> bool:
+    return settings.ignores(Tensor("", name=name))
+
+
+def _listed(source: Any, settings: Settings) -> list[Tensor]:
+    side = list_side(source, "actual", settings)
+    if not side.is_folder and side.tensors and side.tensors[0].error:
+        raise side.tensors[0].error
+    return [tensor for tensor in side.tensors if not settings.ignores(tensor)]
+
+
+def _inputs(
+    graph: ModelGraph, source: Any, settings: Settings, samples: int
+) -> list[dict[str, Tensor]]:
+    wanted = graph.reference.inputs
+    tensors = _listed(source, settings)
+    found, others = _by_sample(tensors, _Names(wanted, graph, settings.pairs))
+    if not found and len(wanted) == 1:  # one input needs no name
+        usable = [one for one in others if not isinstance(one.error, NotATensor)]
+        found = {str(at): dict.fromkeys(wanted, one) for at, one in enumerate(usable)}
+    place = os.fsdecode(source) if isinstance(source, str | os.PathLike) else "inputs"
+    for given in found.values() or [{}]:
+        for name, form in wanted.items():
+            if name not in given:
+                hint = did_you_mean(name, [tensor.name for tensor in others])
+                raise InputError(f'{place} lacks the model\'s input "{name}".', hint)
+            _check_input(name, given[name], form)
+    if samples and len(found) != samples:
+        raise InputError(
+            f"{place} holds {len(found)} input samples, and the dump holds {samples}.",
+            "Give each sample a file or a folder of its own, on both sides.",
+        )
+    return list(found.values())
+
+
+def _check_input(name: str, tensor: Tensor, form: Input) -> None:
+    if tensor.error:
+        raise tensor.error
+    if form.shape is None or tensor.shape is None or tensor.text:
+        return
+    fits = len(form.shape) == len(tensor.shape) and all(
+        size in (None, given) for size, given in zip(form.shape, tensor.shape, strict=True)
+    )
+    if not fits and _without_ones(size or 1 for size in form.shape) != _without_ones(tensor.shape):
+        shape = shape_text([size or -1 for size in form.shape]).replace("-1", "?")
+        cause = f'"{name}" has the shape {shape_text(tensor.shape)}, and the model takes {shape}.'
+        raise BadTensor(tensor.path, cause, "Give the inputs that the device ran on.")
+
+
+class _Names:
+    """The one place where a dumped tensor gets the model's name."""
+
+    def __init__(self, known: Collection[str], graph: ModelGraph, pairs: Mapping[str, str]) -> None:
+        reference = graph.reference
+        ends = {"input": reference.inputs, "output": reference.outputs}
+        self.exact = {f"{end}_{at}": name for end in ends for at, name in enumerate(ends[end])}
+        self.exact = {alias: name for alias, name in self.exact.items() if name in known}
+        self.exact |= {name: name for name in known if name not in pairs}
+        self.exact |= {theirs: name for name, theirs in pairs.items() if name in known}
+        uses = Counter(map(_as_file_name, known))
+        unique = (name for name in known if uses[_as_file_name(name)] == 1 and name not in pairs)
+        self.as_files = {_as_file_name(name): name for name in unique}
+
+    def find(self, tensor: Tensor) -> tuple[str, str] | None:
+        """Its folder, which tells samples apart, and the model's name for it."""
+        if tensor.file in self.exact and not tensor.member:
+            return "", self.exact[tensor.file]
+        # A name that comes from a path may begin with the sample's folder.
+        parts = [tensor.name] if tensor.named else tensor.name.split("/")
+        folder = os.path.dirname(tensor.file) if tensor.named and tensor.array is None else ""
+        for cut in range(len(parts)):
+            rest = "/".join(parts[cut:])
+            if name := self.exact.get(rest) or self.as_files.get(_as_file_name(rest)):
+                return folder or "/".join(parts[:cut]), name
+        return None
+
+
+def _as_file_name(name: str) -> str:
+    """`/conv/out:0` may be saved as `_conv_out_0` or as `conv/out.0`."""
+    return re.sub(r"[\W_]+", "_", name).strip("_")
+
+
+def _by_sample(
+    tensors: Sequence[Tensor], names: _Names
+) -> tuple[dict[str, dict[str, Tensor]], list[Tensor]]:
+    """A sample is a folder, or a file where the files of one folder repeat a name."""
+    places = {tensor: names.find(tensor) for tensor in tensors}
+    uses = Counter(places.values())
+    repeated = Counter(place[1] for place in uses if place)
+    by_file = any(count > 1 for place, count in uses.items() if place)
+    by_folder = any(count > 1 for count in repeated.values())
+    samples = defaultdict[str, dict[str, Tensor]](dict)
+    for tensor, place in places.items():
+        if place:
+            label = tensor.file if by_file and tensor.named else place[0] * by_folder
+            samples[label].setdefault(place[1], tensor)
+    ordered = {label: samples[label] for label in sorted(samples, key=natural)}
+    return ordered, [tensor for tensor, place in places.items() if not place]

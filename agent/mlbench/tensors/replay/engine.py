@@ -1,0 +1,195 @@
+"""A whole replay: cut the model at the dumped tensors, judge each region, explain the culprits."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from mlbench.tensors.replay import culprits
+from mlbench.tensors.replay.dump import Sample, open_dump
+from mlbench.tensors.replay.end_to_end import end_to_end
+from mlbench.tensors.replay.judge import Trial, Verdict
+from mlbench.tensors.replay.precision import FP32, Precision
+from mlbench.tensors.replay.reference import CannotJudge, Node, Reference, is_float
+from mlbench.tensors.replay.regions import ModelGraph, Region
+from mlbench.tensors.replay.result import Culprit, Replay, ReplayedOperator
+from mlbench.tensors.replay.summary import summarise
+from mlbench.tensors.replay.survey import NOISY, Habit, Taken, habit, is_usual, take_precision
+from mlbench.tensors.rules import Settings
+
+DIAGNOSED = 20
+"""So many culprits get a diagnosis and a reproducer."""
+
+
+@dataclass(frozen=True)
+class Judged:
+    region: Region
+    sample: Sample
+    verdict: Verdict | None = None
+    obstacle: str = ""
+    habit: Habit | None = None
+    stored: Verdict | None = None
+    """The verdict under storage alone, where narrow arithmetic explains the error better."""
+
+    @property
+    def failed(self) -> bool:
+        return bool(self.verdict and self.verdict.failed)
+
+
+def run(
+    reference: Reference,
+    actual: Any,
+    inputs: Any,
+    settings: Settings,
+    *,
+    precision: str = "auto",
+    criteria: Mapping[str, Any] | None = None,
+    reproducers: Path | None = None,
+) -> Replay:
+    graph = ModelGraph(reference)
+    dump = open_dump(graph, actual, inputs, settings)
+    with np.errstate(all="ignore"):  # NaN and overflow are values to judge
+        whole = end_to_end(graph, dump.samples, criteria)
+        cuts = [(sample, graph.regions(sample.tensors)) for sample in dump.samples]
+        taken = Taken(FP32, precision.replace("auto", "fp32"), "the dump tells none")
+        if cuts:
+            taken = take_precision(precision, graph, cuts[0][1], cuts[0][0])
+        judged = [one for cut in cuts for one in _judge_sample(reference, *cut, taken.floats)]
+        worst = _worst_samples(graph, _without_lone_excuses(judged))
+        found = _culprits(reference, worst, taken.floats, reproducers)
+    operators = [ReplayedOperator(**_fields(one)) for one in worst]
+    messages = {culprit.tensor: culprit.message for culprit in found}
+    operators = [
+        one.model_copy(update={"message": messages.get(one.tensor, "it shares a culprit's fault")})
+        if one.status == "failed"
+        else one
+        for one in operators
+    ]
+    reached = {node for one in worst for node in one.region.nodes}
+    return summarise(graph, operators, found, reached, taken, whole, dump, settings, bool(criteria))
+
+
+def _judge_sample(
+    reference: Reference, sample: Sample, regions: Sequence[Region], floats: Precision
+) -> list[Judged]:
+    judged = []
+    spoiled: dict[str, str] = {}  # tensors with a NaN or an infinity that is not the model's own
+    for region in regions:
+        one = Judged(region, sample)
+        if origin := next((spoiled[name] for name in region.sources if name in spoiled), ""):
+            one = replace(one, obstacle=f'its input holds NaN or infinity from "{origin}"')
+        else:
+            try:
+                one = _judge(Trial(reference, region, sample), one, floats)
+            except CannotJudge as obstacle:
+                one = replace(one, obstacle=str(obstacle))
+        if (one.failed or one.obstacle) and _is_spoiled(sample, region.tensor):
+            spoiled[region.tensor] = origin or region.tensor
+        judged.append(one)
+    return judged
+
+
+def _is_spoiled(sample: Sample, name: str) -> bool:
+    try:
+        values = sample.read(name)
+    except CannotJudge:
+        return False
+    return is_float(values) and not np.isfinite(values).all()
+
+
+def _judge(trial: Trial, blank: Judged, floats: Precision) -> Judged:
+    """First under the rounding of stored values alone, which is cheaper and sees more."""
+    stored = verdict = replace(trial.verdict(floats), residual=None)
+    if stored.precision.name not in ("fp16", "bf16"):
+        return replace(blank, verdict=stored)
+    if stored.excess.ratio > NOISY:
+        narrow = replace(trial.verdict(floats, narrow=True), residual=None)
+        verdict = min(stored, narrow, key=lambda one: one.excess.ratio)
+    shown = habit(trial, stored, not verdict.failed)
+    return replace(
+        blank, verdict=verdict, habit=shown, stored=None if verdict is stored else stored
+    )
+
+
+def _without_lone_excuses(judged: Sequence[Judged]) -> list[Judged]:
+    habits: dict[str, Habit] = {}
+    for one in judged:
+        if one.habit and (one.habit.narrow or one.region.tensor not in habits):
+            habits[one.region.tensor] = one.habit
+
+    def held(one: Judged) -> Judged:
+        if not one.stored:
+            return one
+        others = [found for name, found in habits.items() if name != one.region.tensor]
+        own = one.habit or Habit(one.region.main.operator, narrow=True)
+        usual = is_usual(own, others, one.stored.precision)
+        return one if usual else replace(one, verdict=one.stored)
+
+    return list(map(held, judged))
+
+
+def _worst_samples(graph: ModelGraph, judged: Sequence[Judged]) -> list[Judged]:
+    """A failure outweighs a sample that could not be judged, and that outweighs a pass."""
+
+    def badness(one: Judged) -> float:
+        return one.verdict.excess.ratio if one.verdict else 1
+
+    worst = {one.region.tensor: one for one in sorted(judged, key=badness)}
+    return [worst[name] for name in graph.producer if name in worst]
+
+
+def _culprits(
+    reference: Reference, worst: Sequence[Judged], floats: Precision, reproducers: Path | None
+) -> list[Culprit]:
+    """A hidden operator that feeds two dumped tensors is one culprit, at the first of them."""
+    sound = {
+        node
+        for one in worst
+        if one.verdict and not one.failed
+        for node in one.region.computing
+        if len(node.outputs) == 1
+    }
+    suspects: set[Node] = set()
+    found: list[Culprit] = []
+    folders: set[str] = set()
+    for one in worst:
+        if not (one.verdict and one.failed) or suspects.intersection(one.region.computing):
+            continue
+        suspects.update(set(one.region.computing) - sound)
+        extra: dict[str, Any] = {"message": one.verdict.fault or "it is wrong on its own inputs"}
+        if len(found) < DIAGNOSED:
+            trial = Trial(reference, one.region, one.sample)
+            verdict = trial.verdict(
+                floats, narrow=one.verdict is not one.stored and bool(one.stored)
+            )
+            extra["diagnosis"] = culprits.diagnose(trial, verdict)
+            extra["message"] = culprits.describe(trial, verdict, extra["diagnosis"])
+            if reproducers:
+                folder = culprits.write_reproducer(trial, verdict, reproducers, folders)
+                extra["reproducer"] = str(folder)
+        found.append(Culprit(**_fields(one) | extra))
+    return found
+
+
+def _fields(one: Judged) -> dict[str, Any]:
+    region, verdict = one.region, one.verdict
+    named = [f"{node.name} ({node.operator})" for node in region.operators]
+    fields = {
+        "tensor": region.tensor,
+        "operator": region.main.operator,
+        "node": region.main.name,
+        "region": named if len(named) > 1 else [],
+        "inputs": list(region.sources),
+        "sample": one.sample.label,
+    }
+    if verdict is None:
+        return fields | {"status": "unjudged", "message": one.obstacle}
+    return fields | {
+        "status": "failed" if verdict.failed else "passed",
+        "precision": verdict.precision.name,
+        "error": verdict.error,
+        "explained": verdict.explained,
+        "ratio": min(verdict.excess.ratio, 1e30),
+    }

@@ -1,0 +1,94 @@
+"""The noise of long sums: pools and reductions, matrix products and convolutions."""
+
+import numpy as np
+
+from mlbench.tensors.replay.noise import Noise, Step, total
+from mlbench.tensors.replay.precision import RMS_PER_UNIT, Precision, capped
+from mlbench.tensors.replay.reference import Terms
+from mlbench.tensors.tensor import Array
+
+WINOGRAD_GAIN = 20.6
+"""How much F(6×6, 3×3), the noisiest form in use, magnifies one rounding of its inner terms.
+
+It is the mean over a tile's rows k of Σᵢ A[k,i]²·|G[i]|²·|B[i]|², divided by 3.
+"""
+_TILE_REACH = 5
+
+
+def of_elements(step: Step) -> list[Noise]:
+    name, rest = step.node.inputs[0], step.inputs[1:]
+    values = step.values[name]
+
+    def squared(variance: Array) -> Array:
+        return capped(step.reference.run_squared(step.node, [variance.astype(values.dtype), *rest]))
+
+    parts = [Noise(squared(step.precision.rounding(values)))]
+    if noise := step.noises.get(name):
+        together = step.run_with({name: np.sqrt(noise.variance).astype(values.dtype)})[0]
+        apart = squared(noise.variance)
+        parts.append(Noise(capped(noise.shared * together**2 + (1 - noise.shared) * apart)))
+    if step.precision.narrow:
+        terms = step.reference.terms(step.node, step.inputs, step.output)
+        parts += _running_sum(step, terms, squared(capped(values * values)))
+    return [total(*parts)]
+
+
+def of_products(step: Step) -> list[Noise]:
+    node, (left, right, *bias) = step.node, step.inputs
+    noises = [step.entering(name) if name else None for name in node.inputs]
+    variances = [noise and noise.variance for noise in noises]
+
+    def squared(*operands: Array | None) -> Array:
+        alike = [one if one is None else one.astype(left.dtype, copy=False) for one in operands]
+        return capped(step.reference.run_squared(node, alike))
+
+    no_bias = [one if one is None else np.zeros_like(one) for one in bias]
+    from_left = squared(variances[0], right * right, *no_bias)
+    from_right = squared(left * left, *variances[1:])
+    # Only weights keep independent errors independent; attention gives all rows the same ones.
+    has_weights = node.inputs[1] not in step.noises and noises[0]
+    parts = [Noise(from_left, has_weights.shared if has_weights else 1), Noise(from_right)]
+    if step.precision.narrow and step.precision.name in ("fp16", "fp32"):
+        if step.precision.name == "fp32" and node.inputs[1] not in step.noises:
+            squares = from_right / np.float32((RMS_PER_UNIT * step.precision.unit) ** 2)
+        else:
+            squares = squared(*(one if one is None else one * one for one in step.inputs))
+        terms = step.reference.terms(node, step.inputs, step.output)
+        parts += _running_sum(step, terms, squares)
+    return [total(*parts)]
+
+
+def _running_sum(step: Step, terms: Terms, squares: Array) -> list[Noise]:
+    """`squares` is the sum of the squared terms. Each partial sum is rounded."""
+    result = np.square(step.output, dtype=np.float32)
+    rounding = (RMS_PER_UNIT * step.precision.sum_unit) ** 2
+    parts = [Noise(capped((result / 3 + squares / 6) * (rounding * terms.length)), 0)]
+    if step.precision.name == "fp16":
+        alike = np.fmin(result / squares, terms.length)
+        parts.append(Noise(capped(result * drift(alike, step.precision) ** 2)))
+    if terms.winograd_channels:
+        roundings = 4 + terms.winograd_channels / 2  # of the transforms, and of the channels' sum
+        variance = _over_tiles(squares) * (WINOGRAD_GAIN**2 * rounding * roundings)
+        parts.append(Noise(capped(variance), 1 / roundings))
+    return parts
+
+
+def drift(terms: Array, precision: Precision) -> Array:
+    """The relative bias of a running sum of so many terms of one sign, which loses the small ones.
+
+    It is capped, since a sum that has stopped growing is a fault and not a rounding.
+    """
+    unit = precision.sum_unit
+    return np.asarray(np.fmin(np.square(terms * unit) / 16, 16 * unit))
+
+
+def _over_tiles(squares: Array) -> Array:
+    """Winograd spreads each error over its tile, wherever the tiles' borders lie."""
+    for _ in range(2):
+        at = np.arange(squares.shape[-1])
+        if at.size > 512:
+            return np.asarray(np.maximum(squares, squares.mean((-2, -1), keepdims=True)))
+        window = (np.abs(at[:, None] - at) <= _TILE_REACH).astype(np.float32)
+        rows = squares.reshape(-1, at.size) @ (window / window.sum(0))
+        squares = rows.reshape(squares.shape).swapaxes(-1, -2)
+    return squares

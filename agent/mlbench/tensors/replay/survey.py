@@ -1,0 +1,113 @@
+"""What the whole dump says of the run: its precision, and how its kernels compute."""
+
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import NamedTuple, TypeVar
+
+from mlbench.tensors.replay.dump import Sample
+from mlbench.tensors.replay.judge import Trial, Verdict
+from mlbench.tensors.replay.precision import BF16, FP16, FP32, PRECISIONS, Precision, stored_in
+from mlbench.tensors.replay.reference import CannotJudge, is_float
+from mlbench.tensors.replay.regions import ModelGraph, Region
+from mlbench.tensors.tensor import BadTensor
+
+T = TypeVar("T")
+
+LOOKED_AT, WITNESSES = 32, 8
+LONG_SUM = 32
+"""From this length on, a running sum in float16 is twice as noisy as storage."""
+NOISY = 0.6
+"""The ratio from which storage alone is an unlikely cause: 1.5 standard deviations."""
+
+
+class Taken(NamedTuple):
+    floats: Precision
+    """Of the operators for which the model states nothing coarser."""
+    name: str
+    reason: str
+
+
+def take_precision(
+    asked: str, graph: ModelGraph, regions: Sequence[Region], sample: Sample
+) -> Taken:
+    quantized = graph.is_quantized()
+    if asked != "auto" and not (asked == "int8" and quantized):
+        return Taken(PRECISIONS[asked], asked, "as stated")
+    computing = [region for region in regions if region.computing]
+    unstated = [one for one in computing if not any(node.precision for node in one.operators)]
+    floats, reason = _by_values(unstated, sample) or _by_errors(graph, unstated, sample)
+    if quantized:
+        return Taken(floats, "int8", f"the model is quantized, with its floats in {floats.word}")
+    stated = Counter(node.precision for node in graph.reference.nodes if node.precision)
+    if stated and floats is FP32:
+        name = stated.most_common(1)[0][0]
+        return Taken(floats, name, "the model states it" + " for some operators" * bool(unstated))
+    return Taken(floats, floats.name, reason)
+
+
+def _spread(items: Sequence[T], count: int) -> Sequence[T]:
+    return items if len(items) <= count else [items[n * len(items) // count] for n in range(count)]
+
+
+def _by_values(regions: Sequence[Region], sample: Sample) -> tuple[Precision, str] | None:
+    votes = Counter[Precision]()
+    for region in _spread(regions, LOOKED_AT):
+        with suppress(CannotJudge, BadTensor):
+            values = sample.read(region.tensor)
+            if is_float(values) and (found := stored_in(values)):
+                votes[found] += 1
+    for precision, count in votes.most_common(1):
+        if precision is not FP32 and 2 * count > votes.total():
+            return precision, f"{count} of {votes.total()} tensors looked at are rounded to it"
+    return None
+
+
+def _by_errors(
+    graph: ModelGraph, regions: Sequence[Region], sample: Sample
+) -> tuple[Precision, str]:
+    """Asks the matrix products, which are the first thing that a runtime runs in low precision."""
+    products = [region for region in regions if region.main.kind == "product"]
+    finest = []
+    for region in _spread(products if len(products) >= 3 else regions, WITNESSES):
+        with suppress(CannotJudge, BadTensor):
+            trial = Trial(graph.reference, region, sample)
+            fitting = (one for one in (FP32, FP16, BF16) if not trial.verdict(one).failed)
+            finest.append(next(fitting, None))
+    for precision, needing in ((BF16, finest.count(BF16)), (FP16, finest.count(FP16))):
+        if needing >= 3 or (needing == 2 and len(finest) < 4):  # one or two could be the faults
+            return precision, f"{needing} of {len(finest)} operators tried have errors of its size"
+    return FP32, "nothing in the model or the dump shows a coarser one"
+
+
+class Habit(NamedTuple):
+    """Whether an operator computes in the narrow format, as far as its error shows."""
+
+    family: str
+    narrow: bool
+
+
+def habit(trial: Trial, stored: Verdict, passed: bool) -> Habit | None:
+    """`stored` is its verdict under storage alone. None where that tells nothing."""
+    main = trial.region.main
+    if not passed or not trial.region.computing:
+        return None
+    family = main.operator
+    if main.kind in ("product", "sum"):
+        inputs = [trial.values.get(name) for name in main.inputs]
+        terms = trial.reference.terms(main, inputs, trial.values[main.outputs[0]])
+        family += " by tiles" * bool(terms.winograd_channels)
+        if terms.length < LONG_SUM and not stored.failed:
+            return None
+    return Habit(family, stored.excess.ratio > NOISY)
+
+
+def is_usual(own: Habit, others: Sequence[Habit], precision: Precision) -> bool:
+    """One operator gets no wider floor than the others of its kind show that they need."""
+    peers = [other.narrow for other in others if other.family == own.family]
+    if len(peers) >= 2 and "tiles" not in own.family:
+        return 4 * sum(peers) >= len(peers)
+    if precision.name == "fp16":  # runtimes choose Winograd, or a float32 sum, kernel by kernel
+        kin = [other.narrow for other in others if other.family.split()[0] == own.family.split()[0]]
+        return len(kin) < 2 or any(kin) or any(other.narrow for other in others)
+    return len(others) < 2 or any(other.narrow for other in others)
