@@ -3,20 +3,33 @@
 import random
 from dataclasses import dataclass
 
-from tests.campaign.workload import BROKEN, SOUND
+from tests.campaign.workload import BROKEN, HURRIED_S, SOUND
 
 DAEMON_KILLED = "daemon killed"
 DAEMON_FROZEN = "daemon frozen"
 ADB_RESTARTED = "adb server restarted"
 LINK_CUT = "link cut"
 DISK_FULL = "disk full"
+DEVICE_STALLED = "device stalled"
+LINK_SLOW = "link slow"
+READ_ONLY = "storage read-only"
+NO_INODES = "inodes used up"
+CACHE_CORRUPTED = "cache corrupted"
+AGENT_PAUSED = "agent paused"
+RUNNER_DISK_FULL = "runner's disk full"
+RUNNER_LIMITED = "runner out of descriptors"
 AGENT_CANCELLED = "agent cancelled"
 AGENT_KILLED = "agent killed"
 
-OUTAGES = (DAEMON_KILLED, DAEMON_FROZEN, LINK_CUT)
-LAB_FAULTS = (*OUTAGES, ADB_RESTARTED, DISK_FULL)
+OUTAGES = (DAEMON_KILLED, DAEMON_FROZEN, LINK_CUT, DEVICE_STALLED)
+STORAGE_FAULTS = (DISK_FULL, READ_ONLY, NO_INODES)
+LAB_FAULTS = (*OUTAGES, *STORAGE_FAULTS, ADB_RESTARTED, LINK_SLOW, CACHE_CORRUPTED)
+RUNNER_FAULTS = (RUNNER_DISK_FULL, RUNNER_LIMITED)
+"""No other device can make up for these."""
 AGENT_FAULTS = (AGENT_CANCELLED, AGENT_KILLED)
-FAULTS = (*LAB_FAULTS, *AGENT_FAULTS)
+FAULTS = (*LAB_FAULTS, AGENT_PAUSED, *RUNNER_FAULTS, *AGENT_FAULTS)
+_MAY_STAY = (*OUTAGES, *STORAGE_FAULTS)
+_PAUSES = (DEVICE_STALLED, AGENT_PAUSED)
 
 _PHONES = ("phone1", "phone2")
 _BOARDS = ("openssh", "dropbear")
@@ -35,7 +48,7 @@ class Fault:
     """A power cut rather than a dead daemon, not a byte free, SIGTERM rather than SIGINT."""
 
     def __str__(self):
-        timed = self.kind not in (ADB_RESTARTED, *AGENT_FAULTS)
+        timed = self.kind not in (ADB_RESTARTED, CACHE_CORRUPTED, *AGENT_FAULTS)
         length = " for good" if self.lasts_s is None else f" for {self.lasts_s:.1f} s"
         return f"{self.kind}{length * timed} ({self.after_cases} cases + {self.delay_s:.2f} s)"
 
@@ -60,9 +73,9 @@ class Scenario:
 
 
 def scenario_of(seed):
-    """Of 14 seeds in a row, one has each fault on a phone, and one each that fits on a board.
+    """Of 30 seeds in a row, one has each fault on a phone, and one each that fits on a board.
 
-    In every second such round, the last lab fault stays: a silent one then costs 20 s or more.
+    In every second such round, the last fault may stay: a silent one then costs 20 s or more.
     """
     chance = random.Random(seed)
     main = FAULTS[seed % len(FAULTS)]
@@ -80,17 +93,20 @@ def scenario_of(seed):
     moments = sorted(chance.randrange(len(stages) - 3) for _ in kinds)
     faults = []
     for index, (kind, moment) in enumerate(zip(kinds, moments, strict=True)):
-        is_last = not set(kinds[index + 1 :]) & set(LAB_FAULTS)
-        lasts = is_last and seed // (2 * len(FAULTS)) % 2 == 1
+        is_last = set(kinds[index + 1 :]) <= set(AGENT_FAULTS)
+        lasts = is_last and kind in _MAY_STAY and seed // (2 * len(FAULTS)) % 2 == 1
         seconds, delay = chance.uniform(0, 2), chance.uniform(0, 0.3)
+        seconds += HURRIED_S * (kind in _PAUSES)  # long enough to use up a timeout
         faults.append(Fault(kind, moment, delay, None if lasts else seconds, chance.random() < 0.5))
     return Scenario(seed, devices, victims, tuple(stages), tuple(faults))
 
 
 def _kinds(chance, main, devices, victims):
-    """Up to two lab faults, and then the main one."""
-    possible = [k for k in LAB_FAULTS if k != ADB_RESTARTED or set(devices) & set(_PHONES)]
-    kinds = [main, *chance.choices(possible, k=chance.choice([0, 1, 1, 2]))]
+    """Up to four faults that a twin makes up for, and then the main one."""
+    possible = [
+        k for k in (*LAB_FAULTS, AGENT_PAUSED) if k != ADB_RESTARTED or set(devices) & set(_PHONES)
+    ]
+    kinds = [main, *chance.choices(possible, k=chance.choice([2, 3, 4, 4]))]
     if len(victims) > 1:
         # Two devices that go down in turn under one case are, by definition, that case's doing.
         outages = [index for index, kind in enumerate(kinds) if kind in OUTAGES]

@@ -1,4 +1,4 @@
-"""The first runs of the fault campaign. `python -m tests.campaign` does all 200."""
+"""The first runs of the fault campaign. `python -m tests.campaign` does them all."""
 
 import pytest
 
@@ -6,10 +6,11 @@ from tests.campaign.scenario import ADB_RESTARTED, FAULTS, scenario_of
 from tests.campaign.trial import Trial
 from tests.campaign.workload import BROKEN
 
-SEEDS = range(20)
+SEEDS = range(len(FAULTS))
+FURTHER = [pytest.param(seed + len(FAULTS), marks=pytest.mark.heavy) for seed in SEEDS]
 
 
-@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("seed", [*SEEDS, *FURTHER])
 def test_a_run_under_faults_keeps_every_promise(lab, tmp_path, seed):
     scenario = scenario_of(seed)
     outcome = Trial(lab, tmp_path, scenario).run()
@@ -18,7 +19,8 @@ def test_a_run_under_faults_keeps_every_promise(lab, tmp_path, seed):
 
 
 def test_these_runs_have_every_fault_over_adb_and_ssh_and_every_broken_case():
-    scenarios = list(map(scenario_of, SEEDS))
+    assert {fault.kind for seed in SEEDS for fault in scenario_of(seed).faults} == {*FAULTS}
+    scenarios = list(map(scenario_of, range(2 * len(FAULTS))))
     for start in ("phone", ("openssh", "dropbear")):
         hit = [each for each in scenarios if each.victims[0].startswith(start)]
         assert {fault.kind for each in hit for fault in each.faults} >= {*FAULTS} - {ADB_RESTARTED}

@@ -2,7 +2,7 @@
 
 import json
 import os
-import signal
+import shutil
 import subprocess
 import time
 from contextlib import suppress
@@ -10,9 +10,10 @@ from dataclasses import dataclass, field
 
 from tests.campaign import promises
 from tests.campaign import scenario as faults
+from tests.campaign.agent import Agent
+from tests.campaign.injection import inject
 from tests.campaign.workload import LEDGER, Workload
 from tests.lab.control import wait_until
-from tests.support import MLBENCH
 
 HANG_S = 150
 """A run takes about 3 s, and the longest chain of deadlines about 70 s."""
@@ -29,6 +30,8 @@ class Outcome:
     """Attempts that a lab fault ended."""
     must_recover: bool = False
     cancel_s: float | None = None
+    cpu_s: float = 0
+    """Of all processes in the test lab."""
 
 
 class Trial:
@@ -36,13 +39,26 @@ class Trial:
         self.lab, self.folder, self.scenario = lab, folder, scenario
         self.workload = Workload(folder, scenario.seed, scenario.stages)
         self.outcome = Outcome(scenario.seed)
-        self.out = folder / "mlbench-results"
-        self.host_files = folder / "tmp"
+        self.disk = folder / "disk"
+        """The runner's, which holds all that a run writes."""
+        self.out, self.host_files = self.disk / "results", self.disk / "tmp"
         self._signalled = 0.0
 
     def run(self):
+        self.disk.mkdir()
+        subprocess.run(["mount", "-t", "tmpfs", "-o", "size=1g", "disk", self.disk], check=True)
+        try:
+            return self._run()
+        finally:
+            if self.outcome.broken and self.out.exists():
+                shutil.copytree(self.out, self.folder / "results")
+            subprocess.run(["umount", "--lazy", self.disk], check=True)
+
+    def _run(self):
         planned = self._prepare()
-        agent = self._start("console.txt", "run", "--lab", "lab.yml", "--jobs", "2")
+        agent = self._start(
+            "console.txt", "run", "--lab", "lab.yml", "--jobs=2", f"--out={self.out}"
+        )
         try:
             self._inject_all(agent)
             (self.folder / "all-injected").touch()
@@ -52,10 +68,9 @@ class Trial:
             return self.outcome
         finally:
             agent.kill()
-            agent.wait()
         if faults.AGENT_CANCELLED in self.outcome.injected:
             self.outcome.cancel_s = time.monotonic() - self._signalled
-        self._judge(planned, agent.returncode)
+        self._judge(planned, agent.exit_code)
         self.lab.restore()
         self._run_the_next()
         return self.outcome
@@ -73,15 +88,8 @@ class Trial:
         return self.workload.write_manifest()
 
     def _start(self, console, *arguments):
-        with (self.folder / console).open("w") as output:
-            return subprocess.Popen(
-                [*MLBENCH, *arguments],
-                cwd=self.folder,
-                env=os.environ | {"TMPDIR": str(self.host_files)},
-                stdin=subprocess.DEVNULL,
-                stdout=output,
-                stderr=output,
-            )
+        env = os.environ | {"TMPDIR": str(self.host_files)}
+        return Agent(arguments, self.folder, env, self.folder / console)
 
     def _finished_cases(self):
         """-1 until the run has begun."""
@@ -95,55 +103,27 @@ class Trial:
             # After a fault that stays, no further case may ever finish.
             wanted = fault.after_cases if after_cases is None else after_cases
             while self._finished_cases() < wanted:
-                if agent.poll() is not None:
+                if agent.exit_code is not None:
                     return
                 if time.monotonic() > deadline:
-                    raise subprocess.TimeoutExpired(agent.args, HANG_S)
-                time.sleep(0.01)
+                    raise subprocess.TimeoutExpired("mlbench", HANG_S)
+                time.sleep(0.02)
             time.sleep(fault.delay_s)
-            undo = self._inject(fault, agent)
+            self._signalled = time.monotonic()
+            undo = inject(fault, self.lab, self.scenario.victims, agent, self.disk)
             self.outcome.injected.append(fault.kind)
-            if undo and fault.lasts_s is None:
+            if fault.kind in faults.AGENT_FAULTS:
+                agent.wait(HANG_S)
+            elif undo and fault.lasts_s is None:
                 after_cases = 0
             elif undo:
                 time.sleep(fault.lasts_s)
-                for name in self.scenario.victims:
-                    undo(name)
-
-    def _inject(self, fault, agent):
-        """Gives what undoes it on a device."""
-        lab = self.lab
-        if fault.kind in faults.AGENT_FAULTS:
-            cancel = signal.SIGTERM if fault.harsh else signal.SIGINT
-            self._signalled = time.monotonic()
-            agent.send_signal(signal.SIGKILL if fault.kind == faults.AGENT_KILLED else cancel)
-            agent.wait(HANG_S)
-            return None
-        if fault.kind == faults.ADB_RESTARTED:
-            lab.restart_adb_server()
-            return None
-        steps, undo = {
-            # Frozen first, so that two victims die at one moment, as on one hub.
-            faults.DAEMON_KILLED: (
-                [lab.freeze, lab.power_off if fault.harsh else lab.stop],
-                lab.start,
-            ),
-            faults.DAEMON_FROZEN: ([lab.freeze], lab.thaw),
-            faults.LINK_CUT: ([lab.cut], lab.mend),
-            faults.DISK_FULL: (
-                [lambda name: lab.fill(name, 0 if fault.harsh else 300_000)],
-                lab.unfill,
-            ),
-        }[fault.kind]
-        for step in steps:
-            for name in self.scenario.victims:
-                step(name)
-        return undo
+                undo()
 
     def _judge(self, planned, exit_code):
         outcome = self.outcome
         if faults.AGENT_KILLED in outcome.injected:
-            self._start("report.txt", "report").wait(HANG_S)
+            self._start("report.txt", "report", str(self.out)).wait(HANG_S)
             exit_code = None
         outcome.broken += promises.all_is_reported(self.out, planned)
         if outcome.broken:
@@ -156,7 +136,7 @@ class Trial:
             for case in results["cases"]
             for attempt in case["attempts"]
         )
-        left_alive = not set(outcome.injected) & set(faults.AGENT_FAULTS)
+        left_alive = {*faults.AGENT_FAULTS, *faults.RUNNER_FAULTS}.isdisjoint(outcome.injected)
         outcome.must_recover = self.scenario.has_healthy_twin and left_alive
         outcome.broken += [
             *promises.no_false_pass(results, exit_code, self.workload, self.out, ledgers),
@@ -178,7 +158,6 @@ class Trial:
             self.outcome.broken.append(f"hang: the next run has not ended after {HANG_S} s")
         finally:
             agent.kill()
-            agent.wait()
 
         def leftovers():
             return list(promises.nothing_is_left(self.lab, self.scenario.devices, self.host_files))

@@ -8,6 +8,7 @@ from tests.support import write
 LEDGER = "/tmp/ledger"
 """On each device, outside the disk that gets filled: the cases that ran to their end there."""
 LOG_LINES = 3000
+HURRIED_S = 3
 STRAY = "sleep 86399"
 """Every case starts it and leaves it behind, for mlbench to end."""
 
@@ -27,6 +28,7 @@ _BARE = {"pull": [], "checks": []}
 SOUND = {
     "plain": {},
     "bare": _BARE,
+    "hurried": {"run": f"sleep 0.3\n{_WORK}", "timeout": HURRIED_S},
     "repeated": {"repeat": 2},
     "careless": {"run": f"set +e\n{_WORK}"},  # exits with 0 although its writes fail
     "self-checking": {
@@ -62,11 +64,11 @@ class Workload:
         """By the stage's name, which is also its case's id."""
         self.first_sound = next(name for name, kind in self.kinds.items() if kind == "plain")
         chance = random.Random(seed)
-        (folder / "weights").write_bytes(chance.randbytes(1 << 20))
+        (folder / "weights").write_bytes(chance.randbytes(1 << 18))
         (folder / "tiny").write_bytes(chance.randbytes(200))
         write(folder / "answer.json", json.dumps({"scores": [0.5] * 10_000, "top1": 7}))
         for name in self.kinds:
-            (folder / f"{name}.in").write_bytes(chance.randbytes(chance.randrange(300_000)))
+            (folder / f"{name}.in").write_bytes(chance.randbytes(chance.randrange(100_000)))
 
     def output_of(self, name):
         """What the case must pull."""
@@ -91,7 +93,7 @@ class Workload:
             name: self._stage(name, {"labels": "pool"}) | (SOUND | BROKEN)[kind]
             for name, kind in self.kinds.items()
         }
-        wait = "until [ -e ${{ root }}/all-injected ]; do sleep 0.1; done"
+        wait = "until [ -e ${{ root }}/all-injected ]; do sleep 0.25; done"
         stages["waits"] = {"run": f"{STRAY} >/dev/null 2>&1 &\n{wait}"}
         stages["follows"] = {
             "needs": self.first_sound,

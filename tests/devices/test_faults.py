@@ -11,6 +11,7 @@ import time
 import pytest
 from mlbench.base.cause import LabFault
 from mlbench.base.errors import Cancelled
+from mlbench.devices import stalls
 from mlbench.devices.commands import PROBE_BYTES
 from mlbench.devices.posix import command, timed_stream
 from mlbench.devices.posix.transfer import bundles
@@ -135,6 +136,7 @@ def test_a_runner_that_reads_late_does_not_shorten_the_commands_time(rig, monkey
 @on_each_link
 def test_a_timeout_on_a_frozen_device_is_not_the_models(rig, impatient, monkeypatch):
     monkeypatch.setattr(timed_stream, "QUIET_S", 60)
+    monkeypatch.setattr(stalls, "MOST_EXTRA_S", 1)
     once_sleeping(rig, rig.lab.freeze)
     assert fault_of(lambda: run(rig.device.workspace("late"), rig.sleep, timeout=1)) == "frozen"
 

@@ -1,9 +1,10 @@
+import errno
 import os
 
 import pytest
 from mlbench.base.cause import CaseFault
 from mlbench.devices.protocol import Push
-from mlbench.devices.pushes import expand
+from mlbench.devices.pushes import expand, unreadable
 
 
 @pytest.fixture
@@ -43,3 +44,9 @@ def test_a_loop_of_links_is_refused(folder):
     (folder / "d/up").symlink_to(folder)
     with pytest.raises(CaseFault, match="loop"):
         expand([Push(folder / "d", "d")])
+
+
+def test_a_runner_without_descriptors_is_not_the_fault_of_the_file():
+    with pytest.raises(OSError, match="Too many"):
+        unreadable(OSError(errno.EMFILE, "Too many open files", "model"))
+    assert unreadable(OSError(errno.EACCES, "Permission denied", "model")).code == "push"

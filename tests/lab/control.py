@@ -51,6 +51,8 @@ class Lab:
         self._originals = {}
         self._disturbed = set()
         self._cut = set()
+        self._slowed = set()
+        self._stalled = {}
 
     def port(self, name):
         return BOARDS.get(name) or 6000 + int(name.removeprefix("phone"))
@@ -137,6 +139,19 @@ class Lab:
     def thaw(self, name):
         _signal(self.daemon_pids(name), signal.SIGCONT)
 
+    def stall(self, name):
+        """Stops every process of the device, as a suspend does."""
+        stopped = self._stalled.setdefault(name, set())
+        while (
+            fresh := {p for p, (_, w) in self._processes(name).items() if "/init" not in w}
+            - stopped
+        ):
+            _signal(fresh, signal.SIGSTOP)
+            stopped |= fresh
+
+    def resume(self, name):
+        _signal(self._stalled.pop(name, ()), signal.SIGCONT)
+
     def stop(self, name):
         """Kills the daemon. What it started lives on."""
         self._disturbed.add(name)
@@ -207,6 +222,46 @@ class Lab:
             self._cut.remove(name)
             self._rules("del", name)
 
+    def slow_down(self, name, rate):
+        """Holds each direction of the device's link to so many bytes a second."""
+        if not self._slowed:
+            _run(*["tc", "qdisc", "replace", "dev", "lo", "root", "handle", "1:", "htb"])
+        self._slowed.add(name)
+        for side, number in (("sport", self.port(name)), ("dport", self.port(name) + 1000)):
+            _run(
+                *f"tc class replace dev lo parent 1: classid 1:{number} htb rate {rate}bps".split()
+            )
+            match = f"u32 match ip {side} {self.port(name)} 0xffff flowid 1:{number}"
+            _run(*f"tc filter add dev lo parent 1: {match}".split())
+
+    def speed_up(self, _name=None):
+        """All links at once."""
+        if self._slowed:
+            self._slowed.clear()
+            _run(*["tc", "qdisc", "del", "dev", "lo", "root"])
+
+    def corrupt_cache(self, name):
+        """Zeroes each cached file, as a power cut does whose data never reached the disk."""
+        for blob in self.workdir(name).glob("cache/*"):
+            with contextlib.suppress(OSError), blob.open("r+b") as file:
+                file.write(bytes(blob.stat().st_size))
+
+    def _remount(self, name, option):
+        """Says whether it could: not while a file is open for writing, or more is in use."""
+        self._disturbed.add(name)
+        command = ["mount", "-o", f"remount,{option}", self.storage(name)]
+        return subprocess.run(command, capture_output=True).returncode == 0
+
+    def make_read_only(self, name):
+        wait_until(lambda: self._remount(name, "ro"), f"{name} is read-only")
+
+    def use_up_inodes(self, name, free=0):
+        def in_use():
+            state = os.statvfs(self.storage(name))
+            return state.f_files - state.f_ffree
+
+        wait_until(lambda: self._remount(name, f"nr_inodes={in_use() + free}"), "none is left")
+
     def fill(self, name, free=0):
         """Shrinks the device's storage until only `free` bytes are left."""
         self._disturbed.add(name)
@@ -219,7 +274,8 @@ class Lab:
         wait_until(shrunk, f"{name} is full")
 
     def unfill(self, name):
-        _run("mount", "-o", "remount,size=4g", self.storage(name))
+        """Mends every fault of its storage."""
+        _run("mount", "-o", "remount,rw,size=4g,nr_inodes=1m", self.storage(name))
 
     def wipe(self, name):
         """Ends what a test left running, and removes mlbench's folder."""
@@ -236,6 +292,9 @@ class Lab:
         self._originals.clear()
         if reconfigured:
             self.stop("openssh")
+        self.speed_up()
+        for name in list(self._stalled):
+            self.resume(name)
         for name in self._disturbed:
             self.mend(name)
             self.unfill(name)

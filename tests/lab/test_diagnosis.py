@@ -1,7 +1,9 @@
+import resource
 import subprocess
 
 import pytest
 from mlbench.base.cause import LabFault
+from mlbench.devices.capabilities import StorageState
 from mlbench.devices.defaults import capabilities_of
 from mlbench.devices.protocol import Exit, Push, Reply
 from mlbench.lab import diagnosis
@@ -113,3 +115,52 @@ def test_a_kill_is_for_memory_only_if_the_kernel_killed_during_the_command(secon
     can, exit = capabilities_of(KilledOnce()), Exit(137, seconds)
     cause = diagnosis.explain(can, "/work", exit, "Killed", "./runner", local=False)
     assert (cause.code, cause.blame) == (code, "model")
+
+
+@on_the_lab
+@pytest.mark.parametrize("name", REMOTES)
+@pytest.mark.parametrize(
+    ("fault", "code"), [("make_read_only", "storage"), ("use_up_inodes", "disk-full")]
+)
+def test_storage_that_takes_no_file_is_the_lab_s_however_the_command_ends(lab, name, fault, code):
+    with connected(lab.entry(name)) as station:
+        earlier, workspace = station.device.workspace("earlier"), station.device.workspace("late")
+        earlier.entries()
+        getattr(lab, fault)(name)
+        cause = station.explain(Exit(1, 0.1), "")
+        assert (cause.code, cause.blame) == (code, "lab")
+        for after_exit_0 in (station.require_room, workspace.entries):
+            with pytest.raises(LabFault):
+                after_exit_0()
+        lab.unfill(name)
+
+
+@on_the_lab
+def test_a_read_error_is_the_lab_s_only_if_the_device_repeats_it(lab):
+    # Nothing is mapped at the start of a process's memory, so reading there gives a real EIO.
+    unreadable = "touch model; mount --bind /proc/1/mem model; pwd >/tmp/where; cat model"
+    with connected(lab.entry("dropbear")) as station:
+        claimed = cause_of(station, "echo 'model: Input/output error'; exit 1")
+        try:
+            real = cause_of(station, unreadable)
+        finally:
+            station.device.shell('umount "$(cat /tmp/where)/model"; rm /tmp/where')
+    assert (claimed.blame, real.blame, real.code) == ("model", "lab", "storage")
+
+
+def test_a_used_up_quota_is_a_full_disk():
+    state = StorageState(free_bytes=1 << 40, write_error="Disk quota exceeded")
+    assert diagnosis.storage_fault(state, "/work").code == "disk-full"
+
+
+def test_a_limit_is_the_lab_s_only_if_the_command_inherited_it():
+    script = "head -c 3000000 /dev/zero >out"
+    before = resource.getrlimit(resource.RLIMIT_FSIZE)
+    with connected({"kind": "host"}) as station:
+        own = cause_of(station, f"ulimit -f 100; {script}")
+        resource.setrlimit(resource.RLIMIT_FSIZE, (2_000_000, before[1]))
+        try:
+            inherited = cause_of(station, script)
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, before)
+    assert (own.blame, inherited.blame, inherited.code) == ("model", "lab", "device-limit")

@@ -38,6 +38,10 @@ class Inquiry:
     """Its log says that a program was not allowed to start."""
     busy_program: str = ""
     """The program that its log says was open for writing."""
+    storage_in_doubt: bool = False
+    """Its log or its signal suggests that a file could not be read."""
+    limit: str = ""
+    """The limit that it may have met, by its name in Linux's /proc/self/limits."""
 
 
 @dataclass(frozen=True)
@@ -51,6 +55,10 @@ class Findings:
     memory_kills: Sequence[str] = ()
     """The kernel's lines about processes that it killed while the command ran."""
     crash_lines: Sequence[str] = ()
+    read_errors: Sequence[str] = ()
+    """What went wrong in reading the work folder's files again."""
+    limit: int | None = None
+    """The value of `Inquiry.limit` that commands start with, unless it is unlimited."""
 
 
 class QueuePlace(Protocol):

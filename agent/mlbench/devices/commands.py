@@ -1,7 +1,9 @@
 """What running a case's command means on every kind of device."""
 
 import re
+import tempfile
 from collections.abc import Mapping
+from pathlib import Path
 
 from mlbench.base.cause import CaseFault
 
@@ -30,3 +32,9 @@ def check_command(script: str, env: Mapping[str, str]) -> None:
 def folder_name(label: str) -> str:
     """A part of a work folder's name that any tool takes as it is."""
     return re.sub(r"[^A-Za-z0-9]+", "-", label).strip("-")[:40] or "case"
+
+
+def try_writing(folder: Path) -> None:
+    """A new file, since a disk can lack inodes as well as space."""
+    with tempfile.TemporaryFile(dir=folder) as probe:
+        probe.write(bytes(PROBE_BYTES))

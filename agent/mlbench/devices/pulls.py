@@ -71,6 +71,6 @@ def writing_on_host(folder: Path) -> Iterator[None]:
         raise LabFault(
             "workdir",
             f"the runner cannot use {error.filename or folder}: {error.strerror}.",
-            "Check the folder's owner and mode.",
-            transient=False,
+            "Check the folder's owner and mode, and the runner's disk and limits.",
+            transient=error.errno in (errno.EMFILE, errno.ENFILE, errno.ENOMEM, errno.EIO),
         ) from None

@@ -10,6 +10,7 @@ from typing import Literal
 
 from mlbench.base import limits
 from mlbench.base.cause import CaseFault
+from mlbench.base.errors import reraise_runner_fault
 from mlbench.devices.mounts import file_system
 from mlbench.devices.protocol import Push
 
@@ -49,6 +50,7 @@ def may_change_unseen(item: Item) -> bool:
 
 
 def unreadable(error: OSError) -> CaseFault:
+    reraise_runner_fault(error)
     return CaseFault("push", f"cannot push {error.filename}: {error.strerror}.", _REMEDY)
 
 

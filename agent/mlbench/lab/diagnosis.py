@@ -4,6 +4,7 @@ A command can print anything, so its words alone never blame the lab: the device
 unless the script has given up on it with the exit code of `prerequisites`.
 """
 
+import math
 import re
 import signal
 
@@ -29,6 +30,17 @@ _SIGNAL_REMEDIES = {
     "SIGKILL": "Unless something killed it on purpose, the device ran out of memory.",
     "SIGABRT": "The program gave up by itself. The end of its log should say why.",
 }
+# By each limit's name: the signal or words that it gives, and the value from which it is usual.
+_LIMITS = {
+    "open files": ("Too many open files", 1024),
+    "processes": (
+        "fork.*Resource temporarily unavailable|[Cc]an(?:'|no)t (?:fork|start new)",
+        1024,
+    ),
+    "file size": ("SIGXFSZ|File too large|File size limit exceeded", math.inf),
+    "cpu time": ("SIGXCPU|SIGKILL", math.inf),
+    "address space": ("bad_alloc|MemoryError|[Cc]annot allocate|memory exhausted", math.inf),
+}
 _CRASH_REMEDY = "Run the case again with --keep, and debug it in its folder on the device."
 
 
@@ -40,9 +52,27 @@ def explain(
         return cause
     known, subject = known_errors.recognise(exit.code, log_tail) or (None, "")
     killer = _signal_name(exit.code - 128, local=local)
-    refused = any(map(_REFUSED_TO_RUN.search, known_errors.last_lines(log_tail)))
-    busy = subject if known and known.code == "text-file-busy" else ""
-    found = can.diagnose(Inquiry(exit, script, killer, refused, busy))
+    signs = "\n".join([*known_errors.last_lines(log_tail), killer])
+    limit = next((name for name, (sign, _) in _LIMITS.items() if re.search(sign, signs)), "")
+    inquiry = Inquiry(
+        exit,
+        script,
+        killer,
+        refused_to_run=bool(_REFUSED_TO_RUN.search(signs)),
+        busy_program=subject if known and known.code == "text-file-busy" else "",
+        storage_in_doubt=killer == "SIGBUS" or bool(known_errors.BAD_STORAGE.search(signs)),
+        limit=limit,
+    )
+    found = can.diagnose(inquiry)
+    for error in filter(known_errors.BAD_STORAGE.search, found.read_errors):
+        return _bad_storage(f"cannot read its files: {error}")
+    if limit and found.limit is not None and found.limit < _LIMITS[limit][1]:
+        return Cause(
+            code="device-limit",
+            blame="lab",
+            message=f'the command met the limit on "{limit}", which is {found.limit} there.',
+            remedy="Raise it for the device's user, or for the runner's service: see `ulimit -a`.",
+        )
     if mount := one_line(found.noexec_mount):
         return Cause(
             code="noexec",
@@ -83,7 +113,8 @@ def _signal_name(number: int, *, local: bool) -> str:
 def storage_fault(state: StorageState, workdir: str) -> Cause | None:
     refused = known_errors.NO_SPACE.search(state.write_error)
     if not refused and (state.free_bytes is None or state.free_bytes >= _FULL_BYTES):
-        return None
+        broken = known_errors.BAD_STORAGE.search(state.write_error)
+        return _bad_storage(f"cannot write to {workdir}: {state.write_error}") if broken else None
     room = (
         "no new file fits" if refused else f"{format_size(state.free_bytes or 0)} of space is left"
     )
@@ -92,4 +123,13 @@ def storage_fault(state: StorageState, workdir: str) -> Cause | None:
         blame="lab",
         message=f"the device's disk is full: {room} in {one_line(workdir)}.",
         remedy="Free some space on it, or set `workdir` to a larger file system.",
+    )
+
+
+def _bad_storage(problem: str) -> Cause:
+    return Cause(
+        code="storage",
+        blame="lab",
+        message=f"the device {one_line(problem, 300)}.",
+        remedy="Check its file system and its flash or card, or set `workdir` to another.",
     )

@@ -16,7 +16,11 @@ _ABORTED = 134
 # Android's linker and the C++ runtime abort. Any other signal has a cause of its own.
 _PLAIN_OR_ABORTED = frozenset([*range(129), _ABORTED, *range(160, 256)])
 
-NO_SPACE = re.compile("No space left on device|Disk quota exceeded")
+NO_SPACE = re.compile("No space left on device|(?:Disk q|Q)uota exceeded")
+BAD_STORAGE = re.compile(
+    "Read-only file system|Input/output error|I/O error|Structure needs cleaning"
+    "|Stale (?:NFS )?file handle|Transport endpoint is not connected"
+)
 
 
 @dataclass(frozen=True)

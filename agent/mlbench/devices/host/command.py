@@ -18,6 +18,7 @@ from mlbench.base.errors import Cancelled
 from mlbench.devices.commands import MARKER
 from mlbench.devices.host.processes import end_marked
 from mlbench.devices.protocol import Exit, Sink
+from mlbench.devices.stalls import Stalls
 
 _POLL_S = 0.1
 _BRIEF_S = 1
@@ -48,6 +49,7 @@ class Command:
         markers = f"{os.environ.get(MARKER, '')} {marker}".lstrip()
         # Before the start: this thread may not run again until the command is well under way.
         self._started = self._ended = time.monotonic()
+        self._exited, self._exiting = os.pipe()  # first: it fails when descriptors run out
         try:
             self._process = subprocess.Popen(
                 words,
@@ -59,12 +61,13 @@ class Command:
                 start_new_session=True,
             )
         except OSError as error:
+            os.close(self._exited)
+            os.close(self._exiting)
             if error.errno == errno.E2BIG:
                 message = "the environment is larger than the system allows."
                 raise CaseFault("command", message, "Push large values as files.") from None
             message = f"the runner could not start a shell: {error}."
             raise LabFault("device-error", message, "Check its memory and its limits.") from None
-        self._exited, self._exiting = os.pipe()
         self._waiter = threading.Thread(target=self._wait, daemon=True)
         self._waiter.start()
 
@@ -76,12 +79,13 @@ class Command:
     def finish(self, timeout: float, stdout: Sink, stderr: Sink, cancel: threading.Event) -> Exit:
         assert self._process.stdout
         assert self._process.stderr
+        stalls = Stalls(timeout)
         with selectors.PollSelector() as pipes, self._process.stdout, self._process.stderr:
             pipes.register(self._process.stdout, selectors.EVENT_READ, stdout)
             pipes.register(self._process.stderr, selectors.EVENT_READ, stderr)
             pipes.register(self._exited, selectors.EVENT_READ)
             try:
-                timed_out = not self._follow(pipes, self._started + timeout, cancel)
+                timed_out = not self._follow(pipes, stalls, cancel)
             finally:
                 self._end()
                 pipes.unregister(self._exited)
@@ -91,16 +95,18 @@ class Command:
             while pipes.get_map() and time.monotonic() < drained and (ready := pipes.select(0)):
                 _forward(pipes, ready)
         code = self._process.returncode
-        return Exit(128 - code if code < 0 else code, self._ended - self._started, timed_out)
+        code = 128 - code if code < 0 else code
+        return stalls.vouch_for(Exit(code, self._ended - self._started, timed_out))
 
     def _follow(
-        self, pipes: selectors.BaseSelector, deadline: float, cancel: threading.Event
+        self, pipes: selectors.BaseSelector, stalls: Stalls, cancel: threading.Event
     ) -> bool:
         """Whether the process exited in time."""
         while not cancel.is_set():
+            stalls.note_life()
             if self._process.returncode is not None:
                 return True
-            if (left := deadline - time.monotonic()) <= 0:
+            if (left := self._started + stalls.allowed_s - time.monotonic()) <= 0:
                 return False
             _forward(pipes, pipes.select(min(left, _POLL_S)))
         raise Cancelled

@@ -20,7 +20,7 @@ from pathlib import Path
 from mlbench.base.cause import LabFault
 from mlbench.base.secrets import without_tokens
 from mlbench.devices.capabilities import Capabilities, StorageState
-from mlbench.devices.commands import PROBE_BYTES, folder_name
+from mlbench.devices.commands import folder_name, try_writing
 from mlbench.devices.host.command import Command, stop_ignoring_signals
 from mlbench.devices.host.copy_reuse import ReusableCopies
 from mlbench.devices.host.processes import end_marked
@@ -71,8 +71,7 @@ class HostDevice:
         free = None
         try:
             free = shutil.disk_usage(self._workdir).free
-            with tempfile.TemporaryFile(dir=self._workdir) as probe:
-                probe.write(bytes(PROBE_BYTES))
+            try_writing(self._workdir)
         except OSError as error:
             return StorageState(free, error.strerror or str(error))
         return StorageState(free)

@@ -15,7 +15,7 @@ from mlbench.base.files import remove_tree
 from mlbench.base.secrets import without_tokens
 from mlbench.base.shell import quote
 from mlbench.devices import pulls
-from mlbench.devices.commands import PROBE_BYTES, check_command
+from mlbench.devices.commands import check_command, try_writing
 from mlbench.devices.host.command import Command, strict_shell
 from mlbench.devices.host.copy_reuse import Copy, ReusableCopies, stamped, worth_keeping
 from mlbench.devices.protocol import Entry, Exit, Push, Sink, Transfer
@@ -111,19 +111,16 @@ class HostWorkspace:
         check_command(script, env)
         self._reusable.drop()
         with pulls.writing_on_host(self._folder):
-            self._write_script(os.fsencode(script) + b"\n")
+            self._script.unlink(missing_ok=True)  # ext4 would flush a file that is overwritten
+            self._script.write_bytes(os.fsencode(script) + b"\n")
         words = [*strict_shell(), str(self._script)]
         command = Command(words, self._folder, {**without_tokens(os.environ), **env}, self._marker)
         return command.finish(timeout, stdout, stderr, self._cancel)
 
-    def _write_script(self, text: bytes) -> None:
-        self._script.unlink(missing_ok=True)  # ext4 would flush a file that is overwritten
-        self._script.write_bytes(text)
-
     def entries(self) -> list[Entry]:
         stop_if(self._cancel)
         with pulls.writing_on_host(self._folder):
-            self._write_script(bytes(PROBE_BYTES))
+            try_writing(self._script.parent)
             intact = self._folder.is_dir() and not self._folder.is_symlink()
             found = list(self._list()) if intact else []
         return sorted(found, key=lambda entry: entry.path)

@@ -7,15 +7,16 @@ from collections.abc import Mapping
 from mlbench.base.cause import LabFault
 from mlbench.base.shell import join, quote
 from mlbench.devices.commands import KILLED, check_command
-from mlbench.devices.posix import scripts
-from mlbench.devices.posix.deadline_call import POLL_S, DeadlineCall
 from mlbench.devices.posix.session import HOUSEKEEPING_S, Session
 from mlbench.devices.posix.shell import Listener, Shell
-from mlbench.devices.posix.timed_stream import ANSWER_S, frozen
+from mlbench.devices.posix.timed_stream import ANSWER_S
 from mlbench.devices.protocol import Exit, Sink, WentDown
+from mlbench.devices.stalls import Stalls
 
 _SYNTAX_ERRORS = (1, 2)
-_SLOW_ANSWER_S = 3.0
+_SLOW_START_S = 3.0
+_BEAT_S = 0.5
+_SHORTEST_WAIT_S = 0.005
 _DYING_S = 0.05
 _READ_CLOCK = "{ read -r _uptime _ </proc/uptime || _uptime=; } 2>/dev/null"
 _UPTIME = re.compile(r"[0-9]+\.[0-9]{2}")
@@ -33,9 +34,17 @@ def run_command(
 ) -> Exit:
     check_command(script, env)
     marker = f"{session.name}_{folder}_"
+    shell = session.command_shell()
     watcher = _Watcher(session, marker, timeout, stdout, stderr)
     try:
-        session.shell.request(_request(session, folder, marker, script, env), watcher)
+        try:
+            shell.request(_request(session, shell, folder, marker, script, env), watcher)
+        except BaseException as error:  # the session's end ends the command
+            session.abandon(patience=0 if isinstance(error, LabFault) else 1)
+            raise
+        if watcher.saw_strays:
+            session.had_strays = True
+            shell.close()
         return watcher.outcome()
     except LabFault as fault:
         if fault.code not in ("lost", "frozen"):
@@ -44,9 +53,9 @@ def run_command(
 
 
 def _request(
-    session: Session, folder: str, marker: str, script: str, env: Mapping[str, str]
+    session: Session, shell: Shell, folder: str, marker: str, script: str, env: Mapping[str, str]
 ) -> str:
-    mark, run, system = session.shell.marking, quote(session.folder), session.system
+    mark, run, system = shell.marking, quote(session.folder), session.system
     exports = "".join(f"export {name}={quote(value)}\n" for name, value in env.items())
     leader = f"echo {system.leader} >>{run}/leader"
     preamble = f"{leader}\n{_READ_CLOCK}\n{exports}{mark('started $_uptime')}\n"
@@ -57,7 +66,7 @@ def _request(
 
 
 class _Watcher(Listener):
-    """Times the command by its marks, and ends it through a second shell when it must."""
+    """Times the command by its marks, and watches and ends it through the session's own shell."""
 
     def __init__(
         self, session: Session, marker: str, timeout: float, stdout: Sink, stderr: Sink
@@ -67,14 +76,19 @@ class _Watcher(Listener):
         )
         self._session = session
         self._marker = marker
-        self._timeout = timeout
+        self._stalls = Stalls(timeout)
+        self._beat_s = min(_BEAT_S, timeout / 4)
+        self._beat_unanswered = False
         self._times: dict[str, float] = {}
         self._uptimes: dict[str, float] = {}
         self._code = 0
         self._early_errors = b""
         self._sink_error: Exception | None = None
-        self._ending: DeadlineCall[None] | None = None
-        self._answer_s = 0.0
+        self._ending = False
+
+    @property
+    def saw_strays(self) -> bool:
+        return "strays" in self._times
 
     def _guard(self, sink: Sink) -> Sink:
         def guarded(data: bytes) -> None:
@@ -99,30 +113,25 @@ class _Watcher(Listener):
     def patience(self) -> float:
         if "exited" in self._times or "launched" not in self._times:
             return super().patience()
-        now = time.monotonic()
-        if self._ending is None:
-            began = self._times.get("started", self._times["launched"] + _SLOW_ANSWER_S)
-            if (left := began + self._timeout - now) > 0 and self._sink_error is None:
-                return left
-            self._ending = DeadlineCall(self._end)
-            self.deadline = now + ANSWER_S
-        self._ending.wait()
-        return min(super().patience(), POLL_S)
-
-    def _end(self) -> None:
-        asked = time.monotonic()
-        shell = Shell(self._session.link, self._session.cancel)
-        self._answer_s = time.monotonic() - asked
-        try:
-            shell.post(scripts.script("functions"))
-            shell.ask(f"_end {self._marker}", ANSWER_S)
-        finally:
-            shell.close()
+        now, shell, stalls = time.monotonic(), self._session.shell, self._stalls
+        if self._beat_unanswered and shell.has_marked():
+            self._beat_unanswered = False
+            stalls.note_life()
+        if self._ending:
+            return super().patience()
+        began = self._times.get("started", self._times["launched"] + _SLOW_START_S)
+        left = began + stalls.allowed_s - now
+        in_doubt = self._beat_unanswered and not stalls.under_way
+        if self._sink_error or (left <= 0 and not in_doubt):
+            shell.post(f"_end {self._marker}")
+            self._ending, self.deadline = True, now + ANSWER_S
+        elif not self._beat_unanswered and stalls.quiet_s >= self._beat_s:
+            shell.post(shell.marking("alive"))  # built in, so no process starts beside the command
+            self._beat_unanswered = True
+        return max(left, _SHORTEST_WAIT_S)
 
     def outcome(self) -> Exit:
         session, times = self._session, self._times
-        if self._ending:
-            self._ending.result(2 * ANSWER_S, session.cancel, frozen(session.link))
         if self._sink_error:
             raise self._sink_error
         began = times.get(
@@ -130,14 +139,14 @@ class _Watcher(Listener):
         )
         if began is None or "exited" not in times:
             raise session.fault("start the command", self._early_errors)
-        if self._ending and self._answer_s > _SLOW_ANSWER_S:
-            raise frozen(session.link)  # it was the device that used up the time
         if self._code > 128 and not self._ending:
             # On a device that is going down, the command may die a moment before the daemon.
             time.sleep(_DYING_S)
             session.ask(":", ANSWER_S)
-        timed_out = self._ending is not None and self._code == KILLED
-        return Exit(self._code, self._by_device_clock(times["exited"] - began), timed_out)
+        seconds = self._by_device_clock(times["exited"] - began)
+        return self._stalls.vouch_for(
+            Exit(self._code, seconds, self._ending and self._code == KILLED)
+        )
 
     def _by_device_clock(self, seconds: float) -> float:
         """Our clock is the finer one, but a mark can reach us late."""

@@ -8,7 +8,7 @@ from functools import lru_cache
 from mlbench.base.cause import CaseFault
 from mlbench.base.shell import quote
 from mlbench.devices.posix.deadline_call import DeadlineCall
-from mlbench.devices.posix.link import Link
+from mlbench.devices.posix.link import FIRST_WINDOW, Link
 from mlbench.devices.posix.session import Session
 from mlbench.devices.posix.shell import Shell
 from mlbench.devices.posix.timed_stream import frozen, lost
@@ -42,6 +42,7 @@ class RemoteDevice:
     def connect(self) -> Facts:
         stop_if(self._cancel)
         self._drop()
+        self.link.window = FIRST_WINDOW
         connecting = DeadlineCall(self.link.connect, discard=lambda _: self._close_if_cancelled())
         connecting.result(_CONNECT_S, self._cancel, frozen(self.link))
         session = Session(self.link, self._wanted_workdir, self._cancel)
@@ -80,7 +81,7 @@ class RemoteDevice:
 
     def holds(self, pushes: Sequence[Push]) -> int:
         if opened := self._open:
-            with contextlib.suppress(CaseFault):
+            with contextlib.suppress(CaseFault, OSError):
                 packages = (package for push in pushes for package in _recent_packages(push))
                 return sum(package.payload for package in packages if opened[1].holds(package))
         return 0

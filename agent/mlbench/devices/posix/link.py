@@ -8,6 +8,7 @@ from typing import Protocol
 
 from mlbench.base.cause import LabFault
 
+FIRST_WINDOW = 1 << 16
 STORED = b"stored\n"
 RELAY = "tee /dev/null"
 """Passes its input on as it comes. Without a file, Android's tee before 11 writes it twice."""
@@ -36,6 +37,8 @@ class Link(ABC):
     """True where a stream cannot keep stderr apart. Known once connected."""
     remedy = "Check its power and its connection."
     """What to do when the device is lost or frozen."""
+    window = FIRST_WINDOW
+    """How many bytes may be sent before we wait for them to arrive. Senders adjust it."""
 
     @abstractmethod
     def connect(self) -> None:

@@ -3,7 +3,8 @@
     sh -+- tee; _clear      passes requests on; when they end, for whatever reason, it tidies up
         +- sh               runs them, and carries the session's marker
 
-So closing the stream, or dying, is all it takes to leave a device clean.
+So closing the stream, or dying, is all it takes to leave a device clean. Cases' commands run in a
+second such shell, which is replaced when a process may have kept its stdout.
 """
 
 import contextlib
@@ -19,7 +20,7 @@ from mlbench.devices.posix import owner, system
 from mlbench.devices.posix.link import RELAY, Link
 from mlbench.devices.posix.scripts import script
 from mlbench.devices.posix.shell import Shell
-from mlbench.devices.posix.timed_stream import ANSWER_S
+from mlbench.devices.posix.timed_stream import ANSWER_S, lost
 from mlbench.devices.protocol import Reply
 
 HOUSEKEEPING_S = 1800.0
@@ -35,6 +36,9 @@ class Session:
         self.cancel = cancel
         self.shell = Shell(link, cancel)
         self.name = owner.new_session()
+        self._for_commands: Shell | None = None
+        self.had_strays = False
+        """A process may have outlived one of its commands."""
         self._made = 0
         self._swept = False
         self._spare: list[str] = []
@@ -52,17 +56,30 @@ class Session:
         )
         wanted = re.sub(r"^~(/|$)", "", workdir) or "." if workdir else self.system.default_workdir
         self.workdir = posixpath.normpath(posixpath.join(self.system.home or "/", wanted))
-        marked = f"{MARKER}={self.name}_"
-        keeper = f"trap : HUP; {marked} {RELAY}; _clear {quote(self.workdir)} {self.name}"
-        reader = f"{marked} {self.system.reader}; {self.shell.marking('gone')}"
-        self.shell.hand_over(f"{{ {keeper}; }} | {{ {reader}; }}; exit")
-        self.shell.post(script("functions"))
+        self._serve(self.shell, f"_clear {quote(self.workdir)} {self.name}")
         place = quote(self.workdir)
         entered = self.shell.ask(f"_enter {place}", ANSWER_S)
         self.shell.post(f"cd {place} 2>/dev/null")  # a request may have run in a subshell
         if entered.code:
             raise self._unusable(entered.stderr.decode(errors="replace"))
         self.folder = f"{self.workdir}/run-{self.name}.{int(entered.stdout)}"
+
+    def _serve(self, shell: Shell, at_the_end: str) -> None:
+        marked = f"{MARKER}={self.name}_"
+        relay = f"trap : HUP; {marked} {RELAY}; {at_the_end}"
+        reader = f"{marked} {self.system.reader}; {shell.marking('gone')}"
+        shell.hand_over(f"{{ {relay}; }} | {{ {reader}; }}; exit")
+        shell.post(script("functions"))
+
+    def command_shell(self) -> Shell:
+        """Once our housekeeping is done, which must not run beside a timed command."""
+        self.shell.catch_up(HOUSEKEEPING_S)
+        if self.shell.closed:
+            raise lost(self.link)
+        if self._for_commands is None or self._for_commands.closed:
+            self._for_commands = Shell(self.link, self.cancel)
+            self._serve(self._for_commands, ":")
+        return self._for_commands
 
     def _unusable(self, errors: str) -> LabFault:
         if _FULL.search(errors):
@@ -123,7 +140,7 @@ class Session:
 
     def flush_removals(self) -> None:
         if self._to_remove:
-            names, self._to_remove = " ".join(self._to_remove), []
+            names, self._to_remove = " ".join(f"{n} {n}.probe" for n in self._to_remove), []
             self.shell.post(f"(cd {quote(self.folder)} && _remove {names}) </dev/null 2>/dev/null")
 
     def sweep(self, *, alone: bool) -> None:
@@ -145,4 +162,6 @@ class Session:
 
     def abandon(self, patience: float = 0) -> None:
         self.shell.close(patience)
+        if self._for_commands:
+            self._for_commands.close()
         owner.give_up(self.name)

@@ -41,6 +41,7 @@ class Shell:
         self.link = link
         self.stream = TimedStream.open(link, cancel)
         self.closed = False
+        self._behind = False
         self._prefix = "~" + secrets.token_hex(12)
         self._stdout = MarkSplitter(self._prefix)
         self._stderr = MarkSplitter(self._prefix)
@@ -69,6 +70,20 @@ class Shell:
         """Sends a script that prints nothing, and does not wait for it."""
         with self.guarded():
             self.stream.send(os.fsencode(script) + b"\n")
+        self._behind = True
+
+    def catch_up(self, timeout: float) -> None:
+        """Waits until all that was posted has run."""
+        if self._behind:
+            self.ask(":", timeout)
+
+    def has_marked(self) -> bool:
+        """Whether a posted script has printed a mark by now."""
+        with self.guarded():
+            pieces = list(self._stdout.split(self.stream.peek(0)))
+            if ["gone"] in pieces:
+                raise EOFError
+        return any(isinstance(piece, list) for piece in pieces)
 
     def hand_over(self, command: str) -> bytes:
         """Gives the rest of stdin to a command. Returns what that has printed so far.
@@ -100,6 +115,7 @@ class Shell:
         else:
             text = f"{{ {script}\n}} </dev/null; _status=$?; {done} >&2"
         self.post(f"{text}; {done}")
+        self._behind = False
         with self.guarded():
             return self._follow(listener)
 

@@ -17,6 +17,8 @@ ANSWER_S = 15.0
 """A daemon that gives none for this long is frozen."""
 
 _SMALL_SEND = 8 * limits.KIB  # fits any socket's buffer, so it cannot block
+_FASTEST_GROWTH = 8
+_WIDEST_WINDOW = 128 * limits.MIB
 
 
 def lost(link: Link) -> LabFault:
@@ -25,6 +27,23 @@ def lost(link: Link) -> LabFault:
 
 def frozen(link: Link) -> LabFault:
     return LabFault("frozen", f"{link.address} has stopped answering.", link.remedy)
+
+
+class _Pace:
+    """Keeps about a second of data on its way. Buffers would take minutes of it on a slow link,
+    and the lease's heartbeat would wait behind them."""
+
+    def __init__(self, link: Link) -> None:
+        self._link, self.room, self._began = link, link.window, time.monotonic()
+
+    def count(self, sent: int) -> None:
+        self.room -= sent
+        if self.room <= 0:
+            link = self._link
+            link.ping()
+            per_second = link.window / max(time.monotonic() - self._began, 1 / _FASTEST_GROWTH)
+            link.window = min(max(int(per_second), _SMALL_SEND), _WIDEST_WINDOW)
+            self.room, self._began = link.window, time.monotonic()
 
 
 class TimedStream:
@@ -52,14 +71,15 @@ class TimedStream:
 
     def send_all(self, blocks: Iterable[bytes]) -> None:
         """Sends from another thread, since a library's own timeout does not cover every wait."""
-        stop = threading.Event()
+        stop, pace = threading.Event(), _Pace(self.link)
 
         def work() -> None:
             for block in blocks:
                 rest = memoryview(block)
                 while rest and not stop.is_set():
-                    if sent := self._stream.send(rest, POLL_S):
+                    if sent := self._stream.send(rest[: pace.room], POLL_S):
                         self._heard, rest = time.monotonic(), rest[sent:]
+                        pace.count(sent)
                 if stop.is_set():
                     return
 

@@ -66,7 +66,8 @@ class RemoteWorkspace:
 
     def _empty(self) -> None:
         session, self._copies = self._session, []
-        script = f"cd {quote(session.folder)}; _remove {self._name} part-*; mkdir {self._name}"
+        name = self._name
+        script = f"cd {quote(session.folder)}; _remove {name} {name}.probe part-*; mkdir {name}"
         session.do("clear the work folder", script)
 
     def _place_patiently(self, rounds: Sequence[Sequence[Push]]) -> Transfer:

@@ -74,7 +74,7 @@ def test_a_lease_that_runs_out_ends_its_holder_s_command(lab, monkeypatch):
         workspace = station.device.workspace("long")
         with pytest.raises(LabFault):
             workspace.run("sleep 600", {}, 60, print, print)
-        assert "sleep 600" not in lab.processes("phone1")
+        wait_until(lambda: "sleep 600" not in lab.processes("phone1"), "the command has ended")
 
 
 def test_slots_are_held_apart_and_the_whole_device_waits_for_each(machine):

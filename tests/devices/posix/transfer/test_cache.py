@@ -129,3 +129,37 @@ def test_making_room_evicts_no_more_than_it_must(rig):
     sent(rig.device, *(rig.file(name, SIZE) for name in "abc"))
     rig.device.make_room(SIZE + 1)
     assert len(blobs(rig)) == 1
+
+
+@on_each_userland
+def test_a_blob_with_wrong_bytes_never_reaches_a_case(rig):
+    (rig.folder / "data").mkdir()
+    pushes = [rig.file("model", SIZE), Push(rig.folder / "data", "data")]
+    wanted = {name: rig.file(name, 1000).source.read_bytes() for name in ("data/a", "data/b")}
+    wanted["model"] = pushes[0].source.read_bytes()
+    time.sleep(0.05)
+    sent(rig.device, *pushes)
+    for next_run in (False, True):
+        times = {blob: blob.stat() for blob in blobs(rig)}
+        time.sleep(0.02)
+        rig.lab.corrupt_cache(rig.name)
+        for blob, old in times.items() if next_run else ():  # a power cut leaves no trace
+            os.utime(blob, ns=(old.st_atime_ns, old.st_mtime_ns))
+        workspace = (rig.connected() if next_run else rig.device).workspace("after")
+        assert workspace.push(pushes).cached_bytes == 0
+        pulled = pull_all(workspace, rig.folder / "pulled")
+        assert {name: (pulled / name).read_bytes() for name in wanted} == wanted
+    assert sent(rig.connected(), *pushes) == 0
+
+
+@on("adb")
+def test_a_phone_without_sha256sum_checks_its_cache_too(rig):
+    push, tool = rig.file("model", SIZE), rig.lab.root(rig.name) / "system/bin/sha256sum"
+    sent(rig.device, push)
+    hidden = tool.rename(tool.with_name("hidden"))
+    try:
+        assert sent(rig.connected(), push) == 0
+        rig.lab.corrupt_cache(rig.name)
+        assert sent(rig.connected(), push) == SIZE
+    finally:
+        hidden.rename(tool)

@@ -19,6 +19,8 @@ def diagnose(device: Device, inquiry: Inquiry) -> Findings:
         "writers": inquiry.busy_program,
         "kernel": inquiry.signal == "SIGKILL",
         "crashes": inquiry.signal not in ("", "SIGKILL"),
+        "read": inquiry.storage_in_doubt,
+        "limits": inquiry.limit,
     }
     if not (questions := [question for question, needed in wanted.items() if needed]):
         return Findings()
@@ -26,7 +28,10 @@ def diagnose(device: Device, inquiry: Inquiry) -> Findings:
     answers = probe.ask(
         device, *questions, program=inquiry.busy_program, seconds=math.ceil(seconds)
     )
+    limit = re.search(rf"(?m)^Max {inquiry.limit} +(\d+)", answers["limits"])
     return Findings(
+        read_errors=answers["read"].splitlines(),
+        limit=int(limit[1]) if limit else None,
         noexec_mount=_noexec_mount(answers["mounts"]),
         has_writer=bool(answers["writers"].strip()),
         memory_kills=_recent_kills(answers["kernel"], seconds),

@@ -19,6 +19,7 @@ PATIENCE_S = 20
 """The device frees the lease of a holder that has been silent for this long."""
 _BEAT_S = 1.0
 _FAREWELL_S = 1.0
+_CATCH_UP_S = 3.0
 _LONGEST_ANSWER = 1 << 16
 
 
@@ -81,12 +82,19 @@ class ShellPlace:
         return self._contended
 
     def intact(self) -> bool:
+        """The script answers only while it holds the device, so a late answer is proof too."""
+        deadline = time.monotonic() + _CATCH_UP_S
+        while not (self._is_confirmed() or self._lost) and time.monotonic() < deadline:
+            time.sleep(0.05)
+        return self._is_confirmed()
+
+    def _is_confirmed(self) -> bool:
         return not self._lost and self._confirmed.age() < PATIENCE_S
 
     def leave(self) -> None:
         self._left.set()
         # Waiting for the script's end lets the next in line find the device free at once.
-        if self.intact() and self._talking.acquire(timeout=_FAREWELL_S):
+        if self._is_confirmed() and self._talking.acquire(timeout=_FAREWELL_S):
             with suppress(MlbenchError, OSError):
                 self._channel.send(b"goodbye\n")
                 self._channel.receive(_FAREWELL_S)
@@ -123,10 +131,12 @@ class ShellPlace:
         while b"\n" not in self._unread:
             if not self._beating:  # a cancelled holder keeps the lease until it has tidied up
                 stop_if(self._cancel)
-            data = self._channel.receive(0.2)
+            data = self._channel.receive(1 if self._beating else 0.2)
             if data == b"" or len(self._unread) > _LONGEST_ANSWER:
                 raise lease_lost()
-            if data is None and self._asked.age() > PATIENCE_S:
+            if data is None and self._beating:
+                self._channel.send(b":\n")  # on a slow link, the answer can queue behind a pull
+            elif data is None and self._asked.age() > PATIENCE_S:
                 raise LabFault(
                     "frozen",
                     f"the device has not answered for {PATIENCE_S} s.",

@@ -62,10 +62,11 @@ _none_since() {
 } 2>/dev/null
 
 # _settle FOLDER MARKER leaves no process of the command that the run folder has just run.
+# Where any had to be looked for, one may have escaped, and the runner is told.
 _settle() {
   _leader=''
   read -r _leader <"$1/leader"
-  _none_since "$_leader" || _end "$2" "$_leader"
+  _none_since "$_leader" || { _end "$2" "$_leader"; _mark strays; }
   true >"$1/leader"
   true >"$1/env"
 } 2>/dev/null
@@ -144,5 +145,35 @@ _launch() {
     _mark "exited $_code $_uptime"
   } 3>&2 2>/dev/null
   _settle "$_run" "$_marker"
-  [ -z "$_late_stderr" ] || { _mark stderr; cat "$_run/stderr"; rm "$_run/stderr"; }
+  [ -z "$_late_stderr" ] && return
+  _mark stderr
+  cat "$_run/stderr"
+  rm "$_run/stderr" && true >"$_run/stderr" # or a disk without inodes would have one to spare
+}
+
+# _is_open FILE: whether a process that we can see has it open.
+_is_open() {
+  for _descriptor in /proc/[0-9]*/fd/*; do [ ! "$_descriptor" -ef "$1" ] || return 0; done
+  return 1
+}
+
+_stamp() { stat -c '%n %i %y' "$@"; }
+
+# _store_blob FILE NAME moves it to the cache, and prints its stamp.
+_store_blob() { mv -f "$1" "cache/$2" && cd cache && _stamp "$2"; }
+
+# _use_blobs NAME... dates the cache's files as used, and prints their stamps before and after.
+# The time of the last write is part of a stamp, and some versions of `touch` move it.
+_use_blobs() {
+  cd cache || return
+  _stamp "$@"
+  echo //
+  touch -a -c "$@"
+  _stamp "$@"
+}
+
+# _hash_blobs NAME... The toybox of Android 6 has no sha256sum.
+_hash_blobs() {
+  cd cache || return
+  if command -v sha256sum >/dev/null; then sha256sum "$@"; else md5sum "$@"; fi
 }

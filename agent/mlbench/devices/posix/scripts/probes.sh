@@ -2,15 +2,21 @@
 # Answers each word of $questions, under a heading. It changes nothing that outlasts it.
 # Expects: workdir, and what a question's comment names.
 
+export LC_ALL=C
+
 has() { command -v "$1" >/dev/null; }
 
 ask_space() { df -Pk "$workdir" || df -k "$workdir"; }
 
 # Expects: bytes. `df` shows no lack of inodes or quota, no read-only mount and no bad disk.
 ask_write() {
-  printf "%${bytes}s" x >"$workdir/.probe.$$" || echo "a write failed"
+  printf "%${bytes}s" x >"$workdir/.probe.$$" || echo "I/O error"
   rm -f "$workdir/.probe.$$" 2>/dev/null
 } 2>&1
+
+ask_read() { { find "$workdir"/run-* -type f -exec cat {} ';' >/dev/null; } 2>&1 | tail -n 20; }
+
+ask_limits() { cat /proc/self/limits; }
 
 ask_boot() {
   has getprop || return

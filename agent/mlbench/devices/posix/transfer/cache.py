@@ -1,5 +1,6 @@
 """A device's content-addressed cache. Commands get copies, so they cannot spoil it."""
 
+import hashlib
 import itertools
 import math
 import re
@@ -16,10 +17,11 @@ from mlbench.devices.protocol import Transfer
 
 _MOST_BLOBS = 2000
 _BLOB = re.compile(rb"(?m)^(\d+) (\d+) \S+ [\d:]+\.?(\d*).* \./([0-9a-f]{40})$")
+_STAMP = re.compile(r"(?m)^([0-9a-f]{40}) (.+)$")
 
 
 class Cache:
-    """A blob's name is its digest, and its time that of its last use. Other runs share them."""
+    """A blob's name is its digest, and its access time its last use. Other runs share them."""
 
     def __init__(self, session: Session, capacity: int) -> None:
         self._session = session
@@ -29,10 +31,12 @@ class Cache:
         self._parts = itertools.count()
         self._sizes: dict[str, int] = {}
         """By digest, least recently used first. Replaced whole, since other threads read it."""
+        self._stamps: dict[str, str] = {}
+        """Of the blobs that this connection has written, or has found to be sound."""
         self.refresh()
 
     def refresh(self) -> None:
-        listing = f"find . -type f -exec stat -c '%s %Y %y %n' {{}} {self._session.system.exec_end}"
+        listing = f"find . -type f -exec stat -c '%s %X %x %n' {{}} {self._session.system.exec_end}"
         found = self._session.ask(f"[ -d cache ] || mkdir cache; cd cache; {listing}").stdout
         blobs = sorted(_BLOB.findall(found), key=lambda blob: (int(blob[1]), blob[2]))
         self._sizes = {digest.decode(): int(size) for size, _, _, digest in blobs}
@@ -49,12 +53,11 @@ class Cache:
         if not all(map(self.holds, packages)):
             self.refresh()
         sent = cached = 0
-        # Hits are marked as used before any miss evicts, so that none of them has to go.
+        # Hits are known before any miss evicts, so that none of them has to go.
         digests = [self._look_up(package) for package in packages]
         in_use = [digest for digest in digests if digest]
-        self._touch(in_use)
         self.reusable.drop(but=in_use)
-        steps, stamped = [f"cd {quote(folder)}"], []
+        steps, stamped, used = [f"cd {quote(folder)}"], [], {}
         for package, digest in zip(packages, digests, strict=True):
             if digest:
                 cached += package.payload
@@ -64,16 +67,19 @@ class Cache:
                 if not digest:
                     steps.append(package.unpacking(part, use_up=True))
                     continue
-                # Only a whole file gets its name in the cache.
-                steps.append(f"mv -f {quote(part)} {quote(self._blob(digest))}")
+            used[digest] = package
             if isinstance(package, SingleFile) and self.reusable.suit(package):
                 steps.append(self.reusable.placing(package, digest, self._blob(digest)))
                 stamped.append((f"{folder}/{package.item.to}", digest))
             else:
                 steps.append(package.unpacking(self._blob(digest), use_up=False))
-        printed = self._session.do("unpack the pushed files", "\n".join(steps))
+        reply = self._session.ask("\n".join(steps))
+        if used and not self._all_sound(used):  # afterwards, so that it covers the copying too
+            raise self._session.fault("keep a cached file", b"it is damaged or gone")
+        if reply.code:
+            raise self._session.fault("unpack the pushed files", reply.stderr)
         self._evict(0, in_use=())
-        stamps = printed.decode(errors="replace").splitlines()
+        stamps = reply.stdout.decode(errors="replace").splitlines()
         copies = [Copy(*copy, stamp) for copy, stamp in zip(stamped, stamps, strict=False)]
         return Transfer(sent, cached), copies
 
@@ -87,11 +93,33 @@ class Cache:
         digest = package.digest(self._session.cancel)
         return digest if self.holds(package, digest) else None
 
-    def _touch(self, digests: list[str]) -> None:
-        if digests:
-            others = {digest: size for digest, size in self._sizes.items() if digest not in digests}
-            self._sizes = others | {digest: self._sizes[digest] for digest in digests}
-            self._session.shell.post(f"(cd cache && touch -c {' '.join(digests)}) 2>/dev/null")
+    def _all_sound(self, hits: dict[str, Package]) -> bool:
+        """Marks them as used, and drops those with wrong bytes, as after a power cut.
+
+        Each is hashed at its first use on a connection, and again if it was written since.
+        """
+        stamps = self._output(f"_use_blobs {' '.join(hits)}").partition("//")
+        before, after = dict(_STAMP.findall(stamps[0])), dict(_STAMP.findall(stamps[2]))
+        doubtful = [name for name in hits if before.get(name, "") != self._stamps.get(name)]
+        said = self._output(f"_hash_blobs {' '.join(doubtful)}") if doubtful else ""
+        sums = {name: value for value, name in re.findall(r"(?m)^(\w+) +(\w+)$", said)}
+        self._drop([n for n in doubtful if not self._matches(sums.get(n, ""), n, hits[n])])
+        sound = {name: self._sizes[name] for name in hits if name in self._sizes}
+        self._sizes = {n: size for n, size in self._sizes.items() if n not in sound} | sound
+        self._stamps |= {name: after.get(name, "") for name in sound}
+        return len(sound) == len(hits)
+
+    def _matches(self, found: str, digest: str, package: Package) -> bool:
+        md5 = hashlib.md5(usedforsecurity=False)
+        if len(found) != 2 * md5.digest_size:
+            return found.startswith(digest)
+        for block in package.blocks(self._session.cancel):
+            md5.update(block)
+        return found == md5.hexdigest()
+
+    def _output(self, script: str) -> str:
+        """Of a script that goes on past a blob that is gone or unreadable."""
+        return self._session.ask(f"set +e; {script}").stdout.decode(errors="replace")
 
     def _send(self, package: Package, in_use: list[str], *, store: bool) -> tuple[str, str | None]:
         """Gives its path on the device, and its digest if the cache has room for it."""
@@ -104,6 +132,9 @@ class Cache:
         hashing = DeadlineCall(lambda: package.digest(session.cancel))
         upload(session, part, blocks)
         digest = hashing.result(math.inf, session.cancel, frozen(session.link))
+        # Only a whole file gets its name in the cache.
+        stamp = session.do("cache a pushed file", f"_store_blob {quote(part)} {digest}")
+        self._stamps |= _STAMP.findall(stamp.decode(errors="replace"))
         self._sizes = self._sizes | {digest: package.size}
         in_use.append(digest)
         return part, digest

@@ -63,6 +63,8 @@ class ReusableCopies:
             # Behind a link is a file that the command has moved elsewhere.
             folders = (run + folder for folder in parents_of(copy.path.removeprefix(run)))
             inside = " && ".join(f"[ ! -L {quote(folder)} ]" for folder in folders)
+            if self._session.had_strays:
+                untouched += f" && ! _is_open {path}"
             steps.append(f"{inside} && {untouched} && mv -f {path} {self._path(copy.digest)}")
             self._digests.add(copy.digest)
         self._post(steps)

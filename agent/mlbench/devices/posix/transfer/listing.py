@@ -35,7 +35,8 @@ def list_folder(session: Session, name: str) -> dict[str, Listed]:
     folder = quote(f"{session.folder}/{name}")
     # A command may remove its own folder. If ours is gone too, the lab is to blame.
     enter = f"cd {quote(session.folder)}; [ -d {name} ] && [ ! -L {name} ] || exit 0; cd {name}"
-    probe = f"_has_room {quote(session.folder)}/probe {PROBE_BYTES} || exit {_NO_ROOM}"
+    # A file for each folder, since a disk can lack inodes as well as space.
+    probe = f"_has_room {folder}.probe {PROBE_BYTES} || exit {_NO_ROOM}"
     listing = f"_list {session.system.exec_end}"
     reply = session.ask(f"{probe}; {enter}; [ -r . ]; {listing}")
     if reply.code == _NO_ROOM:
