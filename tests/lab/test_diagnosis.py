@@ -1,6 +1,8 @@
+import json
 import resource
 import subprocess
 
+import mlbench
 import pytest
 from mlbench.base.cause import LabFault
 from mlbench.devices.capabilities import StorageState
@@ -164,3 +166,13 @@ def test_a_limit_is_the_lab_s_only_if_the_command_inherited_it():
         finally:
             resource.setrlimit(resource.RLIMIT_FSIZE, before)
     assert (own.blame, inherited.blame, inherited.code) == ("model", "lab", "device-limit")
+
+
+def test_words_of_bad_storage_on_a_sound_disk_buy_one_more_attempt(tmp_path):
+    stages = {"a": {"run": "echo 'out: Read-only file system'; exit 1"}}
+    (tmp_path / "mlbench.yml").write_text(json.dumps({"version": 1, "stages": stages}))
+    [case] = mlbench.run(tmp_path / "mlbench.yml", out=tmp_path / "out").cases
+    assert [(each.status, each.code) for each in case.attempts] == [
+        ("error", "storage"),
+        ("failed", "exit"),
+    ]

@@ -138,6 +138,7 @@ class Commands:
             skips = exit.code == spec.skip_exit_code
             return exits.skip_asked(run, exit, log) if skips else Accepted(run)
         if exit.timed_out:
+            self.station.require_room()  # a program may wait for ever for a write
             self.lease.verify()
             return exits.timeout(run, spec)
         tail = log.tail(exits.EXPLAINED_BYTES)

@@ -104,10 +104,14 @@ def ask_device(
 
 
 def suspect_the_disk(earlier: Evidence, log: Output) -> None:
-    """A disk can be full for a moment, and have room by the time that we ask."""
+    """A disk can be full or broken for a moment, and be well by the time that we ask."""
     codes = _lab_faults(earlier)
     cleared = "no-space" in codes and "disk-full" not in codes
-    if not cleared and known_errors.NO_SPACE.search(log.tail(EXPLAINED_BYTES)):
+    tail = log.tail(EXPLAINED_BYTES)
+    if "storage" not in codes and (trouble := known_errors.BAD_STORAGE.search(tail)):
+        message = f'the command says "{trouble[0]}", although the device\'s storage works now.'
+        raise LabFault("storage", message, "Check its file system, and its flash or card.")
+    if not cleared and known_errors.NO_SPACE.search(tail):
         raise LabFault(
             "no-space",
             "the command says that a disk was full, although `workdir` has room now.",

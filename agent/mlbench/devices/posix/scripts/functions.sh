@@ -162,18 +162,11 @@ _stamp() { stat -c '%n %i %y' "$@"; }
 # _store_blob FILE NAME moves it to the cache, and prints its stamp.
 _store_blob() { mv -f "$1" "cache/$2" && cd cache && _stamp "$2"; }
 
-# _use_blobs NAME... dates the cache's files as used, and prints their stamps before and after.
-# The time of the last write is part of a stamp, and some versions of `touch` move it.
-_use_blobs() {
-  cd cache || return
-  _stamp "$@"
-  echo //
-  touch -a -c "$@"
-  _stamp "$@"
-}
-
-# _hash_blobs NAME... The toybox of Android 6 has no sha256sum.
+# _hash_blobs NAME... dates them as used, and prints their stamps and then their sums. In that
+# order, a write at any moment shows in one of the two. The toybox of Android 6 has no sha256sum.
 _hash_blobs() {
   cd cache || return
+  touch -a -c "$@"
+  _stamp "$@"
   if command -v sha256sum >/dev/null; then sha256sum "$@"; else md5sum "$@"; fi
 }

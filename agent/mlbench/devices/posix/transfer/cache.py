@@ -21,7 +21,7 @@ _STAMP = re.compile(r"(?m)^([0-9a-f]{40}) (.+)$")
 
 
 class Cache:
-    """A blob's name is its digest, and its access time its last use. Other runs share them."""
+    """A blob's name is its digest, and its access time that of the last run to use it."""
 
     def __init__(self, session: Session, capacity: int) -> None:
         self._session = session
@@ -39,7 +39,11 @@ class Cache:
         listing = f"find . -type f -exec stat -c '%s %X %x %n' {{}} {self._session.system.exec_end}"
         found = self._session.ask(f"[ -d cache ] || mkdir cache; cd cache; {listing}").stdout
         blobs = sorted(_BLOB.findall(found), key=lambda blob: (int(blob[1]), blob[2]))
-        self._sizes = {digest.decode(): int(size) for size, _, _, digest in blobs}
+        sizes = {digest.decode(): int(size) for size, _, _, digest in blobs}
+        ours = {
+            name: sizes.pop(name) for name in self._sizes if name in sizes and name in self._stamps
+        }
+        self._sizes = sizes | ours
 
     def holds(self, package: Package, digest: str | None = None) -> bool:
         """A blob of the wrong size was cut short by a power cut."""
@@ -98,15 +102,14 @@ class Cache:
 
         Each is hashed at its first use on a connection, and again if it was written since.
         """
-        stamps = self._output(f"_use_blobs {' '.join(hits)}").partition("//")
-        before, after = dict(_STAMP.findall(stamps[0])), dict(_STAMP.findall(stamps[2]))
-        doubtful = [name for name in hits if before.get(name, "") != self._stamps.get(name)]
+        now = dict(_STAMP.findall(self._output(f"cd cache; _stamp {' '.join(hits)}")))
+        doubtful = [name for name in hits if now.get(name, "") != self._stamps.get(name)]
         said = self._output(f"_hash_blobs {' '.join(doubtful)}") if doubtful else ""
+        self._stamps |= _STAMP.findall(said)
         sums = {name: value for value, name in re.findall(r"(?m)^(\w+) +(\w+)$", said)}
         self._drop([n for n in doubtful if not self._matches(sums.get(n, ""), n, hits[n])])
         sound = {name: self._sizes[name] for name in hits if name in self._sizes}
         self._sizes = {n: size for n, size in self._sizes.items() if n not in sound} | sound
-        self._stamps |= {name: after.get(name, "") for name in sound}
         return len(sound) == len(hits)
 
     def _matches(self, found: str, digest: str, package: Package) -> bool:
