@@ -13,8 +13,9 @@ from mlbench.base.errors import InputError, MlbenchError
 from mlbench.base.output import Output
 from mlbench.base.patterns import find_all
 from mlbench.devices.posix.shell import bounded
-from mlbench.metrics.extract import reading
+from mlbench.metrics.extract import sample
 from mlbench.metrics.log import Log
+from mlbench.metrics.spec import MetricSpec
 from mlbench.runner.attempt.log import CaseLog
 from mlbench.runtimes.mindspore.limits import PIPELINE_OPERATORS
 from mlbench.runtimes.mindspore.profiles.minddata import Pipeline
@@ -207,7 +208,7 @@ def test_a_metric_past_a_limit_fails_its_case(tmp_path):
 def test_too_many_matches_are_not_kept(monkeypatch):
     monkeypatch.setattr(limits, "METRIC_MATCHES", 100)
     with pytest.raises(CaseFault, match="limit of 100 values"):
-        reading._one(itertools.repeat(1.0), "mean")
+        sample.picked("m", MetricSpec(query="@", pick="mean"), itertools.repeat(1.0))
 
 
 def test_a_pipeline_with_too_many_operators_is_refused():
