@@ -27,3 +27,9 @@ def start(folder, stages, *args):
 
 def files_of(folder, case):
     return folder / "mlbench-results" / case["dir"] / "files"
+
+
+def commit_all(folder):
+    git = ["git", "-c", "user.name=test", "-c", "user.email=test@example.invalid"]
+    for words in ("init", "add -A", "commit --allow-empty -m change"):
+        subprocess.run([*git, *words.split()], cwd=folder, check=True, capture_output=True)

@@ -2,13 +2,9 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from mlbench.base.errors import InputError
-from mlbench.plan.case import Plan
 from mlbench.plan.changes import untouched
-from mlbench.plan.choice import Choice, chosen, only_red
 from mlbench.plan.selection import select
 from mlbench.plan.shards import leaves, shard_of
-from mlbench.results.run import CaseResult, RunResult
-from mlbench.results.store import write_results
 
 from tests.planning import plan_of
 from tests.support import write
@@ -130,18 +126,3 @@ def test_a_path_that_matches_nothing_does_not_switch_its_stage_off(tmp_path, pat
     cases = list(plan_of(tmp_path, f"a: {{run: x, paths: ['{pattern}']}}").values())
     with pytest.raises(InputError, match=r"m.yml:3:23: .* matches no file"):
         untouched(cases, tmp_path, [changed])
-
-
-def test_rerunning_a_shard_repeats_all_that_is_red_in_it(tmp_path):
-    stages = "a: {matrix: {m: [1, 2, 3, 4]}, run: 'false'}"
-    plan = Plan("p", tmp_path, tuple(plan_of(tmp_path, stages).values()))
-    red = ["a[m=1]", "a[m=3]"]
-    results = [CaseResult(id=case_id, stage="a", status="failed") for case_id in red]
-    write_results(RunResult(name="p", status="failed", cases=results), tmp_path)
-    assert ids(chosen(plan, only_red(plan, Choice(shard=(1, 2)), tmp_path), None).cases) == red
-    assert only_red(plan, Choice(ids=["a[m=3]"]), tmp_path).ids == ["a[m=3]"]
-    with pytest.raises(InputError, match="not among those"):
-        only_red(plan, Choice(texts=["m=2"]), tmp_path)
-    write_results(RunResult(name="p", status="error", message="shard 2/2 is missing."), tmp_path)
-    with pytest.raises(InputError, match="is red, but none of its cases is: shard 2/2"):
-        only_red(plan, Choice(), tmp_path)

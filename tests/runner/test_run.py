@@ -270,12 +270,14 @@ def test_rerun_failed_repeats_the_red_and_what_they_blocked(tmp_path):
     run(tmp_path, stages)
     (tmp_path / "mended").touch()
     assert run(tmp_path, stages, "--rerun-failed").statuses == {
+        "good": "passed",
         "bad": "passed",
         "blocked": "passed",
+        "left": "skipped",
     }
     done = mlbench("run", "--rerun-failed", cwd=tmp_path)
     assert (done.returncode, "Nothing is red" in done.stdout) == (0, True)
-    assert len(cases_of(tmp_path)) == 2
+    assert [len(case["attempts"]) for case in cases_of(tmp_path).values()] == [1, 2, 1, 0]
 
 
 def test_only_the_selected_cases_need_their_files_and_variables(tmp_path):

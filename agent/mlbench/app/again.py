@@ -6,6 +6,7 @@ from functools import cache
 
 from mlbench.app.request import Request
 from mlbench.base import shell
+from mlbench.base.secrets import masked
 from mlbench.plan.case import Case, Plan
 
 
@@ -17,7 +18,7 @@ def again_command(request: Request, plan: Plan) -> Callable[[Case], str]:
         words += ["--lab", str(request.lab)]
     if request.baseline and request.baseline != "auto":
         words += ["--baseline", request.baseline]
-    words += [word for setting in request.choice.settings for word in ("--set", setting)]
+    words += [word for setting in request.choice.settings for word in ("--set", masked(setting))]
     stages = {case.stage for case in plan.cases}
 
     @cache

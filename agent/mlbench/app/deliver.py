@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from mlbench.base.errors import InputError
+from mlbench.base.output_folder import RETIRED
 from mlbench.reports.write import write_reports
 from mlbench.results.run import RunResult
 from mlbench.results.store import RESULTS, read_results
@@ -32,7 +33,7 @@ def read_history(folder: Path | None) -> list[RunResult]:
     if folder is None:
         return []
     runs = []
-    for path in {*folder.glob("*.json"), *folder.rglob(RESULTS)}:
+    for path in {*folder.glob("*.json"), *folder.rglob(RESULTS), *folder.rglob(RETIRED)}:
         with suppress(InputError):
             run = read_results(path)
             slim = {"checks": [], "log_head": "", "log_tail": ""}

@@ -8,7 +8,7 @@ from pathlib import Path
 from mlbench.app.deliver import Delivery, deliver, read_history
 from mlbench.base.errors import InputError
 from mlbench.base.files import link_or_copy
-from mlbench.results.folder import CASES, claimed, is_folder_name
+from mlbench.results.folder import CASES, claimed, is_folder_name, retire
 from mlbench.results.merge import merge
 from mlbench.results.store import read_results
 
@@ -20,10 +20,11 @@ def merge_folders(
     history: Path | None = None,
     named: Callable[[str], None] = lambda name: None,
 ) -> Delivery:
-    runs = [read_results(folder) for folder in folders]
     homes = [folder if folder.is_dir() else folder.parent for folder in folders]
     if out.resolve() in (home.resolve() for home in homes):
         raise InputError(f"--out {out} is also one of the shards.", "Choose another folder.")
+    retire(out)
+    runs = [read_results(folder) for folder in folders]
     result = merge(runs)
     named(result.name)
     home_of = {id(case): home for run, home in zip(runs, homes, strict=True) for case in run.cases}

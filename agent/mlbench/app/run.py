@@ -2,34 +2,39 @@
 
 import json
 import os
-import resource
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from mlbench.app.again import again_command
-from mlbench.app.ci import tested_commit
+from mlbench.app.ci import revision_of
 from mlbench.app.deliver import Delivery, deliver, read_history
+from mlbench.app.inputs import baseline_for, device_envs, lab_for, stored_at
+from mlbench.app.invocation import invocation_of, resumed
 from mlbench.app.observer import Observer
 from mlbench.app.request import Request
+from mlbench.app.rerun import cases_as_before, earlier_run, plan_rerun
 from mlbench.base import limits
 from mlbench.base.errors import InputError
-from mlbench.github.settings import Publishing
-from mlbench.lab.inventory import Lab, open_lab
-from mlbench.manifest.find import find_manifest
-from mlbench.manifest.lab import read_lab
-from mlbench.manifest.mistakes import raise_any
+from mlbench.base.output_folder import BASELINE
+from mlbench.base.secrets import masked, masker
+from mlbench.lab.inventory import Lab
+from mlbench.manifest.document import Document
+from mlbench.manifest.find import find_manifest, find_yaml
+from mlbench.manifest.mistakes import Mistake, raise_any
 from mlbench.manifest.yaml import read_yaml
 from mlbench.metrics.baseline import Baseline
 from mlbench.metrics.spec import count_gates
 from mlbench.plan.case import Plan
-from mlbench.plan.choice import Choice, chosen, only_red
+from mlbench.plan.choice import Choice, chosen
 from mlbench.plan.inputs import missing_inputs
 from mlbench.plan.planner import make_plan
 from mlbench.plan.selection import Selection
-from mlbench.results.folder import DEFAULT_OUT, claimed
+from mlbench.results.folder import DEFAULT_OUT, claimed, retire, retire_if_green
 from mlbench.results.run import RunResult
-from mlbench.results.store import read_results
+from mlbench.results.secrets import masked_results
+from mlbench.results.store import write_results
 from mlbench.runner.job import RunOptions
 from mlbench.runner.run import execute
 
@@ -63,48 +68,98 @@ def run_request(
     request: Request, observer: Observer | None = None, lab: Lab | None = None
 ) -> Delivery:
     """`lab` takes the place of the request's lab file."""
-    observer = observer or Observer()
+    earlier = earlier_run(request.out) if request.rerun_failed else None
+    if earlier is None:
+        retire(request.out)
+    try:
+        return _run(request, earlier, observer or Observer(), lab)
+    except BaseException:
+        retire_if_green(request.out)
+        raise
+
+
+def _run(
+    request: Request, earlier: RunResult | None, observer: Observer, lab: Lab | None
+) -> Delivery:
+    asked, out = request.choice, request.out
+    if earlier:
+        request = resumed(request, earlier.invocation)
     manifest = Path() if request.document else find_manifest(request.manifest)
     document = request.document or read_yaml(manifest)
     root = (request.root or manifest.parent).resolve()
-    plan = make_plan(document, root, request.out.absolute(), request.choice.settings)
-    observer.planned(plan.name or "mlbench")
-    if (selection := _selection(request, plan, manifest)) is None:
-        return Delivery(read_results(request.out), request.out, idle=True)
-    options = _options(request, plan, selection, observer.github)
+    plan = make_plan(
+        document, root, out.absolute(), request.choice.settings, device_envs(request.lab)
+    )
+    observer.planned(masked(plan.name or "mlbench"))
+    shared = [*document.files, *([find_yaml(request.lab)] if request.lab else [])]
+    selection = _selection(request, plan, shared, earlier)
+    head = _head(request, document, plan, selection)
+    rerun = plan_rerun(earlier, head, selection, asked) if earlier else None
+    if rerun:
+        selection, head = rerun.due, head.model_copy(update={"cases": rerun.kept})
+        if not selection.cases:
+            return Delivery(rerun.earlier, out, idle=True)
+    raise_any(_missing(request, plan, selection))
+    stored = earlier.invocation.options if earlier and earlier.invocation else {}
+    as_before = stored.get("baseline") == request.baseline
+    options = _options(
+        request, plan, selection, baseline_for(request, plan.name, observer.github, as_before)
+    )
     history = read_history(request.history)
-    lab = lab or _lab(request, selection, options.jobs)
-    head = RunResult(name=plan.name, status="error", commit=tested_commit(), shard=selection.shard)
-    with claimed(options.out) as folder:
+    lab = lab or lab_for(request.lab, selection, options.jobs)
+    with claimed(options.out, [Path(case.dir).name for case in head.cases if case.dir]) as folder:
+        if options.baseline and options.baseline.result:
+            with suppress(OSError):
+                write_results(options.baseline.result, out, BASELINE)
         with observer.progress(len(selection.cases)) as progress:
             tell = observer.case_finished
             result = execute(head, selection, lab, options, folder, progress, observer.inbox, tell)
-        out = request.out
+        result = (rerun.joined(result) if rerun else result).with_warnings(
+            *plan.warnings, *folder.warnings
+        )
+        result = masked_results(result, masker())
         if (written := folder.end(result)) != options.out:
             warning = f"{out} cannot be written, so the results are in {written}."
             result, out = result.with_warnings(warning), written
         return deliver(result, out, request.strict_junit, history)
 
 
-def _selection(request: Request, plan: Plan, manifest: Path) -> Selection | None:
+def _selection(
+    request: Request, plan: Plan, shared: list[Path], earlier: RunResult | None
+) -> Selection:
+    """Raises the plan's mistakes, together with the files that the chosen cases lack."""
     choice = request.choice
-    if request.rerun_failed and not plan.mistakes:
-        if (red := only_red(plan, choice, request.out)) is None:
-            return None
-        choice = red
+    durations = choice.durations and not earlier and stored_at(choice.durations, request.out)
     try:
-        selection = chosen(plan, choice, manifest)
+        selection = chosen(plan, replace(choice, durations=durations or None), shared)
     except InputError:
         raise_any(plan.mistakes)  # they may be why nothing matches
         raise
+    if plan.mistakes:
+        raise_any([*plan.mistakes, *_missing(request, plan, selection)])
+    return cases_as_before(selection, earlier) if earlier else selection
+
+
+def _missing(request: Request, plan: Plan, selection: Selection) -> list[Mistake]:
     running = (case for case in selection.cases if case not in selection.left_out)
-    expected_too = not request.update_expected
-    missing = missing_inputs(running, plan.root, request.out.absolute(), expected_too)
-    raise_any([*plan.mistakes, *missing])
-    return selection
+    return missing_inputs(running, plan.root, request.out.absolute(), not request.update_expected)
 
 
-def _options(request: Request, plan: Plan, selection: Selection, github: Publishing) -> RunOptions:
+def _head(request: Request, document: Document, plan: Plan, selection: Selection) -> RunResult:
+    revision = revision_of(plan.root, ask_ci=request.root is None)
+    return RunResult(
+        name=masked(plan.name),
+        status="error",
+        commit=revision.commit,
+        committed=revision.committed,
+        shard=selection.shard,
+        invocation=invocation_of(request, document, plan.root, revision),
+    )
+
+
+def _options(
+    request: Request, plan: Plan, selection: Selection, baseline: Baseline | None
+) -> RunOptions:
     cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     share = _ALL_EXCERPTS_BYTES // max(len(selection.cases), 1)
     return RunOptions(
@@ -113,30 +168,9 @@ def _options(request: Request, plan: Plan, selection: Selection, github: Publish
         jobs=request.jobs or cpus or 1,
         again=again_command(request, plan),
         excerpt_bytes=min(_EXCERPT_BYTES, share),
-        baseline=_baseline(request, plan.name, github),
+        baseline=baseline,
         gates=sum(count_gates(case.spec.metrics, case.spec.paired) for case in plan.cases),
         fail_fast=request.fail_fast,
         keep=request.keep,
         update_expected=request.update_expected,
-    )
-
-
-def _baseline(request: Request, name: str, github: Publishing) -> Baseline | None:
-    if request.baseline == "auto":
-        from mlbench.github.api.baseline import fetch_baseline
-
-        return fetch_baseline(name, github)
-    return Baseline(read_results(Path(request.baseline))) if request.baseline else None
-
-
-def _lab(request: Request, selection: Selection, jobs: int) -> Lab:
-    with suppress(ValueError, OSError):  # each station holds several sockets and files
-        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 8192)), hard))
-    running = (c for c in selection.cases if not c.spec.skip and c not in selection.left_out)
-    return open_lab(
-        read_lab(request.lab) if request.lab else None,
-        request.lab.absolute().parent if request.lab else Path.cwd(),
-        jobs=jobs,
-        selectors=[case.spec.device for case in running],
     )

@@ -9,6 +9,8 @@ from typing import Annotated
 
 from pydantic import AfterValidator
 
+from mlbench.base.output_folder import is_stray_match
+
 
 def _inside_work_folder(path: str) -> str:
     normal = posixpath.normpath(path)
@@ -67,5 +69,7 @@ def on_host(pattern: Path) -> list[Path]:
     if not glob.has_magic(str(pattern)):
         return []
     base = next(parent for parent in pattern.parents if parent.exists())
-    found = glob.glob(str(pattern.relative_to(base)), root_dir=base, recursive=True)
+    rest = str(pattern.relative_to(base))
+    found = glob.glob(rest, root_dir=base, recursive=True)
+    found = [name for name in found if not is_stray_match(base, name, rest)]
     return [base / name for name in sorted(found) if (base / name).exists()]

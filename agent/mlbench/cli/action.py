@@ -23,6 +23,7 @@ from mlbench.github.action.workflow import Workflow
 from mlbench.github.api.token import hide_tokens
 from mlbench.github.settings import Publishing
 from mlbench.reports.console.summary import print_summary
+from mlbench.results.folder import DEFAULT_OUT, retire_if_green
 from mlbench.results.store import write_results
 
 
@@ -37,6 +38,8 @@ def main() -> None:
         sys.argv[1:] = command_line(inputs, label)
         options = _parsed(sys.argv[1], sys.argv[2:])
     except MlbenchError as error:
+        if inputs.get("command") != "publish":
+            retire_if_green(Path(inputs.get("out", DEFAULT_OUT)))
         # The inputs that say what to publish may be the wrong ones, so nothing goes to the API.
         Workflow("", Path(), Publishing(label=label)).refuse(error)
         sys.exit(error.exit_code)

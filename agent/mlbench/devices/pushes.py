@@ -11,6 +11,7 @@ from typing import Literal
 from mlbench.base import limits
 from mlbench.base.cause import CaseFault
 from mlbench.base.errors import reraise_runner_fault
+from mlbench.base.output_folder import without_live_work
 from mlbench.devices.mounts import file_system
 from mlbench.devices.protocol import Push
 
@@ -102,9 +103,12 @@ def _walk(source: str, to: str, depth: int, above: tuple[tuple[int, int], ...]) 
         identity = (status.st_dev, status.st_ino)
         if identity in above:
             raise CaseFault("push", f"cannot push {source}: its links form a loop.", _REMEDY)
+        listed = os.listdir(source)
+        if not (names := without_live_work(listed)) and listed:
+            return
         yield Item(to, "dir", source, mode | 0o700)  # or it could not be filled, nor removed
         prefix = "" if to == "." else f"{to}/"
-        for name in sorted(os.listdir(source)):
+        for name in sorted(names):
             yield from _walk(f"{source}/{name}", prefix + name, depth + 1, (*above, identity))
     elif not above:  # in a folder, sockets and pipes are left out
         raise CaseFault("push", f"cannot push {source}: it is not a file or a folder.", _REMEDY)

@@ -31,6 +31,8 @@ class Document:
     lines: Sequence[str] = ()
     mistakes: Sequence[Mistake] = ()
     """Those that did not stop the reading, such as a repeated key."""
+    files: Sequence[Path] = ()
+    """Those that it was read from."""
 
     def place(self, *nodes: Any) -> Place:
         """The position of the first node that has one."""

@@ -217,5 +217,7 @@ class Manifest(Spec):
     """Values for `${{ vars.NAME }}`. `--set NAME=VALUE` overrides them."""
     env: dict[str, Any] = {}
     """Environment variables for every stage."""
+    secrets: OneOrMore[str] = []
+    """Variables whose values are masked in all that mlbench writes or sends."""
     stages: dict[str, Any] = Field(min_length=1)
     """The stages, by name."""

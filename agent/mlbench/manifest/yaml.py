@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -32,7 +33,7 @@ _SYNTAX_HINTS = (
 
 
 def read_yaml(path: Path) -> Document:
-    return parse_yaml(read_text(path, limits.YAML_BYTES), shown_path(path))
+    return replace(parse_yaml(read_text(path, limits.YAML_BYTES), shown_path(path)), files=(path,))
 
 
 def parse_yaml(text: str, name: str) -> Document:

@@ -50,6 +50,10 @@ class Case:
     source: Source
     unset: tuple[Mistake, ...] = ()
     """Environment variables without which it cannot run."""
+    reads: tuple[str, ...] = ()
+    """Paths and globs that planning it may have read: a matrix's lists, a recipe's inputs."""
+    globs: tuple[str, ...] = ()
+    """Those of its matrix. A file that left one has no case, so its stage stands in."""
     origin: str = ""
     """For one of the cases that `each` makes, the id in the plan."""
 
@@ -61,3 +65,4 @@ class Plan:
     cases: tuple[Case, ...]
     """Each comes after all that it needs."""
     mistakes: tuple[Mistake, ...] = ()
+    warnings: tuple[str, ...] = ()

@@ -11,8 +11,8 @@ from mlbench.base.errors import InputError
 from mlbench.base.git import GitError, git
 from mlbench.base.text import one_line
 from mlbench.manifest.mistakes import ManifestError, Mistake
-from mlbench.plan.case import Case, Group
-from mlbench.plan.selection import with_needs
+from mlbench.plan.case import Case
+from mlbench.plan.selection import with_followers, with_needs
 
 _SUBMODULES = "--ignore-submodules=untracked"  # overrides an `ignore = all` in .gitmodules
 
@@ -49,28 +49,30 @@ class _Change:
         )
 
 
-def untouched(cases: Sequence[Case], root: Path, changed: Sequence[Path]) -> list[Case]:
-    """A case still runs when a running case needs it, or when the change reaches what it needs."""
-    change = _Change(changed)
+def untouched(
+    cases: Sequence[Case], root: Path, changed: Sequence[Path], shared: Sequence[Path] = ()
+) -> list[Case]:
+    """A case still runs when a running case needs it, or when the change reaches what it needs.
+
+    `shared` are the files on which every case depends, such as the manifest.
+    """
+    change, removal = _Change(changed), _Change([path for path in changed if not path.exists()])
+    lost_a_file = cache(lambda pattern: removal.touches(root / pattern))
     touches = cache(lambda pattern: change.touches(root / pattern))
     _refuse_stale(cases, cache(lambda each: touches(each) or bool(globs.on_host(root / each))))
-    reached: set[Case] = set()
-
-    @cache
-    def reaches(group: Group) -> bool:
-        return not reached.isdisjoint(group.cases)
-
-    for case in cases:
-        if any(map(touches, _inputs(case))) or any(map(reaches, case.needs)):
-            reached.add(case)
+    if any(touches(path.parent.resolve() / path.name) for path in shared):
+        return []
+    touched = (c for c in cases if any(map(touches, _inputs(c))) or any(map(lost_a_file, c.globs)))
+    reached = set(with_followers(touched, cases))
     running = with_needs((case for case in cases if case in reached or not case.spec.paths), cases)
     kept = set(running)
     return [case for case in cases if case not in kept]
 
 
 def _inputs(case: Case) -> Iterator[str]:
-    """What a case pushes or compares with counts even when `paths` forgets it."""
+    """What a case is planned from, pushes or compares with counts even when `paths` forgets it."""
     yield from case.spec.paths
+    yield from case.reads
     for spec in filter(None, (case.spec, case.base)):
         yield from (push.source for push in spec.push)
         yield from (path for _, check in spec.each_check() for path in check.host_paths().values())

@@ -2,7 +2,10 @@
 
 import hashlib
 import re
+from collections import Counter
 from collections.abc import Iterable
+
+from mlbench.base.secrets import masker
 
 _LONGEST = 100
 
@@ -20,3 +23,18 @@ class FolderNames:
             name = f"{name or 'case'}-{digest[:10]}"
         self._taken.add(name.lower())
         return name
+
+
+class CaseNames:
+    """Ids and folders without secrets. Cases that differ only in a secret are numbered."""
+
+    def __init__(self) -> None:
+        self._folders, self._masker = FolderNames(), masker()
+        self._masked: Counter[str] = Counter()
+
+    def new(self, case_id: str, words: Iterable[str]) -> tuple[str, str]:
+        if (shown := self._masker.text(case_id)) != case_id:
+            self._masked[shown] += 1
+            shown += f"#{self._masked[shown]}" if self._masked[shown] > 1 else ""
+            words = map(self._masker.text, words)
+        return shown, self._folders.new(shown, words)

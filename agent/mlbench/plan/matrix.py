@@ -6,7 +6,7 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
@@ -30,6 +30,9 @@ class Cell:
     """The keys in its id. Those that `include` only adds are not, so that ids stay stable."""
     unmatched: tuple[str, Any] | None = None
     """For an `include` entry that lacks some of the matrix's keys: a note on it, and its node."""
+    reads: tuple[str, ...] = ()
+    """The lists that it comes from, and the files that a glob found for it."""
+    globs: tuple[str, ...] = ()
 
 
 def label(value: Any) -> str:
@@ -59,7 +62,23 @@ def expand(
     if declared and declared != matrix and not holds_unresolved(declared):
         _Expansion(root, MistakeLog(Document("")), anchor, extending).cells(declared)
     cells = _Expansion(root, mistakes, anchor, extending).cells(matrix)
-    return cells if len(mistakes) == before else None
+    if len(mistakes) > before:
+        return None
+    sources = {
+        key: axis
+        for key, axis in matrix.items()
+        if isinstance(axis, dict) and key not in _ADJUSTERS
+    }
+    if not sources:
+        return cells
+    patterns = tuple(source["glob"] for source in sources.values() if "glob" in source)
+    return [replace(cell, reads=_read_for(cell, sources), globs=patterns) for cell in cells]
+
+
+def _read_for(cell: Cell, sources: dict[str, dict[str, str]]) -> tuple[str, ...]:
+    lists = [source["list"] for source in sources.values() if "list" in source]
+    found = (cell.values.get(key) for key, source in sources.items() if "glob" in source)
+    return (*lists, *(path for path in found if isinstance(path, str)))
 
 
 @dataclass(frozen=True)

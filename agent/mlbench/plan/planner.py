@@ -13,6 +13,7 @@ from pydantic import ValidationError
 from mlbench.base import limits
 from mlbench.base.errors import did_you_mean
 from mlbench.base.scalar import is_null
+from mlbench.base.secrets import masker
 from mlbench.base.text import one_line
 from mlbench.manifest.document import Document, MistakeLog, trail, without_anchor_keys
 from mlbench.manifest.expressions import AlreadyReported, Lookup, Unresolved
@@ -22,18 +23,38 @@ from mlbench.manifest.recipe import RecipeContext
 from mlbench.manifest.scope import Scope
 from mlbench.manifest.validation import validated
 from mlbench.plan.case import Case, Plan, Source
-from mlbench.plan.folders import FolderNames
+from mlbench.plan.folders import CaseNames
 from mlbench.plan.matrix import Cell, expand, frozen, label
 from mlbench.plan.needs import CaseIndex, Needs, in_order, needed_names
+from mlbench.plan.secrets import Secrets
 from mlbench.plan.settings import read_settings
-from mlbench.plan.steps import overlaid, recipe_steps
+from mlbench.plan.steps import overlaid, recipe_steps, texts_in
 
 Indexes = Mapping[str, CaseIndex | None]
 _FILLED_APART = ("env", "matrix", "needs", "run", "vars")
 
 
-def make_plan(document: Document, root: Path, out: Path, assignments: Sequence[str] = ()) -> Plan:
-    """A plan that has mistakes must not be run."""
+def make_plan(
+    document: Document,
+    root: Path,
+    out: Path,
+    assignments: Sequence[str] = (),
+    device_envs: Sequence[Mapping[str, str]] = (),
+) -> Plan:
+    """A plan that has mistakes must not be run. `device_envs` are searched for secrets."""
+    secrets = Secrets(document.data)
+    for variables in (dict(each.partition("=")[::2] for each in assignments), *device_envs):
+        secrets.look_at(variables)
+    known = masker()
+    plan = _plan(document, root, out, assignments, secrets)
+    if masker() is not known:  # the stages brought secrets, which an earlier case's id may hold
+        plan = _plan(document, root, out, assignments, secrets)
+    return replace(plan, warnings=secrets.warnings)
+
+
+def _plan(
+    document: Document, root: Path, out: Path, assignments: Sequence[str], secrets: Secrets
+) -> Plan:
     mistakes = MistakeLog(document)
     data = without_anchor_keys(document.data)
     manifest = validated(Manifest, data, mistakes, "the manifest", data)
@@ -41,7 +62,9 @@ def make_plan(document: Document, root: Path, out: Path, assignments: Sequence[s
         return Plan("", root, (), tuple(mistakes))
     scope = Scope.at_top(mistakes, root, read_settings(assignments, data))
     scope, env = scope.with_vars(data.get("vars")).with_env(data.get("env"))
-    planner = _Planner(mistakes, root, out, scope, env if isinstance(env, dict) else {})
+    secrets.look_at(env)
+    secrets.look_at_vars(scope.values["vars"])
+    planner = _Planner(mistakes, root, out, scope, env if isinstance(env, dict) else {}, secrets)
     for name in in_order(data["stages"], mistakes):
         written, key, _ = trail(data["stages"], [name])
         planner.add_stage(Source(document, key, _without_nulls(written)))
@@ -73,20 +96,29 @@ class _Draft:
     needed: tuple[CaseIndex, ...]
     labels: Mapping[str, str]
     cell: Mapping[str, Hashable]
+    reads: tuple[str, ...] = ()
+    globs: tuple[str, ...] = ()
 
 
 class _Planner:
     def __init__(
-        self, mistakes: MistakeLog, root: Path, out: Path, scope: Scope, env: dict[str, Any]
+        self,
+        mistakes: MistakeLog,
+        root: Path,
+        out: Path,
+        scope: Scope,
+        env: dict[str, Any],
+        secrets: Secrets,
     ) -> None:
         self.mistakes = mistakes
         self.root = root
         self.out = out
         self.scope = scope
         self.env = env
+        self.secrets = secrets
         self.cases: dict[str, Case] = {}
         self.indexes: dict[str, dict[str, CaseIndex]] = {}  # a stage, and each of its steps
-        self.folders = FolderNames()
+        self.names = CaseNames()
 
     @cached_property
     def _declared(self) -> Scope:
@@ -159,6 +191,8 @@ class _Planner:
                 **{keys[key]: label(cell.values[key]) for key in cell.named_by},
             },
             cell={**draft.cell, **{keys[key]: frozen(item) for key, item in cell.values.items()}},
+            reads=(*draft.reads, *cell.reads),
+            globs=(*draft.globs, *cell.globs),
         )
 
     def _case(self, draft: _Draft) -> list[Case]:
@@ -195,6 +229,8 @@ class _Planner:
                 (*draft.needed, *(siblings[needed] for needed in needed_names(step))),
                 draft.labels,
                 draft.cell,
+                (*draft.reads, *texts_in(outer.get("with"))),
+                draft.globs,
             )
             cases = []
             for cell in expand(step.get("matrix"), self.root, self.mistakes, written["uses"]) or ():
@@ -221,6 +257,9 @@ class _Planner:
     def _finish(
         self, draft: _Draft, needs: Needs, variants: list[tuple[Scope, dict[str, Any]]]
     ) -> list[Case]:
+        for scope, filled in variants:
+            self.secrets.look_at(filled["env"])
+            self.secrets.look_at_vars(scope.values["vars"])
         specs = [self._validated(draft, filled) for _, filled in variants]
         pairs = ",".join(f"{key}={value}" for key, value in draft.labels.items())
         case_id = f"{draft.stage}[{pairs}]" if pairs else draft.stage
@@ -241,8 +280,9 @@ class _Planner:
             message = f"more cases than the limit of {limits.CASES:,}. Split the manifest."
             self.mistakes.add(message, draft.source.key)
             raise_any(self.mistakes)
+        shown_id, folder = self.names.new(case_id, [draft.stage, *draft.labels.values()])
         self.cases[case_id] = case = Case(
-            id=case_id,
+            id=shown_id,
             stage=draft.stage,
             matrix=draft.labels,
             cell=draft.cell,
@@ -250,8 +290,10 @@ class _Planner:
             base=specs[1] if len(specs) > 1 else None,
             needs=tuple(index.agreeing(draft.cell) for index in draft.needed),
             gathered=needs.gathered,
-            folder=self.folders.new(case_id, [draft.stage, *draft.labels.values()]),
+            folder=folder,
             source=draft.source,
+            reads=draft.reads,
+            globs=draft.globs,
             unset=tuple(mistake for scope, _ in variants for mistake in scope.unset),
         )
         return [case]

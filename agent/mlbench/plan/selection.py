@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
+from functools import cache
 
 from mlbench.base.errors import InputError, did_you_mean
 from mlbench.base.text import one_line
@@ -30,6 +31,20 @@ def with_needs(chosen: Iterable[Case], cases: Sequence[Case]) -> list[Case]:
                     seen.add(group)
                     kept.update(group.cases)
     return [case for case in cases if case in kept]
+
+
+def with_followers(chosen: Iterable[Case], cases: Sequence[Case]) -> list[Case]:
+    """The chosen cases and all that need them, in the order of `cases`."""
+    reached = set(chosen)
+
+    @cache
+    def reaches(group: Group) -> bool:
+        return not reached.isdisjoint(group.cases)
+
+    for case in cases:
+        if any(map(reaches, case.needs)):
+            reached.add(case)
+    return [case for case in cases if case in reached]
 
 
 def select(

@@ -54,5 +54,13 @@ def overlaid(step: Step, stage: dict[str, Any], last: bool) -> Step:
     return merged
 
 
+def texts_in(value: Any) -> list[str]:
+    """Any text among a recipe's parameters may name a file that it reads."""
+    if isinstance(value, dict | list):
+        items = value.values() if isinstance(value, dict) else value
+        return [text for item in items for text in texts_in(item)]
+    return [value] if isinstance(value, str) and value else []
+
+
 def _listed(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [value]

@@ -6,19 +6,20 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 
-from mlbench.base.secrets import MASK, token_values
+from mlbench.base.masking import Masker
+from mlbench.base.secrets import masker
 from mlbench.base.text import format_duration, one_line
 from mlbench.results.metric import Change, MetricResult
 
 LINE_WIDTH = 1000
 _BROKEN_BUDGET = re.compile(r"[^;]{0,80} is (?:above|below) the (max|min) of [^;]*")
-_tokens: ContextVar[list[str] | None] = ContextVar("tokens", default=None)
+_tokens: ContextVar[Masker | None] = ContextVar("tokens", default=None)
 
 
 @contextmanager
 def tokens_read_once() -> Iterator[None]:
     """For a report of many lines: searching the environment for each would be most of its cost."""
-    before = _tokens.set(token_values())
+    before = _tokens.set(masker())
     try:
         yield
     finally:
@@ -27,9 +28,8 @@ def tokens_read_once() -> Iterator[None]:
 
 def safe_line(text: str, width: int = LINE_WIDTH) -> str:
     """Masks before it cuts, or half a token would slip through."""
-    line, tokens = one_line(text), _tokens.get()
-    for token in token_values() if tokens is None else tokens:
-        line = line.replace(token, MASK)
+    secrets = _tokens.get()
+    line = (masker() if secrets is None else secrets).text(one_line(text))
     return line if len(line) <= width else one_line(line, width)
 
 

@@ -5,7 +5,14 @@ from collections.abc import Sequence
 
 from mlbench.base.cause import Cause
 from mlbench.base.text import plural
-from mlbench.results.run import BEST_TO_WORST, CaseResult, RunResult, Shard, worst
+from mlbench.results.run import BEST_TO_WORST, CaseResult, Invocation, RunResult, Shard, worst
+
+_DIFFERENCES = {
+    "checkout": "commits",
+    "manifest": "manifests",
+    "settings": "--set values: give each the same, and let what differs come from `env`",
+    "selection": "plans: give each the same options",
+}
 
 
 def merge(runs: Sequence[RunResult]) -> RunResult:
@@ -36,6 +43,7 @@ def merge(runs: Sequence[RunResult]) -> RunResult:
         cancelled=any(run.cancelled for run in runs),
         commit=runs[0].commit,
         committed=runs[0].committed,
+        invocation=runs[0].invocation,
         quarantined=[each for run in runs for each in run.quarantined],
         mlbench_version=runs[0].mlbench_version,
         warnings=list(dict.fromkeys(warning for run in runs for warning in run.warnings)),
@@ -51,8 +59,12 @@ def _problems(runs: Sequence[RunResult], shards: Sequence[Shard]) -> list[str]:
     if len(shards) < len(runs):
         return ["some results are not shards: run each with --shard I/N"] * (len(runs) > 1)
     problems = []
-    if len({(run.name, run.commit) for run in runs}) > 1:
+    # A result without an invocation is of a release that did not ask git for the commit.
+    commits = {run.commit for run in runs if run.commit or run.invocation}
+    if len({run.name for run in runs}) > 1 or len(commits) > 1:
         problems.append("the shards are of different manifests or commits")
+    elif difference := _difference([run.invocation for run in runs if run.invocation]):
+        problems.append(f"the shards are of different {difference}")
     elif len({(shard.plan_digest, shard.count) for shard in shards}) > 1:
         problems.append("the shards are of different plans: give each the same options")
     count = max(shard.count for shard in shards)
@@ -61,6 +73,15 @@ def _problems(runs: Sequence[RunResult], shards: Sequence[Shard]) -> list[str]:
     problems += [f"shard {index}/{count} is missing" for index in missing]
     problems += [f"shard {index}/{count} is given {n} times" for index, n in times.items() if n > 1]
     return problems
+
+
+def _difference(invocations: Sequence[Invocation]) -> str:
+    if any(each.stages != invocations[0].stages for each in invocations):
+        return _DIFFERENCES["manifest"]
+    for key, words in _DIFFERENCES.items():
+        if len({each.digests[key] for each in invocations if key in each.digests}) > 1:
+            return words
+    return ""
 
 
 def _absent(case_id: str) -> CaseResult:

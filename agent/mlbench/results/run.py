@@ -1,6 +1,6 @@
 """The model of results.json."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Literal
 
 from mlbench.base.cause import Cause
@@ -88,6 +88,11 @@ class CaseResult(Record):
         return self.status in ("failed", "error")
 
 
+def whole_status(cases: Sequence[CaseResult]) -> Status:
+    """A case that was blocked has yet to run, even when what blocked it is red no more."""
+    return worst("error" if case.blocked else case.status for case in cases)
+
+
 class Shard(Record):
     index: int
     """From 1."""
@@ -107,6 +112,17 @@ class Quarantine(Record):
     """The ids of the cases that failed on it."""
 
 
+class Invocation(Record):
+    """What a run was asked, so that it can be run again and told from another."""
+
+    options: dict[str, str | list[str] | int | bool] = {}
+    """The arguments that it was given, as `--rerun-failed` takes them up."""
+    digests: dict[str, str] = {}
+    """Of the `manifest` but for its stages, the `settings`, the `checkout` and the `selection`."""
+    stages: dict[str, str] = {}
+    """The digest of each stage, as written."""
+
+
 class RunResult(Record):
     version: Literal[1] = 1
     name: str
@@ -123,6 +139,7 @@ class RunResult(Record):
     quarantined: list[Quarantine] = []
     mlbench_version: str = ""
     shard: Shard | None = None
+    invocation: Invocation | None = None
     warnings: list[str] = []
     cases: list[CaseResult] = []
 

@@ -12,20 +12,23 @@ from pydantic import ValidationError
 from mlbench.base import limits
 from mlbench.base.errors import InputError
 from mlbench.base.files import replacing, reserve_space
-from mlbench.base.secrets import masked
+from mlbench.base.masking import Masker
+from mlbench.base.output_folder import JOURNAL as JOURNAL
+from mlbench.base.secrets import masker
 from mlbench.base.spec import Record
 from mlbench.base.text import one_line, read_bytes, read_json
-from mlbench.results.run import CaseResult, RunResult, worst
+from mlbench.results.run import CaseResult, RunResult, whole_status, worst
+from mlbench.results.secrets import masked_record
 
 RESULTS = "results.json"
-JOURNAL = "journal.jsonl"
 
 
-def _as_json(record: Record, **options: Any) -> str:
+def _as_json(record: Record, secrets: Masker, **options: Any) -> str:
+    record = masked_record(record, secrets)
     try:
-        return masked(record.model_dump_json(**options))
+        return record.model_dump_json(**options)
     except ValueError:  # a file name that is not UTF-8 left a lone surrogate
-        return masked(json.dumps(_spelled_out(record.model_dump(**options)), ensure_ascii=False))
+        return json.dumps(_spelled_out(record.model_dump(**options)), ensure_ascii=False)
 
 
 def _spelled_out(value: Any) -> Any:
@@ -40,14 +43,15 @@ def _spelled_out(value: Any) -> Any:
 
 def _pieces(result: RunResult) -> Iterator[str]:
     """A case at a time, and a line each, so that memory stays small and diffs stay readable."""
-    yield _as_json(result, exclude={"cases"}).removesuffix("}") + ',"cases":['
+    secrets, head = masker(), result.model_copy(update={"cases": []})
+    yield _as_json(head, secrets, exclude={"cases"}).removesuffix("}") + ',"cases":['
     for position, case in enumerate(result.cases):
-        yield ("," if position else "") + "\n" + _as_json(case)
+        yield ("," if position else "") + "\n" + _as_json(case, secrets)
     yield "\n]}\n"
 
 
-def write_results(result: RunResult, folder: Path) -> None:
-    with replacing(folder / RESULTS) as file:
+def write_results(result: RunResult, folder: Path, name: str = RESULTS) -> None:
+    with replacing(folder / name) as file:
         file.writelines(_pieces(result))
 
 
@@ -84,15 +88,15 @@ class Journal:
     """Its first line is the run with every case unfinished; each later line replaces a case."""
 
     def __init__(self, folder: Path, unfinished: RunResult, room: int) -> None:
-        self._path = folder / JOURNAL
+        self._path, self._secrets = folder / JOURNAL, masker()
         self._file = self._path.open("wb", buffering=0)
         with suppress(OSError):
             reserve_space(self._file.fileno(), room)
-        self._write(_as_json(unfinished, exclude_defaults=True))
+        self._write(_as_json(unfinished, self._secrets, exclude_defaults=True))
 
     def add(self, case: CaseResult) -> None:
         with suppress(OSError):  # it is still in memory, and results.json has room set aside
-            self._write(_as_json(case, exclude_defaults=True))
+            self._write(_as_json(case, self._secrets, exclude_defaults=True))
 
     def _write(self, line: str) -> None:
         data = memoryview(f"{line}\n".encode())
@@ -115,5 +119,5 @@ def _replay(path: Path) -> RunResult:
         with suppress(ValidationError):  # the last line may be cut short
             case = CaseResult.model_validate_json(line)
             cases[case.id] = case
-    status = worst(case.status for case in cases.values())
+    status = whole_status(list(cases.values()))
     return run.model_copy(update={"cases": list(cases.values()), "status": status})

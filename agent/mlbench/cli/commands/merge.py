@@ -9,13 +9,13 @@ import click
 from mlbench.app.merge import merge_folders
 from mlbench.cli.frontend import Frontend
 from mlbench.cli.options.github import github_options
-from mlbench.cli.options.reports import report_options
+from mlbench.cli.options.reports import WritesResults, report_options
 from mlbench.github.settings import Publishing
 
 _PATH = click.Path(path_type=Path)
 
 
-@click.command("merge")
+@click.command("merge", cls=WritesResults)
 @click.argument("folders", metavar="DIR...", nargs=-1, required=True, type=_PATH)
 @click.option("--out", type=_PATH, default="mlbench-results", show_default=True, help="Where to.")
 @report_options

@@ -8,10 +8,11 @@ import click
 
 from mlbench.base.text import one_line, plural
 from mlbench.cli.options.selection import (
+    PATH,
     choice_options,
     manifest_argument,
 )
-from mlbench.manifest.find import find_manifest
+from mlbench.manifest.find import find_manifest, find_yaml
 from mlbench.manifest.mistakes import raise_any
 from mlbench.manifest.yaml import read_yaml
 from mlbench.plan.case import Case
@@ -26,6 +27,7 @@ _MOST_JOBS_IN_A_MATRIX = 256  # GitHub's limit
 
 @click.command("plan")
 @manifest_argument
+@click.option("--lab", type=PATH, envvar="MLBENCH_LAB", help="For --changed-since: the lab file.")
 @choice_options
 @click.option("-v", "--verbose", is_flag=True, help="Also show each case's files and command.")
 @click.option("--json", "as_json", is_flag=True, help="Print the cases as JSON.")
@@ -36,7 +38,12 @@ _MOST_JOBS_IN_A_MATRIX = 256  # GitHub's limit
     help="Print a `strategy.matrix` of at most N shards.",
 )
 def command(
-    manifest: Path | None, choice: Choice, verbose: bool, as_json: bool, github_matrix: int | None
+    manifest: Path | None,
+    lab: Path | None,
+    choice: Choice,
+    verbose: bool,
+    as_json: bool,
+    github_matrix: int | None,
 ) -> None:
     """List the cases of a manifest, without touching a device.
 
@@ -49,7 +56,7 @@ def command(
         read_yaml(path), path.parent.resolve(), DEFAULT_OUT.absolute(), choice.settings
     )
     raise_any(plan.mistakes)
-    selection = chosen(plan, choice, path)
+    selection = chosen(plan, choice, [path, *([find_yaml(lab)] if lab else [])])
     if github_matrix:
         count = max(min(github_matrix, len(leaves(selection.cases))), 1)
         click.echo(json.dumps({"shard": [f"{index}/{count}" for index in range(1, count + 1)]}))

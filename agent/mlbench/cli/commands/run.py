@@ -15,7 +15,7 @@ from mlbench.app.run import run_request
 from mlbench.base.errors import Cancelled
 from mlbench.cli.frontend import Frontend
 from mlbench.cli.options.github import github_options
-from mlbench.cli.options.reports import report_options
+from mlbench.cli.options.reports import WritesResults, report_options
 from mlbench.cli.options.selection import PATH, choice_options, manifest_argument
 from mlbench.github.settings import Publishing
 from mlbench.reports.console.progress import progress_for
@@ -26,12 +26,14 @@ from mlbench.runner.run import Progress
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
-@click.command("run")
+@click.command("run", cls=WritesResults)
 @manifest_argument
 @click.option("--lab", type=PATH, envvar="MLBENCH_LAB", show_envvar=True, help="The lab file.")
 @click.option("--out", type=PATH, default=DEFAULT_OUT, show_default=True, help="The output folder.")
 @choice_options
-@click.option("--rerun-failed", is_flag=True, help="Only what is red in the output folder.")
+@click.option(
+    "--rerun-failed", is_flag=True, help="Carry on the run in the output folder: run what is red."
+)
 @click.option("--baseline", metavar="RESULTS|auto", help="Compare metrics with these results.")
 @click.option(
     "-j", "--jobs", type=click.IntRange(1, 1024), help="Cases at once on the host. [default: CPUs]"

@@ -12,9 +12,12 @@ from collections.abc import Iterator
 from pathlib import Path
 from urllib.parse import quote, urlsplit
 
+from mlbench.base.errors import InputError
 from mlbench.base.files import link_or_copy
 from mlbench.github.action import commands
 from mlbench.github.settings import digest
+from mlbench.results.secrets import WITHHELD, is_log, mark_of
+from mlbench.results.store import read_results
 
 _OWN = ("results.json", "junit.xml", "report.html", "summary.md", "cases")
 _FORBIDDEN = re.compile(r'["*:<>?|\\\x00-\x1f\ud800-\udfff]')
@@ -22,11 +25,29 @@ _NAME_BYTES = 255
 
 
 def pack(out: Path, folder: Path) -> list[str]:
-    """Returns what was left out."""
-    return [str(path.relative_to(out)) for own in _OWN for path in _add(out / own, folder)]
+    """Returns the links and unreadable files that were left out."""
+    withheld = set(_withheld(out))
+    left_out = (path for own in _OWN for path in _add(out / own, folder, withheld))
+    return [str(path.relative_to(out)) for path in left_out]
 
 
-def _add(source: Path, folder: Path) -> Iterator[Path]:
+def _withheld(out: Path) -> Iterator[Path]:
+    """Files that hold a secret, and those that a killed run had yet to search for one."""
+    try:
+        searched = {out / case.dir for case in read_results(out).cases}
+    except InputError:
+        searched = None
+    for case in (out / "cases").glob("*"):
+        if searched is not None and case not in searched:
+            yield from (path for path in case.glob("*") if not is_log(path.name))
+        elif (case / WITHHELD).is_file():
+            marks = {*(case / WITHHELD).read_text("ascii", "replace").split(), mark_of(WITHHELD)}
+            yield from (p for p in case.rglob("*") if mark_of(str(p.relative_to(case))) in marks)
+
+
+def _add(source: Path, folder: Path, withheld: set[Path]) -> Iterator[Path]:
+    if source in withheld:
+        return
     target = folder / _portable(source)
     try:
         if source.is_symlink():
@@ -34,7 +55,7 @@ def _add(source: Path, folder: Path) -> Iterator[Path]:
         elif source.is_dir():
             target.mkdir()
             for child in sorted(source.iterdir()):
-                yield from _add(child, target)
+                yield from _add(child, target, withheld)
         elif source.is_file() and os.access(source, os.R_OK):
             link_or_copy(source, target)
         elif source.exists():
@@ -63,6 +84,8 @@ def main(results: Path) -> None:
     if left_out := pack(results.parent, folder):
         names = ", ".join(left_out[:5]) + (", …" if left_out[5:] else "")
         commands.warn(f"The artifact leaves out links and unreadable files: {names}")
+    if cases := sorted(marks.parent.name for marks in results.parent.glob(f"cases/*/{WITHHELD}")):
+        commands.warn(f"The artifact leaves out files that hold a secret, of: {', '.join(cases)}")
     if enterprise := is_enterprise_server():
         message = (
             "No artifact was uploaded: GitHub Enterprise Server takes only upload-artifact v3. "

@@ -1,0 +1,63 @@
+"""`--changed-since` counts every file that the plan read."""
+
+from pathlib import Path
+
+import pytest
+from mlbench.app.request import Request
+from mlbench.app.run import run_request
+from mlbench.plan.changes import untouched
+from mlbench.plan.choice import Choice
+
+from tests.planning import plan_of
+from tests.running import commit_all, write_manifest
+from tests.support import write
+
+STAGES = """
+listed: {paths: src, matrix: {m: {list: models.txt}}, run: 'true'}
+found: {paths: src, matrix: {m: {glob: nets/*}}, run: 'true'}
+pushed: {paths: src, push: data, run: 'true'}
+"""
+EVERY_CASE = {"listed[m=x]", "found[m=a]", "found[m=b]", "pushed"}
+
+
+@pytest.mark.parametrize(
+    ("change", "ran"),
+    [
+        (lambda: write(Path("README"), "x"), set()),
+        (lambda: write(Path("models.txt"), "x\ny"), {"listed[m=x]", "listed[m=y]"}),
+        (lambda: write(Path("nets/b"), "other"), {"found[m=b]"}),
+        (lambda: write(Path("nets/c"), ""), {"found[m=c]"}),
+        (lambda: Path("nets/b").unlink(), {"found[m=a]"}),
+        (lambda: Path("data/b").rename("moved"), {"pushed"}),
+        (lambda: write(Path("lab.yml"), "version: 1 # edited"), EVERY_CASE),
+        (lambda: write_manifest(Path(), STAGES + "# edited"), EVERY_CASE),
+    ],
+)
+def test_a_change_to_what_was_read_runs_its_cases(tmp_path, monkeypatch, change, ran):
+    monkeypatch.chdir(tmp_path)
+    for name in ("src/a", "models.txt", "nets/a", "nets/b", "data/a", "data/b"):
+        write(tmp_path / name, "x")
+    write(tmp_path / "lab.yml", "version: 1")
+    write_manifest(tmp_path, STAGES)
+    commit_all(tmp_path)
+    change()
+    result = run_request(Request(lab=Path("lab.yml"), choice=Choice(changed_since="HEAD"))).result
+    assert {case.id for case in result.cases if case.status == "passed"} == ran
+
+
+def test_a_file_that_only_a_recipe_reads_counts(tmp_path, monkeypatch):
+    from mlbench import Recipe
+
+    class Listed(Recipe):
+        files: list[str]
+
+        def expand(self, context):
+            return {"run": {"run": (context.root / self.files[0]).read_text()}}
+
+    monkeypatch.setattr("mlbench.plan.steps.RECIPES", {"listed": Listed})
+    read, other = (write(tmp_path / name, "true") for name in ("list.cfg", "other"))
+    write(tmp_path / "src", "")
+    cases = [
+        *plan_of(tmp_path, "a: {paths: src, uses: listed, with: {files: [list.cfg]}}").values()
+    ]
+    assert (untouched(cases, tmp_path, [read]), untouched(cases, tmp_path, [other])) == ([], cases)
