@@ -32,7 +32,7 @@ def test_a_version_1_manifest_gives_the_same_cases(tmp_path):
         (tmp_path / name).touch()
     document = read_yaml(V1 / "mlbench.yml")
     cases = {case.id: case for case in make_plan(document, tmp_path, tmp_path).cases}
-    assert document.mistakes == []
+    assert make_plan(document, tmp_path, tmp_path).mistakes == ()
     assert list(cases)[:8] == [
         "convert[model=lenet]",
         "convert[model=resnet]",
