@@ -43,6 +43,7 @@ def test_init_pairs_models_with_the_tools_that_run_them(tmp_path, lab):
     assert done.returncode == 0, done.stdout + done.stderr
     assert stages["litert-host"]["metrics"][0]["value"] == 1
     assert (stages["onnx-loads"]["status"], stages["infer"]["status"]) == ("passed", "skipped")
+    assert stages["onnx-layers"]["checks"][-1]["replay"]["judged"] == 1
 
 
 def test_init_overwrites_nothing(tmp_path, lab):

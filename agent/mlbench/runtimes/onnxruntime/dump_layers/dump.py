@@ -109,7 +109,8 @@ def _chosen(
     names = [*(name for name in graph.weights if name in used), *graph.computed(), *graph.outputs]
     sources: dict[str, Source | None] = {name: Source(name) for name in names}
     constants = [node.outputs[0] for node in graph.nodes if node.operator == "Constant"]
-    weights = {*graph.weights, *constants}
+    # Replay computes what follows from the weights itself, and each batch would repeat it.
+    weights = graph.constants() if job["replay"] else {*graph.weights, *constants}
     if job["dequantize"]:
         sources.update(float_sources(graph, activated))
         weights |= {name for name in sources if f"{name}_quantized" in weights}
