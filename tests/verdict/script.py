@@ -1,0 +1,179 @@
+"""Draws a manifest, the options of its runs, and what its commands and devices will do.
+
+A new stage key is a row of FEATURES, a new behaviour of a command a row of ACTS, and a new lab
+fault a row of FAULTS. `oracle.py` then says what it means.
+"""
+
+import random
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Act:
+    """What one run of a command does."""
+
+    name: str
+    code: int = 0
+    says: str = ""
+    latency: int | None = 5
+    output: str | None = None
+    """The value that it writes to out.txt, if not the case's usual one."""
+    leaves_file: bool = True
+    started: bool = True
+    tests: str = ""
+    """The feature that it matters to. A stage with that feature meets it more often."""
+
+
+OK = Act("ok")
+ACTS = [
+    Act("slow", latency=900, tests="budget"),
+    Act("silent", latency=None, tests="paired"),
+    Act("fallback", says="fallback to CPU", tests="log"),
+    Act("odd-output", output="7.5", tests="golden"),
+    Act("no-file", leaves_file=False, tests="pull"),
+    Act("hot", says="throttled", latency=900, tests="monitor"),
+    Act("exit-1", 1, tests="expect-text"),
+    Act("exit-3", 3, tests="ok-code"),
+    Act("crash", 139),
+    Act("timeout", 143),
+    Act("skip", 77, tests="skip-code"),
+    Act("not-found", 127, "sh: 1: ./runner: not found", started=False),
+    Act("syntax", 3, 'sh: 1: Syntax error: "fi" unexpected', started=False),
+    Act("no-library", 77, 'CANNOT LINK: library "libnn.so" not found', started=False),
+]
+
+FAULTS = [
+    "push",
+    "link",  # under the command, and not the device's doing
+    "went-down",
+    "ask",  # when the device is asked about its disk
+    "list",
+    "lease",
+    "pull",
+    "lacking",
+]
+CANCELS = ["cancel-run", "cancel-pull"]
+
+BUDGET = 10
+LATENCY = {"latency_ms": {"pattern": r"avg (\d+) ms", "max": str(BUDGET)}}
+GOLDEN = "golden/${{ env.CASE }}.txt"
+
+
+def _paired(coin, stage):
+    sides = {side: {"name": side} for side in ("base", "candidate")}
+    pairs = {"max_pairs": stage.get("repeat", "1"), "warmup": coin.choice("01")}
+    env = stage["env"] | {"VARIANT": "${{ variant.name }}"}
+    return {"paired": sides | pairs, "metrics": LATENCY, "env": env}
+
+
+def _check(kind, keys):
+    return lambda _, stage: {"checks": [*stage.get("checks", []), {kind: keys}]}
+
+
+# name: (its chance, the keys that it adds to the stage so far)
+FEATURES = {
+    "retries": (0.3, lambda coin, _: {"retries": coin.choice("112")}),
+    "repeat": (0.3, lambda coin, _: {"repeat": coin.choice("2234")}),
+    "budget": (0.4, lambda *_: {"metrics": LATENCY}),
+    "paired": (0.15, _paired),
+    "log": (0.4, _check("log", {"absent": "fallback"})),
+    "golden": (0.2, _check("tensors", {"expected": GOLDEN, "actual": "out.txt"})),
+    "pull": (0.3, lambda *_: {"pull": "kept.bin"}),
+    "push": (0.1, lambda *_: {"push": "model"}),
+    "monitor": (0.15, lambda *_: {"monitors": "scripted-heat"}),
+    "ok-code": (0.25, lambda *_: {"ok_exit_codes": ["0", "3"]}),
+    "skip-code": (0.35, lambda *_: {"skip_exit_code": "77"}),
+    "expect": (0.15, lambda *_: {"expect_failure": "a known bug"}),
+    "expect-text": (
+        0.08,
+        lambda *_: {"expect_failure": {"reason": "a bug", "contains": "code 1."}},
+    ),
+    "skip": (0.04, lambda *_: {"skip": "not today"}),
+    "absent": (0.02, lambda *_: {"device": {"labels": "absent"}}),
+    "optional": (0.02, lambda *_: {"device": {"labels": "absent", "optional": "true"}}),
+}
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    """Also its folder."""
+    id: str
+    stage: dict
+    features: frozenset
+    needs: tuple
+    habit: Act
+    """What it mostly does when it misbehaves."""
+    misbehaves: float
+    output: str
+    """What it usually writes. Its golden file starts as 1.5."""
+
+    def number(self, key, default):
+        return int(self.stage.get(key, default))
+
+
+@dataclass(frozen=True)
+class Script:
+    seed: int
+    cases: dict
+    manifest: dict
+    devices: int
+    on_this_machine: bool
+    faulty: float
+    cancels: bool
+    fail_fast: bool
+    update_expected: bool
+    shards: int
+    loses_a_shard: bool
+    reruns: int
+
+
+def draw(seed):
+    coin, stages, cases = random.Random(seed), {}, {}
+    for name in "abc"[: coin.choice([1, 1, 1, 1, 2, 2, 3])]:
+        cells = ["1", "2"] if coin.random() < 0.15 else []
+        own = name + "-${{ matrix.n }}" * bool(cells)
+        stage = {"run": "play", "device": {"labels": "pool"}, "env": {"CASE": own}}
+        features = [key for key, (chance, _) in FEATURES.items() if coin.random() < chance]
+        for key in features:
+            stage |= FEATURES[key][1](coin, stage)
+        needs = [earlier for earlier in stages if coin.random() < 0.6]
+        stages[name] = stage | {"needs": needs} | ({"matrix": {"n": cells}} if cells else {})
+        for cell in cells or [""]:
+            needed = tuple(
+                key
+                for key in cases
+                if key[0] in needs and (not cell or key[2:] in ("", cell))  # they agree on `n`
+            )
+            key, case_id = (f"{name}-{cell}", f"{name}[n={cell}]") if cell else (name, name)
+            [habit] = coin.choices(ACTS, [8 if act.tests in features else 1 for act in ACTS])
+            habits = habit, coin.choice([0, 0.2, 0.5, 0.9]), coin.choice(["1.5", "2.5"])
+            cases[key] = Case(key, case_id, stage, frozenset(features), needed, *habits)
+    return Script(
+        seed=seed,
+        cases=cases,
+        manifest={"version": "1", "stages": stages},
+        devices=coin.choice([1, 2, 2]),
+        on_this_machine=coin.random() < 0.4,
+        faulty=coin.choice([0, 0.2, 0.6]),
+        cancels=coin.random() < 0.1,
+        fail_fast=coin.random() < 0.1,
+        update_expected=any("golden" in c.features for c in cases.values()) and coin.random() < 0.6,
+        shards=2 if coin.random() < 0.08 else 1,
+        loses_a_shard=coin.random() < 0.2,
+        reruns=coin.choice([0] * 8 + [1, 2]),
+    )
+
+
+def next_play(script, case, *position):
+    """The act and the fault of one run, the same whichever thread asks first."""
+    coin = random.Random(repr((script.seed, case.name, *position)))
+    act = (
+        coin.choice([case.habit] * 2 + [coin.choice(ACTS)])
+        if coin.random() < case.misbehaves
+        else OK
+    )
+    if script.cancels and coin.random() < 0.3:
+        return act, "cancel-pull" if "pull" in case.features else "cancel-run"
+    faults = ["push"] if "push" in position else FAULTS + ["pull"] * 3 * ("pull" in case.features)
+    return act, coin.choice(faults) if coin.random() < script.faulty else ""

@@ -1,0 +1,189 @@
+"""Devices with no shell, in this process, that play a script and keep a transcript of it."""
+
+import threading
+from collections import defaultdict
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from mlbench import (
+    Cancelled,
+    Device,
+    DeviceSpec,
+    Entry,
+    Exit,
+    Facts,
+    LabFault,
+    Monitor,
+    Observation,
+    Transfer,
+    WentDown,
+)
+from mlbench.devices.capabilities import Capabilities, StorageState
+from mlbench.lab.inventory import Lab
+from mlbench.lab.slots import slots_of
+from mlbench.lab.station import Station
+
+from tests.verdict.script import Act, next_play
+
+LACKING = Act("lacking", 78, "the device lacks a GPU.")
+
+
+@dataclass
+class Play:
+    """One run of a command."""
+
+    variant: str
+    act: Act
+    fault: str = ""
+    """The fault that struck during it, or between it and its checks."""
+
+
+@dataclass
+class Attempt:
+    device: str
+    plays: list = field(default_factory=list)
+    fault: str = ""
+
+
+class Transcript:
+    """Of one `mlbench run`."""
+
+    def __init__(self, script, number, cancel):
+        self.script, self.number, self.cancel = script, number, cancel
+        self.attempts = defaultdict(list)
+        self.cancelled = False
+
+
+class ScriptedDevice(Device):
+    workdir = "/scripted"
+
+    def __init__(self, name, transcript):
+        self.name, self.transcript = name, transcript
+        self.attempt = self.case = None
+        self.due = ""
+        self.interrupted = threading.Event()
+
+    def strike(self, fault):
+        if fault != self.due:
+            return
+        self.due, self.attempt.fault = "", fault
+        if self.attempt.plays and fault not in ("push", "pull", "cancel-pull"):
+            self.attempt.plays[-1].fault = fault
+        if fault.startswith("cancel"):
+            self.transcript.cancelled = True
+            self.transcript.cancel()
+            assert self.interrupted.wait(60)
+            raise Cancelled
+        if fault != "lacking":
+            raise (WentDown if fault == "went-down" else LabFault)("lost", f"fault at {fault}.")
+
+    def storage(self):
+        if self.attempt:
+            self.strike("ask")
+        return StorageState()
+
+    def capabilities(self):
+        return Capabilities(storage=self.storage)
+
+    def connect(self):
+        return Facts(kind="scripted", model="Scripted")
+
+    def workspace(self, label):
+        if self.attempt is None:
+            self.case, self.attempt = self.transcript.script.cases[label], Attempt(self.name)
+            self.transcript.attempts[label].append(self.attempt)
+        return ScriptedWorkspace(self)
+
+    def next_play(self, variant):
+        tries = len(self.transcript.attempts[self.case.name])
+        runs = sum(play.variant == variant for play in self.attempt.plays)
+        position = self.transcript.number, tries, variant, runs
+        act, self.due = next_play(self.transcript.script, self.case, *position)
+        return LACKING if self.due == "lacking" else act
+
+    def interrupt(self):
+        self.interrupted.set()
+
+
+class ScriptedWorkspace:
+    path = "/scripted/work"
+
+    def __init__(self, device):
+        self.device, self.files = device, {}
+
+    def push(self, pushes):
+        self.device.next_play("push")
+        self.device.strike("push")
+        return Transfer(1, 0)
+
+    def run(self, script, env, timeout, stdout, stderr):
+        device, variant = self.device, env.get("VARIANT", "")
+        act = device.next_play(variant)
+        device.attempt.plays.append(Play(variant, act))
+        stdout(f"avg {act.latency} ms\n".encode() if act.latency else b"")
+        for fault in ("link", "went-down", "cancel-run", "lacking"):
+            device.strike(fault)
+        stdout(f"{act.says}\n".encode())
+        self.files = {"out.txt": act.output or device.case.output}
+        self.files |= {"kept.bin": "kept"} if act.leaves_file else {}
+        return Exit(act.code, 0.01, timed_out=act.name == "timeout")
+
+    def entries(self):
+        self.device.strike("list")
+        return [Entry(name, "file", len(text)) for name, text in self.files.items()]
+
+    def pull(self, entries, destination):
+        if destination.name == "files":
+            self.device.strike("pull")
+            self.device.strike("cancel-pull")
+        for entry in entries:
+            (destination / entry.path).write_text(self.files[entry.path])
+
+    def reset(self):
+        self.files = {}
+
+    def remove(self):
+        pass
+
+
+class ScriptedSpec(DeviceSpec):
+    transcript: Any = None
+
+    def create(self, name, folder):
+        return ScriptedDevice(name, self.transcript)
+
+
+class ScriptedStation(Station):
+    """It is its own lease, so that the script can take that away."""
+
+    def lease(self, cancel, notice, wanted):
+        return self
+
+    def verify(self):
+        self.device.strike("lease")
+
+    def contended(self):
+        return False
+
+    def release(self):
+        pass
+
+    def health(self, *args):
+        self.device.attempt, self.device.due = None, ""  # asked before each attempt
+        return super().health(*args)
+
+
+class ScriptedHeat(Monitor):
+    def stop(self, context, state, exit):
+        hot = exit is not None and context.device.attempt.plays[-1].act.name == "hot"
+        return Observation(set_aside="it was throttled." if hot else "")
+
+
+def scripted_lab(transcript):
+    spec = ScriptedSpec(kind="scripted", labels=["pool"], transcript=transcript)
+    names = [f"device{number}" for number in range(transcript.script.devices)]
+    stations = [ScriptedStation(slot) for name in names for slot in slots_of(name, spec, Path())]
+    for station in stations:
+        station.on_this_machine = transcript.script.on_this_machine
+    return Lab(stations, has_file=True)

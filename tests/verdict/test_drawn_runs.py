@@ -1,0 +1,20 @@
+import pytest
+
+from tests.verdict import oracle
+from tests.verdict.script import CANCELS, FAULTS
+from tests.verdict.trial import trials
+
+DRAWS = 1000
+
+
+def test_drawn_runs_get_the_oracles_verdicts_and_meet_every_kind_of_event(tmp_path):
+    with trials(tmp_path) as (run, met):
+        for seed in range(DRAWS):
+            try:
+                run(seed)
+            except AssertionError as error:
+                pytest.fail(f"{error}\nAgain: python -m tests.verdict 1 --first {seed}")
+    endings = ["passed", "passed flaky", "passed expected", "failed", "error", "skipped"]
+    failures = [*oracle.BAD_EXITS, *oracle.UNJUDGED, "check", "budget", "update"]
+    wanted = [*endings, *failures, *FAULTS, *CANCELS, "golden written", "rerun", "merge"]
+    assert [name for name in wanted if not met[name]] == []
