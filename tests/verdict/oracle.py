@@ -31,10 +31,11 @@ def kind_of(case, play, warmup, golden):
         if play.fault in ("ask", "lease") and act.name != "crash":
             return "unseen" if act.name == "timeout" else "unexplained"
         return "never-started" if not act.started else act.name.replace("skip", "skip-as-exit")
-    differs = has("golden") and golden not in (None, act.output or case.output)
+    unfetched = play.fault == "fetch"
+    differs = has("golden") and not unfetched and golden not in (None, act.output or case.output)
     measures = "metrics" in case.stage and not warmup
     rules = [
-        (play.fault, "unseen"),
+        (play.fault and (not unfetched or "expect_failure" in case.stage), "unseen"),
         (skips, "skip"),
         (differs or (has("log") and act.name == "fallback"), "check"),
         (has("pull") and not act.leaves_file, "no-file"),

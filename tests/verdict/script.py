@@ -48,6 +48,7 @@ FAULTS = [
     "went-down",
     "ask",  # when the device is asked about its disk
     "list",
+    "fetch",  # of the files that checks read
     "lease",
     "pull",
     "lacking",

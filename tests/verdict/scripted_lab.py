@@ -137,6 +137,8 @@ class ScriptedWorkspace:
         if destination.name == "files":
             self.device.strike("pull")
             self.device.strike("cancel-pull")
+        else:
+            self.device.strike("fetch")
         for entry in entries:
             (destination / entry.path).write_text(self.files[entry.path])
 

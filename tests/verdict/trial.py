@@ -171,6 +171,9 @@ class Trial:
             statuses[-1] == "failed" and statuses.count("failed") <= retries
         )
         lost = sum(attempt.fault == "went-down" for attempt in attempts)
+        assert sum(a.fault == "went-down" for a in attempts[:-1]) < 2, (
+            f"given a third device: {story}"
+        )
         assert not due or may_give_up or lost > 1, f"not tried again: {story}"
 
     def _check_merge(self, shards):

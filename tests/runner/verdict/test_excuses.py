@@ -39,6 +39,7 @@ def test_no_excuse_covers_a_program_that_never_started(tmp_path, script):
         ("echo 'ImportError: no GPU plug-in'", "ok_exit_codes: [0, 1]"),
         ("echo 'net.param: syntax error'; exit 2", "ok_exit_codes: 2"),
         ("echo 'ImportError: no GPU plug-in'; kill -SEGV $$", "expect_failure: a bug"),
+        ("exit 139", "expect_failure: a bug\n  checks: [{junit: {file: report.xml}}]"),
         ("sleep 9", "expect_failure: a bug\n  timeout: 0.05"),
     ],
 )
@@ -65,6 +66,8 @@ def test_an_expected_failure_does_not_cover_what_was_never_judged(tmp_path):
         second: {<<: *known, checks: [{log: {contains: OK}},
                                       {tensors: {expected: pointer.npy, actual: a.txt}}]}
         metric: {<<: *known, metrics: {t: {pattern: 'avg (.+)', max: 1}}}
+        unwritten: {<<: *known, checks: [{json: {file: b.json, query: a}}]}
+        misnamed: {<<: *known, checks: [{tensors: {expected: mlbench.yml, actual: b.txt}}]}
         pull: {<<: *known, pull: b.txt}
         quiet: {<<: *known, run: exit 127}
         report: {<<: *known, run: exit 127, checks: [{junit: {file: report.xml}}]}

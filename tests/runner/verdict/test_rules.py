@@ -146,6 +146,7 @@ def test_a_check_that_explains_an_exit_does_not_hide_a_known_cause(judge):
         ("max: 5", [9, 9, 9], {}, "failed metric"),
         ("max: 5", [9, 9, 5], {}, "error lost"),
         ("min: 5", [1, 1, 1], {}, "failed metric"),
+        ("min: 5", [0], {}, "failed metric"),
         ("min: 5", [1, 1, 5], {}, "error lost"),
         ("", [1], {"change": change("slower", 1.2)}, "failed metric"),
         ("", [1], {"change": change("slower", 0.8), "better": "higher"}, "failed metric"),

@@ -128,6 +128,11 @@ class Attempt:
             if not self._updating:
                 self._remove_fetched()
             run = self._commands.run(turn, log)
+            if run.fetch_fault:
+                if not expected_failure_of(self.case):  # an excuse must know all that failed
+                    with checks_turn():
+                        self._check(run)
+                raise run.fetch_fault
             if spec.repeat == 1 and not spec.paired and not _set_aside(run):
                 self._unchecked = run
                 return run
@@ -143,6 +148,8 @@ class Attempt:
             return "skipped"
         bad_exit, source = isinstance(run.ended, BadExit), self.case.source
         checks = checking.checks_to_run(run.spec, run.ended)
+        if run.fetch_fault:
+            checks = [each for each in checks if not each.check.reads()]
         if self._updating and not bad_exit and any(goldens.may_write(c.check) for c in checks):
             checks = [each for each in checks if not goldens.may_write(each.check)]
             self._awaiting_update.append(run)
@@ -165,6 +172,8 @@ class Attempt:
     def _take_sample(self, run: FinishedRun) -> Outcome:
         if _set_aside(run):
             return "set-aside"
+        if run.fetch_fault and any(metric.reads() for metric in run.spec.metrics.values()):
+            return "sound"
         context = run.context
         values = {key: value for o in run.observed for key, value in o.observation.values.items()}
         try:

@@ -44,6 +44,8 @@ class FinishedRun:
     ended: Accepted | BadExit | SkipAsked
     observed: Sequence[Observed]
     context: CheckContext
+    fetch_fault: LabFault | None = None
+    """Why the files are not on the host after all. The log can still be judged."""
 
 
 def checks_to_run(spec: Stage, ended: Accepted | BadExit | SkipAsked) -> list[ListedCheck]:
@@ -58,14 +60,18 @@ def checks_to_run(spec: Stage, ended: Accepted | BadExit | SkipAsked) -> list[Li
 def run_check(listed: ListedCheck, run: ProcessRun, context: CheckContext, at: Source) -> Checked:
     try:
         result = listed.check.run(context)
-        needed = listed.check.host_paths().values() if result.status == "failed" else ()
-        judged = all((context.root / path).exists() for path in needed)
+        judged = result.status != "failed" or _had_its_files(listed.check, context)
     except (Cancelled, LabFault):
         raise
     except MlbenchError as error:
         result, judged = failed(str(error).replace(f"{context.folder}/", "")), False
     placed = {"kind": listed.kind, "place": at.place("checks", listed.index)}
     return Checked(run, listed.index, result.model_copy(update=placed), judged)
+
+
+def _had_its_files(check: Check, context: CheckContext) -> bool:
+    found = not check.reads() or bool(named_by(check.reads(), context.entries))
+    return found and all((context.root / path).exists() for path in check.host_paths().values())
 
 
 def in_brief(checked: Checked) -> Checked:

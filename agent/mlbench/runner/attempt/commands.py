@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from threading import Event
 
-from mlbench.base.cause import Cause
+from mlbench.base.cause import Cause, LabFault
 from mlbench.base.errors import MlbenchError
 from mlbench.base.output import Output
 from mlbench.checks.check import CheckContext
@@ -69,10 +69,11 @@ class Commands:
             if isinstance(ended, BadExit):  # at once, so that no later fault can erase it
                 self.recorder.note(ended)
         scratch = self.folder / f".checked-{run.number}"
-        entries = self._fetch_for_checks(spec, ended, workspace, scratch)
+        entries, wanted = self._look_at_files(spec, ended, workspace)
         if not isinstance(ended, BadExit):
             self.lease.verify()
             self.recorder.note(ended)
+        fault = self._fetch(workspace, wanted, scratch) if wanted is not None else None
         context = CheckContext(
             root=self.options.root,
             folder=scratch,
@@ -84,7 +85,9 @@ class Commands:
             out=self.options.out,
             case_folder=self.folder,
         )
-        return FinishedRun(run, turn, spec, workspace, exit, ended, monitoring.observed, context)
+        return FinishedRun(
+            run, turn, spec, workspace, exit, ended, monitoring.observed, context, fault
+        )
 
     def pull(self, run: FinishedRun) -> None:
         if run.spec.pull:
@@ -154,9 +157,10 @@ class Commands:
         exits.suspect_a_stall(self.earlier, exit)
         return bad
 
-    def _fetch_for_checks(
-        self, spec: Stage, ended: Accepted | BadExit | SkipAsked, workspace: Workspace, to: Path
-    ) -> list[Entry]:
+    def _look_at_files(
+        self, spec: Stage, ended: Accepted | BadExit | SkipAsked, workspace: Workspace
+    ) -> tuple[list[Entry], list[Entry] | None]:
+        """All that the work folder holds, and what of it is read, if anything is."""
         checks = [listed.check for listed in checks_to_run(spec, ended)]
         reads = [path for check in checks for path in check.reads()]
         accepted = isinstance(ended, Accepted)
@@ -166,7 +170,13 @@ class Commands:
         entries = workspace.entries() if listed else []  # which also notices a full disk
         if not listed and accepted and (checks or spec.metrics):
             self.station.require_room()
-        if reads:
-            self.fetched.append(to)
-            fetch.fetch(workspace, fetch.named_by(reads, entries), to)
-        return entries
+        return entries, fetch.named_by(reads, entries) if reads else None
+
+    def _fetch(self, workspace: Workspace, entries: list[Entry], to: Path) -> LabFault | None:
+        self.fetched.append(to)
+        try:
+            fetch.fetch(workspace, entries, to)
+            self.lease.verify()
+        except LabFault as fault:
+            return fault
+        return None

@@ -63,7 +63,7 @@ def _of_exits_and_checks(case: Case, attempt: AttemptEvidence) -> Iterator[Probl
                 message=check.result.message,
                 details=check.result.details,
             )
-            judged = check.judged and started.get(run, True)
+            judged = started.get(run, check.judged)  # a bad exit is judgement enough
             yield _in_run(run, Problem(cause, check.result.place, judged=judged))
 
 
@@ -97,7 +97,8 @@ def _of_gates(case: Case, attempt: AttemptEvidence, whole: bool) -> list[Problem
 def _is_decided(metric: MetricResult, spec: MetricSpec, most_runs: int) -> bool:
     above = sum(spec.max is not None and sample > spec.max for sample in metric.samples)
     below = sum(spec.min is not None and sample < spec.min for sample in metric.samples)
-    if 2 * max(above, below) > most_runs:
+    empty_run = below and min(metric.samples) <= 0  # which fails a `min` by itself
+    if empty_run or 2 * max(above, below) > most_runs:
         return True
     change = metric.change
     if change is None or change.verdict != "slower" or change.max_regression is None:
