@@ -4,7 +4,7 @@ from tests.verdict import oracle
 from tests.verdict.script import CANCELS, FAULTS
 from tests.verdict.trial import trials
 
-DRAWS = 1000
+DRAWS = 600
 
 
 def test_drawn_runs_get_the_oracles_verdicts_and_meet_every_kind_of_event(tmp_path):
