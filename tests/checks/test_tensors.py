@@ -44,6 +44,14 @@ def test_a_missing_or_unreadable_output_fails_by_name_and_the_rest_are_compared(
     assert [one.status for one in result.comparison.tensors] == ["failed", "passed", "failed"]
 
 
+def test_labels_lie_beside_the_manifest_and_count_among_its_files(tmp_path, work):
+    npy_folder(tmp_path, {"golden/y": ONE, "work/out/y": ONE[::-1], "labels": [1]})
+    rule = {"labels": "labels.npy", "min_accuracy": "50%"}
+    for keys in (rule, {"per_tensor": {"y": rule}}):
+        assert "accuracy 0% is under the limit of 50%" in check(work, **keys).details
+        assert "labels.npy" in TensorsCheck(expected="e", actual="a", **keys).host_paths().values()
+
+
 def test_an_output_that_links_to_the_golden_files_fails(tmp_path, work):
     (work / "out").symlink_to(npy_folder(tmp_path / "golden", {"a": ONE}))
     assert "leads out of the work folder" in check(work).message

@@ -26,6 +26,7 @@ TENSOR_HEADER_BYTES = 8 * MIB  # The header of a safetensors file, or the member
 TENSOR_UNPACKED_BYTES = 512 * MIB  # An unpacked .npz, if it is also past the next limit
 TENSOR_UNPACK_RATIO = 100  # How many times its packed size such an .npz holds
 TENSOR_PROTO_FIELDS = 100_000  # Fields in an ONNX TensorProto; packed values count as one
+TENSORS_IN_JSON = 100_000  # Numbers and lists of numbers under the keys of one JSON file
 TOP_K = 10_000  # The k of top-k agreement
 
 # Metrics

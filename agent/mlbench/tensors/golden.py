@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from mlbench.base.errors import InputError
+from mlbench.base.errors import InputError, reraise_runner_fault
 from mlbench.base.text import one_line, plural
 from mlbench.tensors.compare.operands import open_pair
 from mlbench.tensors.compare.scan import CHUNK
@@ -71,6 +71,7 @@ def update(expected: Path, actual: Path, settings: Settings) -> Update:
         except (_Refusal, InputError) as refusal:
             return Update(refusal=f"not updated: {refusal}")
         except OSError as error:
+            reraise_runner_fault(error)
             raise InputError(
                 f"cannot update {expected}: {error.strerror or error}.", "Check rights and space."
             ) from None
@@ -213,9 +214,9 @@ def _draft(path: Path, old: Tensor | None, new: Tensor, settings: Settings) -> N
 
 def _verify(draft: Path, actual: Path, settings: Settings) -> None:
     """A NaN, or raw values of unknown type, would make golden files that can never pass."""
-    if draft.is_dir() and not any(draft.iterdir()):
-        return
     drafted = list_side(draft, "expected", settings).tensors
+    if not drafted:
+        return
     names = {key for tensor in drafted for key in (tensor.name, tensor.file)}
     pairs = {left: right for left, right in settings.pairs.items() if left in names}
     partial = settings._replace(strict=False, pairs=pairs)

@@ -87,6 +87,8 @@ class Settings(NamedTuple):
             if matches(pattern, tensor):
                 names_one = any(given.get(key) is not None for key in CRITERIA)
                 cleared: dict[str, Any] = dict.fromkeys(CRITERIA if names_one else ())
+                for key in {"dtype", "scale", "zero_point"}.intersection(given):
+                    cleared |= dict.fromkeys((f"expected_{key}", f"actual_{key}"))
                 rule = rule._replace(**(cleared | dict(given)))
         return rule
 

@@ -3,12 +3,13 @@
 import os
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from mlbench.base.errors import InputError
+from mlbench.base.errors import InputError, reraise_runner_fault
 from mlbench.base.runtime import built_in_runtimes, model_suffixes, plug_in_runtimes
 from mlbench.tensors.dtypes import DTYPES
 from mlbench.tensors.formats.detect import read_file
@@ -19,6 +20,11 @@ _DOCUMENTS = re.compile(
     r"(?:^|/)(?:readme|license)(?:\.txt)?$"
     r"|\.(?:md|rst|log|json|ya?ml|toml|xml|html|py|sh|png|jpe?g)$",
     re.IGNORECASE,
+)
+_MAY_BE_DATA = re.compile(r"\.(?:json|log|ya?ml|png|jpe?g)$", re.IGNORECASE)
+_PICTURE = re.compile(r"\.(?:png|jpe?g)$", re.IGNORECASE)
+_OUTPUT = re.compile(
+    r"(?<![a-z])(?:out(?:put)?|result|pred(?:iction)?|logit)s?(?![a-z])", re.IGNORECASE
 )
 _SUFFIX = re.compile(
     r"\.(?:np[yz]|bin|raw|pb|safetensors|txt|csv|tsv|json|out|dat)$", re.IGNORECASE
@@ -53,7 +59,8 @@ def list_side(source: Any, role: str, settings: Settings) -> Side:
     if not isinstance(source, str | os.PathLike):
         return Side(role, tensors=[_array(source, "array", member=False)])
     path = os.fsdecode(source)
-    raw = settings.rule.names_any(("dtype", f"{role}_dtype"))
+    rules = (settings.rule._asdict(), *settings.per_tensor.values())
+    raw = any(rule.get(key) for rule in rules for key in ("dtype", f"{role}_dtype"))
     if not os.path.isdir(path):
         if not os.path.exists(path):
             raise InputError(f"{path}: no such file or folder.", "Check the path.")
@@ -61,10 +68,12 @@ def list_side(source: Any, role: str, settings: Settings) -> Side:
     side = Side(path, is_folder=True)
     for file, refusal in sorted(_walk(path), key=lambda entry: (natural(entry[0]), entry[0])):
         inside = f"{path.rstrip('/')}/{file}"
-        if _is_model(file) or (
-            _DOCUMENTS.search(file) and (refusal or not _is_json_of_numbers(inside))
-        ):
+        if _is_model(file):
             side.passed_over.append(file)
+        elif _DOCUMENTS.search(file):
+            tensors = [] if refusal else _outputs_in(inside, file)
+            side.tensors += tensors
+            side.passed_over += [] if tensors else [file]
         elif refusal:
             side.tensors.append(_unreadable(refusal, file))
         else:
@@ -82,8 +91,57 @@ def _is_model(file: str) -> bool:
     return may_be and name.endswith(model_suffixes(plug_in_runtimes()))
 
 
-def _is_json_of_numbers(path: str) -> bool:
-    return path.lower().endswith(".json") and not any(one.error for one in _file(path, "", False))
+def _outputs_in(path: str, file: str) -> list[Tensor]:
+    """Of a document that is an output by its name or by its form."""
+    named = bool(_OUTPUT.search(os.path.basename(file)))
+    if file.lower().endswith(".json"):
+        first, *rest = _file(path, file, False)
+        return (
+            [first, *rest]
+            if not first.error and (named or first.record or not first.member)
+            else []
+        )
+    return _numbers_in(path, file) if named else []
+
+
+def _numbers_in(path: str, file: str) -> list[Tensor]:
+    """Of a log with nothing but numbers, or of JSON with a list of them."""
+    if not file.lower().endswith((".json", ".log")):
+        return []
+    tensors = _file(path, file, False)
+    try:
+        with ExitStack() as resources:
+            for load in filter(None, (one.load for one in tensors if not one.member)):
+                load(resources)
+    except BadTensor:
+        return []
+    return tensors if any(one.shape for one in tensors) else []
+
+
+def admit_differing(expected: Side, actual: Side) -> None:
+    """A file that both sides have, and in which they differ, may be the output itself."""
+    for file in filter(_MAY_BE_DATA.search, list(expected.passed_over)):
+        ours, theirs = (f"{side.label.rstrip('/')}/{file}" for side in (expected, actual))
+        if not actual.is_folder or not _differ(ours, theirs):
+            continue
+        named = _OUTPUT.search(os.path.basename(file)) and not file.lower().endswith(".log")
+        if tensors := _numbers_in(ours, file):
+            actual.tensors += _file(theirs, file, False) if file in actual.passed_over else []
+        elif named or _PICTURE.search(file):
+            remedy = "Save it as .npy, or leave it out with `ignore`."
+            cause = "it differs from the actual side's, and cannot be read as a tensor."
+            tensors = [_unreadable(NotATensor(ours, cause, remedy), file)]
+        else:
+            continue
+        expected.tensors += tensors
+        expected.passed_over.remove(file)
+
+
+def _differ(*paths: str) -> bool:
+    from filecmp import cmp
+
+    plain = all(os.path.isfile(path) and not os.path.islink(path) for path in paths)
+    return plain and not cmp(paths[0], paths[1], shallow=False)
 
 
 def _walk(root: str) -> Iterator[tuple[str, BadTensor | None]]:
@@ -95,6 +153,7 @@ def _walk(root: str) -> Iterator[tuple[str, BadTensor | None]]:
         try:
             entries = list(os.scandir(os.path.join(root, folder)))
         except OSError as error:
+            reraise_runner_fault(error)
             raise InputError(f"{error.filename}: {error.strerror}.", "Check its rights.") from None
         for entry in entries:
             if entry.name.startswith(".") and not _is_hidden_tensor(entry.name):
@@ -128,7 +187,7 @@ def _file(path: str, file: str, raw_if_unknown: bool) -> list[Tensor]:
             folder = os.path.dirname(file)
             tensor.node = f"{folder}/{tensor.node}"
             tensor.inputs = tuple(f"{folder}/{node}" for node in tensor.inputs)
-    if len(tensors) > 1 and not path.lower().endswith(".npz"):  # only .npz keeps the writer's order
+    if len(tensors) > 1 and not path.lower().endswith((".npz", ".json")):  # in the writer's order
         tensors.sort(key=lambda tensor: natural(tensor.name))
     return tensors
 

@@ -60,6 +60,8 @@ class Tensor:
     """The name comes from the content, not from the file's name."""
     member: bool = False
     """It is one of an archive's or a mapping's tensors."""
+    record: bool = False
+    """Its JSON file describes it as a tensor, so the file is no mere document."""
     file: str = ""
     """Its file, from the folder that is compared."""
     error: BadTensor | None = None

@@ -57,6 +57,8 @@ def test_flags_reach_the_comparison(folder):
         (["golden", "absent"], "absent: no such file"),
         (["golden/conv.npy", "empty.npy"], "empty.npy: the file is empty"),
         (["golden", "out", "-e", "nan"], "finite number"),
+        (["golden", "out", "--min-cosine", "99"], "less than or equal to 1"),
+        (["golden", "out", "--pair", "conv=conv", "--pair", "conv=relu"], "two partners"),
         (["golden", "out", "--per-tensor", "atol=1"], "PATTERN:KEY=VALUE"),
     ],
 )

@@ -161,6 +161,10 @@ def test_plain_noise_gets_no_pattern(shape):
     ("shape", "places", "name"),
     [
         ((16, 100), [np.s_[0]], None),  # the first sample of a batch
+        ((16, 100), [np.s_[[0, -1]]], None),
+        ((16, 100), [np.s_[0], np.s_[:, 0]], None),
+        ((8, 32, 64), [np.s_[0], np.s_[:, [0, -1]]], None),
+        ((40, 40), [np.s_[[0, -1]], np.s_[:, [0, -1]]], "border"),
         ((1, 32, 64), [np.s_[:, :2]], None),  # the first tokens
         ((1, 16, 14, 14), [np.s_[:, [0, 15]]], None),
         ((1, 3, 64, 64), [np.s_[..., :3, :3]], None),  # a spot in a corner
@@ -183,6 +187,13 @@ def test_a_part_is_named_only_where_the_errors_fill_it(shape, places, name):
     for place in places:
         actual[place] += 1 + abs(noise[place])
     assert pattern(expected, actual) == name
+
+
+@pytest.mark.parametrize(("layout", "name"), [("HW", "border"), ("NW", None)])
+def test_a_layout_says_which_axes_have_borders(layout, name):
+    expected = RANDOM(0).standard_normal((40, 40))
+    actual = expected + np.isin(np.arange(40), [0, 39])[:, None]
+    assert pattern(expected, actual, expected_layout=layout, actual_layout=layout) == name
 
 
 def test_an_offset_is_told_from_a_scale_where_both_would_pass():

@@ -4,7 +4,7 @@ import pytest
 import safetensors
 from mlbench import InputError, compare
 from mlbench.tensors import transpose
-from mlbench.tensors.formats import text as text_format
+from mlbench.tensors.formats import text_words as text_format
 
 from tests.tensors.writers import MEGENGINE_CODES, WRITERS, megengine_bytes, npy_bytes, written
 

@@ -108,6 +108,23 @@ def test_dumps_pair_by_name_when_ids_differ(tmp_path):
     assert compare(expected, actual, pair_by="file").status == "failed"
 
 
+def test_a_fused_dump_gives_each_tensors_fate_by_file(tmp_path):
+    first = {1: ("w", [], ONE), 2: ("conv", [1], ONE), 3: ("relu", [2], ONE)}
+    fused = {5: ("w", [], [1, 2.5]), 6: ("relu", [5], TWO), 7: ("cast", [6], ONE)}
+    found = compare(
+        megengine_folder(tmp_path / "a", first), megengine_folder(tmp_path / "b", fused)
+    )
+    assert [(one.file, one.actual_file, one.status, one.downstream) for one in found.tensors] == [
+        ("000001", "000005", "failed", False),
+        ("000002", "", "missing", False),
+        ("000003", "000006", "failed", True),
+        ("000007", "", "extra", False),
+    ]
+    weight = found.tensors[0]
+    assert (found.first_divergence, found.compared) == ("000001", 2)
+    assert (weight.bad_elements, weight.first_bad_index, weight.max_error) == (1, [1], 0.2)
+
+
 def test_a_name_does_not_pair_across_data_sets(tmp_path):
     for path in ("a/test_data_set_0", "b/test_data_set_1"):
         (tmp_path / path).mkdir(parents=True)

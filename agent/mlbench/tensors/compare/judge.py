@@ -7,7 +7,7 @@ import numpy as np
 from mlbench.tensors.compare import float32
 from mlbench.tensors.compare.measures import UNJUDGED, Measure, measures_for
 from mlbench.tensors.compare.operands import Operand
-from mlbench.tensors.compare.scan import Scan
+from mlbench.tensors.compare.scan import PIECE, Scan
 from mlbench.tensors.compare.tally import Tally, Worst
 from mlbench.tensors.compare.top_k import disagreeing_rows, row_length
 from mlbench.tensors.compare.whole import WHOLE, near_a_limit, task_figures
@@ -56,11 +56,21 @@ def judge(expected: Operand, actual: Operand, rule: Rule, finding: Finding, thre
         if all(remedy for _, remedy in faults):
             finding.would_pass = ", ".join(remedy for _, remedy in faults)
         return
+    if rule.allow_nan and _all_nan(scan):
+        finding.warnings += ("allow_nan passed these, in which every value is NaN",)
     as_a_whole = rule.names_any((*SUMMED_CRITERIA, *TASK_CRITERIA))
     finding.excused = rule.max_mismatch > 1 - 1e-12 and not as_a_whole
     if tally.misses:
         finding.message = f"{_count(tally.misses, scan.size)}, which max_mismatch allows"
     finding.zeros_would_pass = _zeros_would_pass(scan, tally, expected.shape)
+
+
+def _all_nan(scan: Scan) -> bool:
+    pieces = (
+        scan.actual.read(start, min(PIECE, scan.size - start))
+        for start in range(0, scan.size, PIECE)
+    )
+    return bool(scan.size) and all(np.isnan(values).all() for values in pieces)
 
 
 def index_of(position: int, shape: Shape) -> list[int]:

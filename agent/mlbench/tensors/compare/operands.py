@@ -10,8 +10,9 @@ from operator import mul
 
 import numpy as np
 
+from mlbench.base.errors import reraise_runner_fault
 from mlbench.tensors.dtypes import DTYPES, DType
-from mlbench.tensors.rules import Rule
+from mlbench.tensors.rules import CRITERIA, Rule
 from mlbench.tensors.storage import FileStorage, Storage
 from mlbench.tensors.tensor import Array, BadTensor, Shape, Tensor, shape_text, stored_size
 from mlbench.tensors.transpose import transposed
@@ -89,8 +90,16 @@ def _readings(
         if count(one, dtypes[0]) == count(other, dtypes[1])
         and (rule.shape is None or prod(rule.shape) == count(one, dtypes[0]))
     ]
-    alike = [(one, other) for one, other in fitting if one.left_out == other.left_out]
-    return next(iter(alike or fitting), pair)
+    if pair not in fitting:
+        return next(iter(fitting), pair)
+    exact = all(dtype.kind == "integer" for dtype in dtypes) and not rule.names_any(CRITERIA)
+    most = count(pair[0], dtypes[0]) - 3  # fewer numbers count by chance
+    alike = (
+        (one, other)
+        for one, other in fitting
+        if one.left_out == other.left_out and count(one, dtypes[0]) <= most
+    )
+    return pair if exact else next(alike, pair)
 
 
 def _axes(source: str | None, target: str | None) -> list[int]:
@@ -174,6 +183,7 @@ def _storage(tensor: Tensor, resources: ExitStack) -> Storage:
             return tensor.load(resources)
         descriptor = os.open(tensor.path, os.O_RDONLY)
     except OSError as error:
+        reraise_runner_fault(error)
         raise BadTensor(tensor.path, f"{error.strerror or error}.", "Check the path.") from None
     resources.callback(os.close, descriptor)
     return FileStorage(descriptor, tensor.offset, tensor.path)

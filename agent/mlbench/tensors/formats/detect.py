@@ -5,6 +5,7 @@ import re
 import stat
 from typing import Protocol
 
+from mlbench.base.errors import reraise_runner_fault
 from mlbench.base.registry import Registry
 from mlbench.base.runtime import built_in_runtimes
 from mlbench.tensors.tensor import BadTensor, NotATensor, Opened, Tensor
@@ -30,6 +31,7 @@ FORMATS: Registry[Format] = Registry(
         "npy": "mlbench.tensors.formats.npy",
         "npz": "mlbench.tensors.formats.npz",
         "safetensors": "mlbench.tensors.formats.safetensors",
+        "json": "mlbench.tensors.formats.json_objects",
         "text": "mlbench.tensors.formats.text",
     },
     field="tensor_formats",
@@ -61,6 +63,7 @@ def read_file(path: str, *, raw_if_unknown: bool = False) -> list[Tensor]:
         finally:
             os.close(descriptor)
     except OSError as error:
+        reraise_runner_fault(error)
         raise BadTensor(path, f"{error.strerror or error}.", "Check the path.") from None
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from mlbench.base.errors import InputError, did_you_mean
 from mlbench.tensors.rules import Settings
-from mlbench.tensors.sides import Side, stem
+from mlbench.tensors.sides import Side, admit_differing, stem
 from mlbench.tensors.tensor import NotATensor, Tensor
 
 Key = Callable[[Tensor], Hashable]
@@ -71,6 +71,7 @@ def _same_tensor(one: Tensor, other: Tensor) -> bool:
 
 
 def pair(expected: Side, actual: Side, settings: Settings) -> Pairing:
+    admit_differing(expected, actual)
     matcher = _Matcher(expected.tensors, actual.tensors)
     pairing = Pairing({}, [])
     _join_chosen(matcher, settings)

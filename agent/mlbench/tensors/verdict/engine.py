@@ -151,7 +151,7 @@ def _judge_pair(settings: Settings, blame_actual: bool, threads: int, both: Pair
         with ExitStack() as resources:
             left, right = open_pair(expected, actual, rule, resources)
             if left_out := left.left_out or right.left_out:
-                finding.warnings += (f"{left_out} only counts, so it was left out",)
+                finding.warnings += (f"{left_out} is taken for no data",)
             judge(left, right, rule, finding, threads)
             finding.used = used_by(left, right, rule, finding)
     except BadTensor as error:
