@@ -2,6 +2,8 @@ import errno
 import os
 import subprocess
 import sys
+from types import FunctionType
+from typing import get_origin
 
 import mlbench as public
 import pytest
@@ -88,6 +90,8 @@ def test_only_the_model_gives_exit_1(monkeypatch, capsys, error, said):
 
 @pytest.mark.parametrize("name", public.__all__)
 def test_every_public_name_exists_and_is_documented(name):
-    assert getattr(getattr(public, name), "__name__", name) == name
+    value = getattr(public, name)
+    if isinstance(value, FunctionType) or (isinstance(value, type) and not get_origin(value)):
+        assert value.__name__ == name  # a mapping or an alias has no name of its own
     pages = (PROJECT / f"docs/{page}.md" for page in ("python", "plug-ins"))
     assert any(f"`{name}" in page.read_text("utf-8") for page in pages)
