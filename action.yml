@@ -31,7 +31,7 @@ inputs:
   results:
     description: For `merge` and `publish`, the folder into which the artifacts were downloaded.
   github-token:
-    description: The token for the check run, statuses, comment and baseline. Empty for none.
+    description: The token for the check run, statuses, comment and baseline. Empty for none. A personal token cannot make a check run.
     default: ${{ github.token }}
   label:
     description: Names the check, status, comment and artifact. By default, workflow, job and matrix.

@@ -28,6 +28,10 @@ PERMISSIONS = {
     "pull-requests": "^(issues|pulls)",
     "actions": "^actions/",
 }
+CHECK_KEYS = {
+    *("name", "head_sha", "details_url", "external_id", "status", "started_at"),
+    *("conclusion", "completed_at", "output", "actions"),
+}
 CONCLUSIONS = {"action_required", "cancelled", "failure", "neutral", "success", "skipped"}
 
 
@@ -179,7 +183,9 @@ class GitHub:
             return 403, {"message": "Resource not accessible by integration"}, {}
         try:
             need(request.headers.get("user-agent"), "a request names its User-Agent")
-            if self._described and request.path != "pulls":  # which the subset leaves out
+            if self._described and not request.path.startswith(
+                "pulls"
+            ):  # which the subset leaves out
                 validate(request)
                 self.validated += 1
             for pattern, route in self._routes().items():
@@ -201,6 +207,7 @@ class GitHub:
             r"POST issues/(\d+)/comments": self._create_comment,
             r"PATCH issues/comments/(\d+)": self._update_comment,
             r"GET pulls": self._list_pulls,
+            r"GET pulls/\d+": lambda _: (200, self.pulls[0], {}),
             r"GET actions/(?:workflows/([^/]+)/)?runs": self._list_runs,
             r"GET actions/runs/(\d+)/artifacts": self._list_artifacts,
             r"GET actions/artifacts/(\d+)/zip": self._redirect,
@@ -286,6 +293,10 @@ class GitHub:
 
 
 def _changed(check, body):
+    need(body.keys() <= CHECK_KEYS, "a check run has only the documented keys")
+    need(body.get("status", "queued") in ("queued", "in_progress", "completed"), "a known status")
+    for key in body.keys() & {"started_at", "completed_at"}:
+        need(re.fullmatch(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ", body[key]), "a time in ISO 8601")
     output = dict(body.get("output", {}))
     annotations = output.pop("annotations", [])
     if body.get("status") == "completed" or "completed_at" in body:

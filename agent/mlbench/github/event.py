@@ -25,6 +25,8 @@ class Event:
     run_id: str = ""
     """The run that tested: under `workflow_run`, the one that set this one off."""
     run_url: str = ""
+    from_comment: bool = False
+    """A comment on the pull request set the run off, and `commit` is the default branch's."""
 
     @property
     def run_link(self) -> str:
@@ -53,6 +55,7 @@ def current_event() -> Event:
         head=f"{owner}:{branch}" if owner and branch else "",
         base_branch=str(base or variable("GITHUB_REF_NAME", "")).removeprefix("refs/heads/"),
         from_fork=bool(pull and head_repository and head_repository != repository),
+        from_comment=bool(number and not pull),
         run_id=run_id,
         run_url=f"{server}/{repository}/actions/runs/{run_id}" if server and run_id else "",
     )

@@ -25,6 +25,11 @@ def changed_files(root: Path, reference: str) -> list[Path]:
         names = git(top, "diff", "--name-only", "--no-renames", _SUBMODULES, "-z", fork)
         names += git(top, "ls-files", "--others", "--exclude-standard", "-z")
     except GitError as error:
+        if "safe.directory" in str(error):
+            raise InputError(
+                f"git does not trust the repository of {root}, which belongs to another user.",
+                "If you do, run `git config --global --add safe.directory` with its top folder.",
+            ) from None
         reason = one_line(str(error) or "no common commit", 200)
         raise InputError(
             f'git cannot tell what changed since "{reference}": {reason}.',

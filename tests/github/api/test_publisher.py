@@ -111,6 +111,9 @@ def test_every_request_is_validated_against_the_published_description(publish, g
         (f"statuses/{HEAD}", {"state": "error", "context": "x", "description": "x" * 141}),
         (f"statuses/{HEAD}", {"state": "error", "context": "x", "description": "🔥"}),
         ("check-runs", {"status": "completed"}),
+        ("check-runs", {"status": "done"}),
+        ("check-runs", {"started_at": "today"}),
+        ("check-runs", {"title": "x"}),
         ("check-runs", {"output": {"title": "x", "summary": "误" * 22_000}}),
     ],
 )

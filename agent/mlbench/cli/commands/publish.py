@@ -70,6 +70,8 @@ def _event(commit: str | None, pull_request: int | None) -> Event:
     event = replace(
         event, commit=commit or event.commit, pull_request=pull_request or event.pull_request
     )
+    if commit:
+        event = replace(event, from_comment=False)
     if not (event.api_url and event.repository):
         raise InputError(
             "GitHub's address is not known.",

@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from mlbench.base.errors import InputError, did_you_mean
-from mlbench.github.event import dig, read_payload
+from mlbench.github.api.token import take_token
+from mlbench.github.event import current_event, dig, read_payload
 from mlbench.github.settings import digest, job_label
 
 # The inputs that become an option of the same name, for each command.
@@ -86,6 +87,10 @@ def _is_on(inputs: Mapping[str, str], name: str) -> bool:
 
 
 def _base_commit() -> str | None:
+    if (event := current_event()).from_comment:
+        from mlbench.github.api.pull_request import base_commit  # httpx is slow to import
+
+        return base_commit(event, take_token())
     payload = read_payload()
     base: str | None = dig(payload, "pull_request.base.sha") or dig(payload, "merge_group.base_sha")
     return base

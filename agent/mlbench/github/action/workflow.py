@@ -62,7 +62,10 @@ class Workflow:
             files = {key: self._out.absolute() / name for key, name in FILES.items()}
             outputs = {key: str(path) for key, path in files.items() if path.is_file()}
             outputs["artifact"] = self._names.artifact(self._shard)
-            self._tell(outcome_of(result, current_event().commit), outputs)
+            if (event := current_event()).from_comment and self._beginning:
+                self._beginning.join(_BEGIN_WAIT_SECONDS)
+                event = self._get_publisher().event
+            self._tell(outcome_of(result, event.commit), outputs)
         excused = not (self._publishing.fail_on_lab_error or result.cancelled)
         return 0 if result.status == "error" and excused else EXIT_CODES[result.status]
 

@@ -23,7 +23,7 @@ _NO_FILE = ".github"  # where GitHub itself files an annotation that is about no
 class CheckRun:
     def __init__(self, name: str, event: Event) -> None:
         self._name = name
-        self._event = event
+        self.event = event
         self._key = f"mlbench-{event.run_id}-{os.environ.get('GITHUB_RUN_ATTEMPT', '1')}"
         self._started = _now()
         self.may_exist = False
@@ -38,11 +38,11 @@ class CheckRun:
         self.may_exist = True
         body = {
             "name": self._name,
-            "head_sha": self._event.commit,
+            "head_sha": self.event.commit,
             "external_id": self._key,
             "status": "in_progress",
             "started_at": self._started,
-        } | ({"details_url": self._event.run_url} if self._event.run_url else {})
+        } | ({"details_url": self.event.run_url} if self.event.run_url else {})
         found = found or client.write(
             "POST", "check-runs", _WRITE, body, lambda: self._find(client)
         )
@@ -86,11 +86,11 @@ class CheckRun:
         # GitHub ignores `details_url` from a workflow's token, so the link is in the text.
         return {
             "title": one_line(outcome.title, _TITLE_WIDTH),
-            "summary": outcome.page(_SUMMARY_BYTES, footer=self._event.run_link),
+            "summary": outcome.page(_SUMMARY_BYTES, footer=self.event.run_link),
         }
 
     def _find(self, client: Client) -> Any:
-        path = f"commits/{self._event.commit}/check-runs"
+        path = f"commits/{self.event.commit}/check-runs"
         runs = client.pages(path, _WRITE, "check_runs", check_name=self._name, filter="all")
         wanted = (self._key, "in_progress")
         return next((run for run in runs if (run["external_id"], run["status"]) == wanted), None)

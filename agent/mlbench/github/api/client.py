@@ -173,6 +173,8 @@ class Client:
             remedy = "Check GITHUB_API_URL and the proxy."
         elif status == 401:
             remedy = "Check that the token is right and has not expired."
+        elif status == 403 and "via a GitHub App" in reason:
+            remedy = "A personal token cannot make a check: use the job's own, or `check: false`."
         elif status == 403 and self._event.from_fork and needs.endswith("write"):
             remedy = (
                 f"A fork's token lacks `{needs}`: run `mlbench publish` in a `workflow_run` job."

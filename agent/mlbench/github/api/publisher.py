@@ -2,11 +2,13 @@
 
 from collections.abc import Callable
 from contextlib import closing, suppress
+from dataclasses import replace
 
 from mlbench.github.api.check_run import CheckRun
-from mlbench.github.api.client import Client
+from mlbench.github.api.client import Client, GitHubError
 from mlbench.github.api.comment import put_comment
 from mlbench.github.api.conclusion import Outcome
+from mlbench.github.api.pull_request import tested_head
 from mlbench.github.api.statuses import set_stage_statuses, set_status
 from mlbench.github.event import Event
 from mlbench.github.settings import Names, Publishing
@@ -21,7 +23,8 @@ _CANCELLED_PATIENCE_SECONDS = 3  # the runner kills a step 10 s after it asks it
 
 class Publisher:
     def __init__(self, event: Event, names: Names, publishing: Publishing) -> None:
-        self._event = event
+        self.event = event
+        self._asked_for_head = False
         self._names = names
         self._publishing = publishing
         self._check = CheckRun(names.check, event)
@@ -32,11 +35,12 @@ class Publisher:
         with suppress(Exception):
             client = self._client(_BEGIN_PATIENCE_SECONDS, _BEGIN_RATE_WAIT_SECONDS)
             with closing(client):
+                self._find_head(client)
                 if self._publishing.check:
                     with suppress(Exception):
                         self._check.begin(client)
                 if self._publishing.statuses != "none":
-                    set_status(client, self._event, self._names.check, "pending", "Running")
+                    set_status(client, self.event, self._names.check, "pending", "Running")
 
     def take_over(self) -> None:
         """In place of `begin`, when another process of this job has begun and died."""
@@ -61,8 +65,12 @@ class Publisher:
                 return False
             return wanted
 
-        asked, event, context = self._publishing, self._event, self._names.check
+        asked, context = self._publishing, self._names.check
         with closing(client):
+            on_commit = asked.check or asked.statuses != "none"
+            if not send(on_commit, "check run and statuses", lambda: self._find_head(client)):
+                asked = replace(asked, check=False, statuses="none")
+            event = self.event
             checked = send(asked.check, "check run", lambda: self._check.conclude(client, outcome))
             send(
                 asked.statuses != "none",
@@ -78,8 +86,22 @@ class Publisher:
             send(checked, "annotations", lambda: self._check.annotate(client, outcome))
         return [f"Not published ({', '.join(what)}): {why}" for why, what in missed.items()]
 
+    def _find_head(self, client: Client) -> None:
+        """Asks once, at the start: the pull request may get a new head while the run goes on."""
+        if self.event.from_comment and not self._asked_for_head:
+            head, self._asked_for_head = tested_head(client, self.event), True
+            if head:
+                self.event = self._check.event = replace(
+                    self.event, commit=head, from_comment=False
+                )
+        if self.event.from_comment:
+            raise GitHubError(
+                "the pull request's head is not checked out.",
+                f"Give actions/checkout `ref: refs/pull/{self.event.pull_request}/merge`.",
+            )
+
     def _client(self, patience: float, rate_wait: float) -> Client:
-        client = Client(self._event, self._publishing.token, patience=patience, rate_wait=rate_wait)
+        client = Client(self.event, self._publishing.token, patience=patience, rate_wait=rate_wait)
         if self._last_client:
             client.not_before = self._last_client.not_before
         self._last_client = client
