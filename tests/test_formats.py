@@ -134,13 +134,13 @@ def test_every_manifest_and_lab_file_in_the_docs_and_examples_is_valid(tmp_path,
         assert read_lab(tmp_path / "lab.yml").devices
         return
     document = parse_yaml(text, "example")
-    make_plan(document, folder, tmp_path)
+    plan = make_plan(document, folder, tmp_path)
     about_the_readers_files = (
         "gives no values|No such file|does not exist|matches no|is not a folder"
     )
     about_the_plug_in = 'unknown (check "sha256|recipe "checksum)'
     excused = re.compile(f"{about_the_readers_files}|{about_the_plug_in}")
-    assert [str(each) for each in document.mistakes if not excused.search(each.message)] == []
+    assert [str(each) for each in plan.mistakes if not excused.search(each.message)] == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(PROJECT)))

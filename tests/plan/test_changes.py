@@ -17,6 +17,7 @@ listed: {paths: src, matrix: {m: {list: models.txt}}, run: 'true'}
 found: {paths: src, matrix: {m: {glob: nets/*}}, run: 'true'}
 pushed: {paths: src, push: data, run: 'true'}
 """
+HEAD = "include: part.yml\n"
 EVERY_CASE = {"listed[m=x]", "found[m=a]", "found[m=b]", "pushed"}
 
 
@@ -30,7 +31,8 @@ EVERY_CASE = {"listed[m=x]", "found[m=a]", "found[m=b]", "pushed"}
         (lambda: Path("nets/b").unlink(), {"found[m=a]"}),
         (lambda: Path("data/b").rename("moved"), {"pushed"}),
         (lambda: write(Path("lab.yml"), "version: 1 # edited"), EVERY_CASE),
-        (lambda: write_manifest(Path(), STAGES + "# edited"), EVERY_CASE),
+        (lambda: write_manifest(Path(), STAGES + "# edited", HEAD), EVERY_CASE),
+        (lambda: write(Path("part.yml"), "vars: {x: 1}"), EVERY_CASE),
     ],
 )
 def test_a_change_to_what_was_read_runs_its_cases(tmp_path, monkeypatch, change, ran):
@@ -38,7 +40,8 @@ def test_a_change_to_what_was_read_runs_its_cases(tmp_path, monkeypatch, change,
     for name in ("src/a", "models.txt", "nets/a", "nets/b", "data/a", "data/b"):
         write(tmp_path / name, "x")
     write(tmp_path / "lab.yml", "version: 1")
-    write_manifest(tmp_path, STAGES)
+    write(tmp_path / "part.yml", "")
+    write_manifest(tmp_path, STAGES, HEAD)
     commit_all(tmp_path)
     change()
     result = run_request(Request(lab=Path("lab.yml"), choice=Choice(changed_since="HEAD"))).result

@@ -20,7 +20,6 @@ from mlbench.base.errors import InputError
 from mlbench.base.output_folder import BASELINE
 from mlbench.base.secrets import masked, masker
 from mlbench.lab.inventory import Lab
-from mlbench.manifest.document import Document
 from mlbench.manifest.find import find_manifest, find_yaml
 from mlbench.manifest.mistakes import Mistake, raise_any
 from mlbench.manifest.yaml import read_yaml
@@ -91,9 +90,9 @@ def _run(
         document, root, out.absolute(), request.choice.settings, device_envs(request.lab)
     )
     observer.planned(masked(plan.name or "mlbench"))
-    shared = [*document.files, *([find_yaml(request.lab)] if request.lab else [])]
+    shared = [*plan.document.files, *([find_yaml(request.lab)] if request.lab else [])]
     selection = _selection(request, plan, shared, earlier)
-    head = _head(request, document, plan, selection)
+    head = _head(request, plan, selection)
     rerun = plan_rerun(earlier, head, selection, asked) if earlier else None
     if rerun:
         selection, head = rerun.due, head.model_copy(update={"cases": rerun.kept})
@@ -145,7 +144,7 @@ def _missing(request: Request, plan: Plan, selection: Selection) -> list[Mistake
     return missing_inputs(running, plan.root, request.out.absolute(), not request.update_expected)
 
 
-def _head(request: Request, document: Document, plan: Plan, selection: Selection) -> RunResult:
+def _head(request: Request, plan: Plan, selection: Selection) -> RunResult:
     revision = revision_of(plan.root, ask_ci=request.root is None)
     return RunResult(
         name=masked(plan.name),
@@ -153,7 +152,7 @@ def _head(request: Request, document: Document, plan: Plan, selection: Selection
         commit=revision.commit,
         committed=revision.committed,
         shard=selection.shard,
-        invocation=invocation_of(request, document, plan.root, revision),
+        invocation=invocation_of(request, plan.document, plan.root, revision),
     )
 
 

@@ -33,13 +33,19 @@ class Document:
     """Those that did not stop the reading, such as a repeated key."""
     files: Sequence[Path] = ()
     """Those that it was read from."""
+    parts: Sequence[tuple[int, str]] = ()
+    """Each included file's name, after the count of lines before it. Nodes count lines through."""
 
     def place(self, *nodes: Any) -> Place:
         """The position of the first node that has one."""
         for node in nodes:
             if getattr(node, "line", 0):
-                return Place(file=self.name, line=node.line, column=node.column)
+                return self._at(node.line, node.column)
         return Place(file=self.name)
+
+    def _at(self, line: int, column: int) -> Place:
+        before, name = max((part for part in self.parts if part[0] < line), default=(0, self.name))
+        return Place(file=name, line=line - before, column=column)
 
     def place_within(self, node: Any, text: str) -> Place | None:
         """Where some text of a scalar stands, which may be many lines below the scalar's start."""
@@ -48,7 +54,7 @@ class Document:
             for row in range(start, min(start + len(node), len(self.lines)) + 1):
                 column = self.lines[row - 1].find(text, node.column - 1 if row == start else 0)
                 if column >= 0:
-                    return Place(file=self.name, line=row, column=column + 1)
+                    return self._at(row, column + 1)
         return None
 
 

@@ -217,6 +217,8 @@ class Manifest(Spec):
     """Values for `${{ vars.NAME }}`. `--set NAME=VALUE` overrides them."""
     env: dict[str, Any] = {}
     """Environment variables for every stage."""
+    include: OneOrMore[str] = []
+    """Other manifest files, or globs, whose `stages`, `vars`, `env` and `secrets` are added."""
     secrets: OneOrMore[str] = []
     """Variables whose values are masked in all that mlbench writes or sends."""
     stages: dict[str, Any] = Field(min_length=1)

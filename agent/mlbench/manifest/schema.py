@@ -95,6 +95,8 @@ def manifest_schema() -> Schema:
     for name, short in _SHORT_FORMS.items():
         found[name]["type"] = ["object", short]
     top["properties"]["stages"]["additionalProperties"] = stage_ref
+    top["required"].remove("stages")
+    top["anyOf"] = [{"required": ["stages"]}, {"required": ["include"]}]
     return {**_DRAFT, **top, **_ANCHORS, "title": "mlbench manifest", "definitions": found}
 
 

@@ -32,18 +32,21 @@ _SYNTAX_HINTS = (
 )
 
 
-def read_yaml(path: Path) -> Document:
-    return replace(parse_yaml(read_text(path, limits.YAML_BYTES), shown_path(path)), files=(path,))
+def read_yaml(path: Path, lines_before: int = 0) -> Document:
+    text = read_text(path, limits.YAML_BYTES)
+    return replace(parse_yaml(text, shown_path(path), lines_before), files=(path,))
 
 
-def parse_yaml(text: str, name: str) -> Document:
+def parse_yaml(text: str, name: str, lines_before: int = 0) -> Document:
     """Raises on what stops the reading. Repeated keys are left in the document's `mistakes`."""
     if text.lstrip().startswith("{"):  # JSON spells emoji in a way that YAML refuses
         text = _JSON_SURROGATE_PAIR.sub(lambda pair: json.loads(f'"{pair[0]}"'), text)
-    document = Document(name, lines=text.split("\n"))
+    document = Document(
+        name, lines=text.split("\n"), parts=[(lines_before, name)] if lines_before else ()
+    )
     mistakes = MistakeLog(document)
     try:
-        data = _Composer(mistakes, yaml.parse(text, Loader=_LOADER)).compose()
+        data = _Composer(mistakes, yaml.parse(text, Loader=_LOADER), lines_before).compose()
     except yaml.MarkedYAMLError as error:
         raise ManifestError([*mistakes, _syntax_mistake(error, document)]) from None
     except yaml.reader.ReaderError:
@@ -54,7 +57,7 @@ def parse_yaml(text: str, name: str) -> Document:
         )
         message = f"the control character {text[at]!a} is not allowed in YAML. Remove it."
         raise ManifestError([Mistake(place, message)]) from None
-    return Document(name, data, document.lines, tuple(mistakes))
+    return replace(document, data=data, mistakes=tuple(mistakes))
 
 
 def _syntax_mistake(error: yaml.MarkedYAMLError, document: Document) -> Mistake:
@@ -78,7 +81,8 @@ def _syntax_mistake(error: yaml.MarkedYAMLError, document: Document) -> Mistake:
 
 
 class _Composer:
-    def __init__(self, mistakes: MistakeLog, events: Iterator[Any]) -> None:
+    def __init__(self, mistakes: MistakeLog, events: Iterator[Any], lines_before: int) -> None:
+        self.lines_before = lines_before
         self.mistakes = mistakes
         self.events = events
         self.anchors: dict[str, tuple[Any, int, int]] = {}  # node, size, height
@@ -113,7 +117,8 @@ class _Composer:
         nodes_before, deepest_before, self.deepest = self.nodes, self.deepest, depth
         self._count(event, 1, depth)
         node = self._content(event, depth)
-        node.line, node.column = event.start_mark.line + 1, event.start_mark.column + 1
+        node.line = self.lines_before + event.start_mark.line + 1
+        node.column = event.start_mark.column + 1
         if event.anchor:
             self.anchors[event.anchor] = (node, self.nodes - nodes_before, self.deepest - depth)
         self.deepest = max(self.deepest, deepest_before)
@@ -148,7 +153,7 @@ class _Composer:
                 message = f'the key "{key}" is repeated from line {first_lines[key]}. Keep one.'
                 self.mistakes.add(message, key)
             else:
-                own[key], first_lines[key] = value, key.line
+                own[key], first_lines[key] = value, key.line - self.lines_before
         return Mapping({key: value for key, value in merged.items() if key not in own} | own)
 
     def _count(self, event: Any, nodes: int, depth: int) -> None:

@@ -8,6 +8,7 @@ from typing import Literal
 
 from mlbench.base.cause import CaseFault
 from mlbench.base.output import Output
+from mlbench.base.secrets import masked
 from mlbench.metrics import gates, identity
 from mlbench.metrics.baseline import Baseline, comparable
 from mlbench.metrics.extract.reading import Run, read
@@ -166,7 +167,9 @@ class Series:
             elif isinstance(case, str):
                 yield track.against_stored(metric, case)
             else:
-                yield track.against_stored(metric, comparable(stored.get(metric.name), metric))
+                # Results are stored without secrets, in names too.
+                base = stored.get(metric.name) or stored.get(masked(metric.name))
+                yield track.against_stored(metric, comparable(base, metric))
 
 
 def _refuse_other_results(asked: set[str], tracks: Mapping[str, Track]) -> None:

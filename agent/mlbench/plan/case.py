@@ -1,7 +1,7 @@
 """A plan, and the cases in it."""
 
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -66,3 +66,5 @@ class Plan:
     """Each comes after all that it needs."""
     mistakes: tuple[Mistake, ...] = ()
     warnings: tuple[str, ...] = ()
+    document: Document = field(default_factory=lambda: Document(""))
+    """The manifest, with all that it includes."""

@@ -17,6 +17,7 @@ from mlbench.base.secrets import masker
 from mlbench.base.text import one_line
 from mlbench.manifest.document import Document, MistakeLog, trail, without_anchor_keys
 from mlbench.manifest.expressions import AlreadyReported, Lookup, Unresolved
+from mlbench.manifest.include import with_includes
 from mlbench.manifest.mistakes import raise_any
 from mlbench.manifest.model import Manifest, Stage
 from mlbench.manifest.recipe import RecipeContext
@@ -42,6 +43,7 @@ def make_plan(
     device_envs: Sequence[Mapping[str, str]] = (),
 ) -> Plan:
     """A plan that has mistakes must not be run. `device_envs` are searched for secrets."""
+    document = with_includes(document, root)
     secrets = Secrets(document.data)
     for variables in (dict(each.partition("=")[::2] for each in assignments), *device_envs):
         secrets.look_at(variables)
@@ -49,7 +51,7 @@ def make_plan(
     plan = _plan(document, root, out, assignments, secrets)
     if masker() is not known:  # the stages brought secrets, which an earlier case's id may hold
         plan = _plan(document, root, out, assignments, secrets)
-    return replace(plan, warnings=secrets.warnings)
+    return replace(plan, warnings=secrets.warnings, document=document)
 
 
 def _plan(

@@ -56,7 +56,7 @@ def command(
         read_yaml(path), path.parent.resolve(), DEFAULT_OUT.absolute(), choice.settings
     )
     raise_any(plan.mistakes)
-    selection = chosen(plan, choice, [path, *([find_yaml(lab)] if lab else [])])
+    selection = chosen(plan, choice, [*plan.document.files, *([find_yaml(lab)] if lab else [])])
     if github_matrix:
         count = max(min(github_matrix, len(leaves(selection.cases))), 1)
         click.echo(json.dumps({"shard": [f"{index}/{count}" for index in range(1, count + 1)]}))
