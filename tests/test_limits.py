@@ -11,7 +11,7 @@ from mlbench.base import limits
 from mlbench.base.cause import CaseFault
 from mlbench.base.errors import InputError, MlbenchError
 from mlbench.base.output import Output
-from mlbench.base.patterns import find_all
+from mlbench.base.search.patterns import find_all
 from mlbench.devices.posix.shell import bounded
 from mlbench.metrics.extract import sample
 from mlbench.metrics.log import Log

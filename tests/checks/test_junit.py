@@ -221,3 +221,27 @@ def test_a_real_pytest_that_stops_early_fails_and_subtests_do_not(tmp_path, body
     subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, check=True)
     result = run_check("junit", "r.xml", tmp_path)
     assert (result.status, said in result.message + str(result.warnings)) == (status, True)
+
+
+def test_a_short_report_of_pytest_only_warns(tmp_path):
+    result = judged(tmp_path, f"<testsuites name='pytest tests' tests='2'>{GOOD}</testsuites>")
+    assert (result.status, "counts 2 tests" in result.warnings[0]) == ("passed", True)
+
+
+@pytest.mark.parametrize(
+    ("mark", "reason", "status"),
+    [
+        ("notrun", "Required Files Missing", "failed"),
+        ("notrun", "Fixture dependency failed", "failed"),
+        ("notrun", "SKIP_REGULAR_EXPRESSION_MATCHED", "skipped"),
+        ("run", "no card", "skipped"),
+    ],
+)
+def test_only_a_skip_on_purpose_is_a_skip(tmp_path, mark, reason, status):
+    case = f"<testcase name='t' status='{mark}'><skipped message='{reason}'/></testcase>"
+    test = judged(tmp_path, suite(case)).tests[0]
+    assert (test.status, reason in test.message) == (status, True)
+
+
+def test_a_document_type_is_refused_even_without_entities(tmp_path):
+    assert "document type" in judged(tmp_path, "<!DOCTYPE a>" + suite(GOOD)).message

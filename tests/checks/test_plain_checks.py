@@ -4,6 +4,7 @@ from mlbench.base.output import Output
 from mlbench.checks.check import CHECKS, CheckContext
 from mlbench.devices.protocol import Entry
 from mlbench.manifest.yaml import parse_yaml
+from pydantic import ValidationError
 
 from tests.checks.finished_run import run_check
 from tests.support import write
@@ -228,3 +229,51 @@ def test_the_cut_in_a_huge_line_is_not_taken_for_its_start_or_end(check):
 def test_absent_says_so_when_nothing_was_printed(check):
     assert "printed nothing" in check("log: {absent: FAILED}").warnings[0]
     assert check("log: {absent: FAILED, stream: stderr}", log=b"fine").warnings == []
+
+
+@pytest.mark.parametrize(
+    ("answer", "demand", "status"),
+    [
+        ('{"a": 1, "b": [2]}', "equals: {a: 1, b: [2]}", "passed"),
+        ('{"a": 1, "b": 2}', "equals: {a: 1, b: 3}", "failed"),
+        ('{"a": 1}', "equals: {a: 1, b: 2}", "failed"),
+        ('{"a": 1}', "equals: {a: true}", "failed"),
+        ("[1, 2]", "equals: [1, 3]", "failed"),
+        ("[1, 2]", "equals: [1]", "failed"),
+        ("[1]", "equals: [true]", "failed"),
+        ('["a"]', "equals: a", "failed"),
+        ('"a"', "equals: [a]", "failed"),
+        ("[1, true]", "max: 5", "failed"),
+        ("[true, true]", "", "passed"),
+        *((empty, "", "failed") for empty in ('""', "[]", "{}", "[false]", "[null]")),
+    ],
+)
+def test_json_judges_every_part_of_an_answer(check, answer, demand, status):
+    files = {"s.json": f'{{"x": {answer}}}'}
+    assert check(f"json: {{file: s.json, query: x, {demand}}}", files).status == status
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        ("files: {glob: a, count: 1, min: 2}", "either `count`"),
+        ("files: {glob: a, min: 0}", "cannot fail"),
+        ("files: {glob: a, min: 2, max: 1}", "Swap them"),
+        ("json: {file: a, equals: 1, max: 0}", "either `equals`"),
+        ("json: {file: a, min: 2, max: 1}", "Swap them"),
+        ("log: {stream: stderr}", "give `contains`"),
+    ],
+)
+def test_a_check_that_would_ignore_a_key_or_could_not_fail_is_refused(check, text, said):
+    with pytest.raises(ValidationError, match=said):
+        check(text)
+
+
+def test_what_is_neither_file_nor_folder_does_not_count(tmp_path):
+    nothing = Output(tmp_path, 0, 0)
+    context = CheckContext(tmp_path, tmp_path, [Entry("a", "other", 9)], nothing, nothing, nothing)
+    assert CHECKS["files"](glob="a").run(context).status == "failed"
+
+
+def test_log_finds_what_stands_at_its_very_start(check):
+    assert check("log: {absent: FAILED}", log=b"FAILED").status == "failed"

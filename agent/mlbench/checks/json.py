@@ -9,8 +9,8 @@ from pydantic import BeforeValidator, model_validator
 from mlbench.base import globs
 from mlbench.base.errors import InputError
 from mlbench.base.globs import WorkPath
-from mlbench.base.queries import Query, answer
 from mlbench.base.scalar import Scalar
+from mlbench.base.search.queries import Query, answer
 from mlbench.base.text import one_line, plural, read_json
 from mlbench.checks import bounds
 from mlbench.checks.check import Check, CheckContext, failed

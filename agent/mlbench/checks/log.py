@@ -8,10 +8,10 @@ from typing import Annotated, Literal
 from pydantic import Field, model_validator
 
 from mlbench.base.output import Output
-from mlbench.base.patterns import Pattern, find_all
+from mlbench.base.search.patterns import Pattern, find_all
+from mlbench.base.search.windows import Window, windows
 from mlbench.base.spec import OneOrMore
 from mlbench.base.text import one_line
-from mlbench.base.windows import Window, windows
 from mlbench.checks.check import Check, CheckContext, failed
 from mlbench.results.check import CheckResult
 

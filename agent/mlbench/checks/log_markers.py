@@ -3,7 +3,7 @@
 from collections.abc import Collection
 
 from mlbench.base.output import Output
-from mlbench.base.windows import lines_with
+from mlbench.base.search.windows import lines_with
 
 
 def first_lines(log: Output, signs: Collection[str]) -> dict[str, str]:

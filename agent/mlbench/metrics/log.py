@@ -13,8 +13,8 @@ from typing import Any
 from mlbench.base import limits
 from mlbench.base.cause import CaseFault
 from mlbench.base.output import Output
+from mlbench.base.search.windows import lines_with, windows
 from mlbench.base.text import guess_encoding, one_line, without_terminal_codes
-from mlbench.base.windows import lines_with, windows
 from mlbench.metrics.numbers import NUMBER, DecimalMark, read_number, scaled, unreadable
 
 _PREFIX = re.compile(

@@ -9,8 +9,8 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from mlbench.base import limits
 from mlbench.base.errors import did_you_mean
 from mlbench.base.globs import WorkPath
-from mlbench.base.patterns import Pattern, compile_pattern
-from mlbench.base.queries import Query
+from mlbench.base.search.patterns import Pattern, compile_pattern
+from mlbench.base.search.queries import Query
 from mlbench.base.spec import Duration, Share, Spec
 from mlbench.metrics.numbers import DecimalMark
 from mlbench.metrics.runtime import RUNTIMES, Figure

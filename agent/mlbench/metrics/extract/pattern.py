@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from mlbench.base.output import Output
-from mlbench.base.patterns import find_all
+from mlbench.base.search.patterns import find_all
+from mlbench.base.search.windows import windows
 from mlbench.base.text import one_line
-from mlbench.base.windows import windows
 from mlbench.metrics.extract.sample import missing
 from mlbench.metrics.numbers import read_number, unreadable
 from mlbench.metrics.spec import MetricSpec

@@ -10,7 +10,7 @@ from typing import Any
 from mlbench.base import limits
 from mlbench.base.errors import InputError, did_you_mean
 from mlbench.base.output import Output
-from mlbench.base.queries import answer
+from mlbench.base.search.queries import answer
 from mlbench.base.text import format_size, read_json, without_terminal_codes
 from mlbench.metrics.extract.pattern import matched
 from mlbench.metrics.extract.results import of_runtime

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from typing import ClassVar
 
 from mlbench.base.output import Output
+from mlbench.base.search.windows import lines_with
 from mlbench.base.text import one_line, plural
-from mlbench.base.windows import lines_with
 from mlbench.checks.check import Check, CheckContext
 from mlbench.checks.ending import ending
 from mlbench.checks.log_markers import first_lines

@@ -8,7 +8,7 @@ from mlbench.base.errors import InputError
 from mlbench.base.text import one_line
 
 if TYPE_CHECKING:
-    from mlbench.base.strict_query import Answer
+    from mlbench.base.search.strict_query import Answer
 
 
 def _valid(query: str) -> str:
@@ -29,7 +29,7 @@ def answer(query: str, data: Any) -> "Answer":
     """Refuses an answer that would hide a NaN or a null."""
     import jmespath
 
-    from mlbench.base.strict_query import Answer, StrictInterpreter
+    from mlbench.base.search.strict_query import Answer, StrictInterpreter
 
     interpreter = StrictInterpreter(found := Answer())
     try:
