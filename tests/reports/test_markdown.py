@@ -5,7 +5,7 @@ from lxml import html
 from mlbench.reports.markdown import summary
 from mlbench.results.check import CheckResult
 
-from tests.reports import samples
+from tests.reports import samples, scenes
 from tests.reports.samples import MARKDOWN, case, run
 
 
@@ -105,3 +105,36 @@ def test_many_devices_and_cases_give_a_short_table_that_names_the_red_devices():
     fleet = [case(f"infer[n={n}]", device=f"phone{n % 64}") for n in range(640)]
     page = rendered(run(*fleet, samples.unauthorized(device="phone7")))
     assert rows(page.find("table"))[1:] == [["infer", "64", "🔌 1 ✅ 640", "phone7"]]
+
+
+def unfolded(page):
+    for details in page.xpath("details"):
+        page.remove(details)
+    return page
+
+
+@pytest.mark.parametrize("pinned", [False, True], ids=["180 cases", "60 cases"])
+def test_a_zoo_whose_int8_fails_fits_a_screen_and_says_so(pinned):
+    page = unfolded(rendered(scenes.zoo(pinned=pinned)))
+    causes, grid = map(rows, page.findall("table"))
+    assert len(page) + len(causes) + len(grid) < 30
+    assert "only int8" in causes[1][3]
+    assert "for every model" in causes[1][3]
+    assert grid[0] == ["Case", "rack-a", "rack-b", "rack-c"]
+    assert [row[0] for row in grid[1:]] == [f"infer[model={m}]" for m in sorted(scenes.MODELS)]
+    assert {row[2] for row in grid[1:]} == {"❌ int8" if pinned else "❌ int8 ✅ 2"}
+
+
+def test_a_metric_names_the_model_of_its_device():
+    assert "| rack-c (Pixel 6) | latency |" in summary(scenes.zoo(pinned=True))
+
+
+def test_the_table_of_causes_has_each_reason_and_room_for_the_lab():
+    many = [case(f"stage{n}", "failed", f"reason {n}", since="base") for n in range(40)]
+    listed = rows(rendered(run(*many, *scenes.failures().cases)).find("table"))
+    assert all(f"FATAL: {why}" in listed[1][2] for why in scenes.REASONS.values())
+    assert [row[1] for row in listed[5:8]] == ["❌ model", "🔌 lab", "❌ model, already red"]
+
+
+def test_a_broken_budget_is_the_verdict_whatever_the_baseline_says():
+    assert "❌ over budget: 42 ms is above the max of 40 ms |" in summary(scenes.over_budget())

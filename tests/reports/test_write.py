@@ -1,3 +1,4 @@
+import re
 import resource
 
 import pytest
@@ -5,7 +6,7 @@ from mlbench.reports.annotations import annotations
 from mlbench.reports.console.summary import print_summary
 from mlbench.reports.write import write_reports
 
-from tests.reports import samples
+from tests.reports import samples, scenes
 from tests.reports.samples import TOKEN, case, run
 
 
@@ -76,3 +77,15 @@ def test_a_green_report_of_an_earlier_run_does_not_outlive_a_full_disk(tmp_path)
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert len(warnings) == 1
     assert sorted(path.name for path in tmp_path.iterdir()) == ["junit.xml", "summary.md"]
+
+
+def test_every_report_says_what_is_new_which_operator_slowed_and_who_is_quarantined(every_report):
+    for name, text in every_report(scenes.slowdown()[0]).items():
+        assert "softmax (SOFTMAX) left the accelerator, and accounts for 92%" in text, name
+        assert "commit 41d7be03a6 on pixel-2" in text, name
+        assert "pixel-3" in text, name
+        assert re.search(r'\(new\)|"new"', text), name
+
+
+def test_every_report_names_the_culprit_of_a_replay(every_report):
+    assert all("conv4 (Conv): 310 times" in t for t in every_report(scenes.replayed()).values())

@@ -8,6 +8,7 @@ from typing import Literal
 from mlbench.reports import evidence
 from mlbench.reports.findings import Finding, grouped, reason
 from mlbench.reports.traits import Population, Trait, common
+from mlbench.reports.wording import some_of
 from mlbench.results.run import CaseResult, RunResult
 
 Group = Literal["model", "lab", "base"]
@@ -108,13 +109,15 @@ def _families(
 
 
 def _headline(cases: list[CaseResult]) -> str:
-    """Their reason, with `…` where they differ."""
+    """Their reason. Where one word differs it lists that; where several do, each is `…`."""
     reasons = dict.fromkeys(map(reason, cases))
     if len(reasons) == 1:
         return reason(cases[0])
-    columns = zip(*(_PARTICULAR.split(text[:1000]) for text in reasons), strict=True)
-    text = "".join(column[0] if len(set(column)) == 1 else "…" for column in columns)
-    return re.sub(r"…( …)+", "…", text)
+    pieces = zip(*(_PARTICULAR.split(text[:1000]) for text in reasons), strict=True)
+    columns = [list(dict.fromkeys(column)) for column in pieces]
+    if sum(len(column) > 1 for column in columns) == 1:
+        return "".join(some_of(column, 2) for column in columns)
+    return re.sub(r"…( …)+", "…", "".join("…" if each[1:] else each[0] for each in columns))
 
 
 def opening_lines(cause: Finding, log_lines: int, log_margin: str = "") -> list[str]:

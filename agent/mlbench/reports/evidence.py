@@ -48,7 +48,7 @@ def _slowdown(metric: MetricResult) -> Iterator[str]:
     if change := metric.change:
         largest = sorted(change.operators, key=lambda operator: -operator.share)
         yield from map(_operator_line, largest[:_OPERATORS])
-        if baseline := baseline_of(metric):
+        if change.verdict == "slower" and (baseline := baseline_of(metric)):
             yield f"the baseline is from {baseline}"
 
 

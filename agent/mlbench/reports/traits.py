@@ -43,7 +43,7 @@ class Population:
         return len(set.intersection(*sets)) if sets else 0
 
     def describe(self, cases: Sequence[CaseResult]) -> str:
-        """Such as `only int8 and only on the Pixel 6, for every model`. Empty if nothing tells."""
+        """Such as `only int8, only on the Pixel 6, for every model`. Empty if nothing tells."""
         if len(cases) < 2:
             return ""
         stages, shared = {case.stage for case in cases}, common(cases)
@@ -52,14 +52,17 @@ class Population:
             return set().union(*(self._values.get((stage, key), ()) for stage in stages))
 
         telling = {key: value for key, value in shared.items() if len(values(key)) > 1}
-        matrix = [key for key in cases[0].matrix if telling.get(key) != shared.get(DEVICE)]
-        only = [value_name(key, telling[key]) for key in matrix if key in telling]
+        keys = (
+            [] if cases[0].status == "error" else cases[0].matrix
+        )  # the lab's fault is no model's
+        own = (key for key in keys if key in telling and telling[key] != shared.get(DEVICE))
+        only = [value_name(key, telling[key]) for key in own]
         only += filter(None, [self._place(telling, shared)])
         if not only:
             return ""
         every = [
             key
-            for key in cases[0].matrix
+            for key in keys
             if len(values(key)) > 1 and values(key) == {case.matrix.get(key) for case in cases}
         ]
         text = ", ".join(f"only {each}" for each in only)

@@ -1,56 +1,21 @@
 """report.html in real Chromium."""
 
 import json
-import shutil
-from urllib.parse import urlencode
 
 import numpy as np
 import pytest
 from mlbench import compare
 from mlbench.reports.comparison import as_run
 from mlbench.reports.html import data, tensors
-from mlbench.reports.html.page import html_page
 from mlbench.results.store import read_results
 from mlbench.tensors.result import Comparison, TensorResult
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from tests.reports import samples
 from tests.reports.samples import case, run
-from tests.support import mlbench, require, write
+from tests.support import mlbench, write
 
 DIVERGED = "infer[model=resnet,phone=pixel]"
-BROWSERS = ("chromium", "chromium-browser", "google-chrome")
-
-
-@pytest.fixture(scope="module")
-def browser():
-    program = next(filter(None, map(shutil.which, BROWSERS)), None)
-    require(program, "Chromium")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program)
-
-
-@pytest.fixture
-def show(browser, tmp_path):
-    """Opens a report, and holds it to raising no error and asking for no other file."""
-    trouble, contexts = [], []
-    path = tmp_path / "report.html"
-
-    def opened(result, link=None, history=(), **options):
-        path.write_text(html_page(result, history), encoding="utf-8")
-        assert path.stat().st_size < 10_000_000
-        contexts.append(browser.new_context(offline=True, **options))
-        page = contexts[-1].new_page()
-        page.on("pageerror", trouble.append)
-        page.on("console", lambda message: trouble.append(message.text))
-        page.on("request", lambda sent: sent.url.startswith(path.as_uri()) or trouble.append(sent))
-        page.goto(f"{path.as_uri()}#{urlencode(link or {})}")
-        return page
-
-    yield opened
-    for context in contexts:
-        context.close()
-    assert trouble == []
 
 
 def top_of(plot, part):

@@ -41,10 +41,11 @@ def _row(number: int, cause: RedCause) -> list[str]:
     whose = f"{SIGNS[case.status]}&nbsp;{'lab' if cause.group == 'lab' else 'model'}{since}"
     found = [each for each in readings(cause) if each.message]
     # One example does for figures, but each line of a log may be a reason of its own.
-    shown = found[: _READINGS_IN_A_ROW if evidence.last_words(case, 1) else 1]
+    from_log = bool(evidence.last_words(case, 1))
+    shown = found[: _READINGS_IN_A_ROW if from_log else 1]
     what = [escape(cause.message, 200)]
     for each in shown:
-        named = f"{code(each.first.id, in_table=True)}: " if len(found) > 1 else ""
+        named = f"{code(each.first.id, in_table=True)}: " if from_log and found[1:] else ""
         what.append(named + code(each.message, 200, in_table=True))
     if len(found) > len(shown):
         what[-1] += f" and {len(found) - len(shown):,} more"

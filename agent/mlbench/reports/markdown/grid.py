@@ -16,7 +16,8 @@ _COLUMNS = 8
 _TAGS = 4
 
 
-def case_grid(cases: Sequence[CaseResult], room: int) -> str:
+def case_grid(cases: Sequence[CaseResult], room: int, join_alike: bool) -> str:
+    """`join_alike` saves room for a long table of causes: rows that read the same become one."""
     legend = " · ".join(
         f"{SIGNS[name]} {verdict.OUTCOME_WORDS[name]}" for name, _ in verdict.counted(cases)
     )
@@ -24,7 +25,12 @@ def case_grid(cases: Sequence[CaseResult], room: int) -> str:
     stages = grid.stage_rows(cases)
     if len(devices) <= _COLUMNS:
         for heading, rows in (("Case", _telling(grid.case_rows(cases))), ("Stage", stages)):
-            if 0 < len(rows) <= _ROWS and size(text := _by_device(heading, rows, devices)) <= room:
+            lines = _lines(rows, devices, join_alike and len(rows) > _WHOLE_GRID)
+            header = [heading, *(escape(device, 40) for device in devices)]
+            if (
+                0 < len(lines) <= _ROWS
+                and size(text := table(header, "l" * len(header), lines)) <= room
+            ):
                 return f"{text}\n\n{legend}"
     return f"{_by_stage(stages, room)}\n\n{legend}"
 
@@ -38,15 +44,15 @@ def _telling(rows: list[grid.Row]) -> list[grid.Row]:
     return [*red, grid.Row(f"{len(others):,} other rows", rest)] if red else []
 
 
-def _by_device(heading: str, rows: list[grid.Row], devices: list[str]) -> str:
-    return table(
-        [heading, *(escape(device, 40) for device in devices)],
-        "l" * (1 + len(devices)),
-        (
-            [code(row.label, in_table=True), *(_cell(row, row.cells.get(d, [])) for d in devices)]
-            for row in rows
-        ),
-    )
+def _lines(rows: list[grid.Row], devices: list[str], join_alike: bool) -> list[list[str]]:
+    labels: dict[tuple[int, tuple[str, ...]], list[str]] = {}
+    for number, row in enumerate(rows):
+        cells = tuple(_cell(row, row.cells.get(device, [])) for device in devices)
+        labels.setdefault((0 if join_alike else number, cells), []).append(row.label)
+    return [
+        [code(first, in_table=True) + (f" and {len(alike):,} alike" if alike else ""), *cells]
+        for (_, cells), (first, *alike) in labels.items()
+    ]
 
 
 def _by_stage(stages: list[grid.Row], room: int) -> str:

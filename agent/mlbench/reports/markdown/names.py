@@ -1,6 +1,6 @@
 """How the summary writes outcomes, cases and advice."""
 
-from mlbench.reports.findings import Finding
+from mlbench.reports.findings import Finding, device_name
 from mlbench.reports.markup import code, escape
 from mlbench.reports.wording import safe_line
 
@@ -18,7 +18,7 @@ def who(finding: Finding, *, in_table: bool = False) -> str:
     case = finding.first
     if len(finding.cases) > 1:
         return escape(finding.subject, 200)
-    device = f" on {escape(case.device, 60)}" if case.device else ""
+    device = f" on {escape(device_name(case), 100)}" if case.device else ""
     return code(case.id, in_table=in_table) + device
 
 

@@ -32,7 +32,8 @@ def summary(result: RunResult, max_bytes: int = _SUMMARY_BYTES) -> str:
         bare = f"{verdict.WORDS[status]}\n"
         return bare if len(bare) <= max_bytes else ""
     found = causes(result)
-    crowded = len(found) > _OPEN_CAUSES
+    families = any(cause.message != findings.reason(cause.first) for cause in found)
+    crowded = families or len(found) > _OPEN_CAUSES
     head, head_cut = _fitting(_head(result, found, crowded, room), room)
     room -= sum(map(size, head))
     tail, tail_cut = _fitting(_tail(result, crowded), room // 2 if crowded else room)
@@ -67,7 +68,7 @@ def _head(result: RunResult, found: list[RedCause], crowded: bool, room: int) ->
     for line in findings.quarantines(result)[:_LIST_ITEMS]:
         yield f"{SIGNS['error']} {escape(line)}"
     if result.cases:
-        yield case_grid(result.cases, room // 4)
+        yield case_grid(result.cases, room // 4, join_alike=len(found) > _OPEN_CAUSES)
 
 
 def _details(found: list[RedCause], room: int) -> tuple[list[str], bool]:

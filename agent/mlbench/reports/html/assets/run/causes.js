@@ -119,8 +119,12 @@ function causeEntry(/** @type {Cause} */ cause) {
     sign(first.outcome),
     h(
       "div.stack",
-      h("h3", cause.message, " ", cause.group !== "base" && sinceBadge(cause.since)),
-      h("div.row.where", whereOf(cause), h("span.push.actions", copy, toggle)),
+      h(
+        "div.heading",
+        h("h3", cause.message, " ", cause.group !== "base" && sinceBadge(cause.since)),
+        h("span.actions", copy, toggle),
+      ),
+      h("div.row.where", whereOf(cause)),
       draw(),
     ),
   );

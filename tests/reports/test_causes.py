@@ -1,0 +1,95 @@
+import pytest
+from mlbench.reports import evidence
+from mlbench.reports.causes import causes, shared_by_failures
+from mlbench.reports.html.trends import Trends
+from mlbench.results.device import Facts
+
+from tests.reports import samples, scenes
+from tests.reports.samples import case, run
+
+
+@pytest.mark.parametrize(
+    ("red", "shared"),
+    [
+        (
+            lambda model, precision, phone: precision == "int8",
+            "only int8, for every model and phone",
+        ),
+        (
+            lambda model, precision, phone: phone == "rack-c",
+            "only on the Pixel 6, for every model and precision",
+        ),
+        (
+            lambda model, precision, phone: model == "vit-a",
+            "only vit-a, for every precision and phone",
+        ),
+        (lambda model, precision, phone: True, ""),
+    ],
+)
+def test_what_red_cases_share_is_said(red, shared):
+    assert [cause.shared for cause in causes(scenes.zoo(red))] == [shared]
+
+
+def test_one_of_two_twins_is_named_and_not_its_model():
+    def on(device, model, n):
+        status = "failed" if device == "one" else "passed"
+        return case(f"infer[n={n}]", status, device=device, facts=Facts(kind="adb", model=model))
+
+    devices = {"one": "Pixel 6", "two": "Pixel 6", "three": "Pixel 8"}
+    [cause] = causes(run(*(on(*pair, f"{pair[0]}{n}") for pair in devices.items() for n in "12")))
+    assert cause.shared == "only on one"
+
+
+def test_a_lone_failure_of_the_same_form_is_not_lost_in_a_family():
+    stray = ("ssd-a", "fp32", "rack-a")
+    result = scenes.zoo(lambda *cell: cell[1] == "int8" or cell == stray)
+    said = {"message": "first divergence at conv99"}
+    cases = [
+        c.model_copy(update=said) if tuple(c.matrix.values()) == stray else c for c in result.cases
+    ]
+    family, lone = causes(run(*cases))
+    assert (family.message, len(family.cases)) == (
+        "first divergence at conv1, conv2 and 18 more",
+        60,
+    )
+    assert (lone.message, len(lone.cases)) == (said["message"], 1)
+
+
+def test_causes_that_differ_can_still_share_a_trait():
+    cells = scenes.zoo().cases
+    red = [c.model_copy(update={"message": c.matrix["model"][:3] * 2}) for c in cells if c.red]
+    result = run(*red, *(c for c in cells if not c.red))
+    assert len(causes(result)) == 5
+    assert shared_by_failures(result, causes(result)).startswith("only int8")
+
+
+def test_the_new_come_first_then_the_labs_then_what_was_red_before():
+    red = [case(str(since), "failed", "broke", since=since) for since in ("base", None, "new")]
+    found = causes(run(samples.unauthorized("lab"), *red))
+    assert [cause.first.id for cause in found] == ["new", "None", "lab", "base"]
+
+
+def test_an_error_that_later_lines_bury_is_among_the_lines_that_matter():
+    log = "0 errors\nE delegate: cannot map the arena\n" + "releasing a buffer\n" * 30
+    buried = case("infer", "failed", "exit code 1", log_head=log)
+    assert evidence.last_words(buried, 1) == [
+        "E delegate: cannot map the arena",
+        "…",
+        "releasing a buffer",
+    ]
+    assert evidence.gist(buried) == "E delegate: cannot map the arena"
+
+
+@pytest.mark.parametrize(
+    ("changed", "order"),
+    [
+        ({"commit": "c0ffee0001"}, [1, 4, 2, 3]),
+        ({"committed": "2026-03-02T12:00:00Z"}, [1, 2, 4, 3]),
+    ],
+    ids=["a rerun", "an older commit"],
+)
+def test_a_trend_is_in_the_order_of_commits_and_not_of_runs(changed, order):
+    *history, last = scenes.series(1, 2, 3, 4)
+    last = last.model_copy(update=changed)
+    [(_, points)] = Trends(last, history).of(last.cases[0], last.cases[0].metrics[0])
+    assert [value for _, value in points] == order
