@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from functools import partial
 
 import pytest
+from mlbench.app.ci import Revision
 from mlbench.app.observer import Observer
 from mlbench.app.request import Request
 from mlbench.app.run import run_request
@@ -33,6 +34,7 @@ def trials(folder):
     with pytest.MonkeyPatch.context() as patch:
         # These take most of a small run's time, and no verdict depends on them.
         patch.setattr("mlbench.app.deliver.write_reports", lambda *_, **__: [])
+        patch.setattr("mlbench.app.run.revision_of", lambda *_, **__: Revision("c0ffee"))
         for journal_step in ("begin", "record"):
             patch.setattr(OutputFolder, journal_step, lambda *_: None)
         patch.setitem(MONITORS.built_in, "scripted-heat", "tests.verdict.scripted_lab:ScriptedHeat")
