@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 import pytest
-from mlbench import Cause, CheckResult
+from mlbench import CaseResult, Cause, CheckResult
 from mlbench.results.metric import Change, MetricResult
 from mlbench.runner.verdict.evidence import (
     Aborted,
@@ -17,14 +17,18 @@ from mlbench.runner.verdict.evidence import (
     Exited,
     FailedFast,
     Interrupted,
+    LeftOut,
     Measured,
+    NeedUnmet,
     NoDevice,
     Problem,
     ProcessRun,
     RunsEnded,
     Sampled,
     SkipAsked,
+    UnexplainedExit,
 )
+from mlbench.runner.verdict.proof import missing_proof, spec_of
 from mlbench.runner.verdict.rules import CANCELLED, verdict
 
 from tests.planning import plan_of
@@ -55,7 +59,12 @@ def judge(tmp_path):
         case = plan_of(tmp_path, f"a: {{run: x, {keys}}}")["a"]
         tries = tuple(AttemptEvidence(f"d{n}", tuple(events)) for n, events in enumerate(attempts))
         found = verdict(Evidence(case, tries, ending))
-        return f"{found.status} {found.cause.code if found.cause else ''}".strip()
+        marks = [
+            found.cause and found.cause.code,
+            found.flaky and "flaky",
+            found.blocked and "blocked",
+        ]
+        return " ".join(filter(None, [found.status, *marks]))
 
     return status_and_code
 
@@ -100,7 +109,7 @@ def test_nothing_that_follows_erases_a_failure(judge, later, ending):
 
 
 def test_a_pass_clears_only_as_many_failures_as_retries_allows(judge):
-    assert judge("retries: 1", [CRASH], GREEN) == "passed"
+    assert judge("retries: 1", [CRASH], GREEN) == "passed flaky"
     assert judge("retries: 1", [CRASH], [CRASH], GREEN) == "failed signal"
     assert judge("retries: 1", [CRASH], GREEN, ending=Aborted(CANCELLED)) == "failed signal"
     assert judge("", GREEN, ending=Aborted(CANCELLED)) == "error cancelled"
@@ -146,7 +155,8 @@ def test_a_check_that_explains_an_exit_does_not_hide_a_known_cause(judge):
         ("max: 5", [9, 9, 9], {}, "failed metric"),
         ("max: 5", [9, 9, 5], {}, "error lost"),
         ("min: 5", [1, 1, 1], {}, "failed metric"),
-        ("min: 5", [0], {}, "failed metric"),
+        ("max: 5", [0, 9, 9], {}, "error lost"),
+        ("min: 5", [0, 9], {}, "failed metric"),
         ("min: 5", [1, 1, 5], {}, "error lost"),
         ("", [1], {"change": change("slower", 1.2)}, "failed metric"),
         ("", [1], {"change": change("slower", 0.8), "better": "higher"}, "failed metric"),
@@ -176,3 +186,77 @@ def test_two_lost_devices_blame_the_model_only_if_it_had_them_alone(tmp_path):
     for shared, status in [(False, "failed"), (True, "error")]:
         attempts = AttemptEvidence("a", (WENT_DOWN,), shared), AttemptEvidence("b", (WENT_DOWN,))
         assert verdict(Evidence(case, attempts)).status == status
+
+
+def test_a_pass_after_an_unexplained_exit_is_flaky(judge):
+    assert judge("", [UnexplainedExit(RUN, 1), LOST], GREEN) == "passed flaky"
+    assert judge("", [LOST], GREEN) == "passed"
+
+
+def test_an_attempt_that_was_interrupted_does_not_pass_or_skip(judge):
+    assert judge("", [*GREEN, Interrupted()]) == "error cancelled"
+    assert judge("", [SkipAsked(RUN, "hot"), Interrupted()]) == "error cancelled"
+
+
+@pytest.mark.parametrize(
+    ("ending", "found"),
+    [
+        (LeftOut("later"), "skipped"),
+        (FailedFast("b"), "skipped blocked"),
+        (NeedUnmet(CaseResult(id="b", stage="b", status="skipped")), "skipped"),
+        (NeedUnmet(CaseResult(id="b", stage="b", status="error")), "skipped blocked"),
+        (
+            NeedUnmet(CaseResult(id="b", stage="b", status="skipped", blocked=True)),
+            "skipped blocked",
+        ),
+    ],
+)
+def test_a_case_that_never_ran_does_not_pass(judge, ending, found):
+    assert judge("expect_failure: a bug", ending=ending) == found
+
+
+def test_an_ending_never_lets_an_earlier_attempt_pass(judge):
+    assert judge("", GREEN, ending=NoDevice(LOST.cause)) == "error lost"
+
+
+def test_an_expected_failure_covers_just_what_it_names(judge):
+    plain, named = "expect_failure: a bug", "expect_failure: {reason: a bug, contains: %s}"
+    of_base = replace(CRASH, run=ProcessRun(2, variant="base"))
+    assert judge(plain, [CRASH]) == judge(plain, [of_base, CRASH]) == "passed signal"
+    assert judge(plain, [LOST], GREEN) == "failed unexpected-pass"
+    assert (
+        judge(plain, [of_base]) == judge(plain, [of_base, Problem(LOST.cause)]) == "failed signal"
+    )
+    assert judge("expect_failure: ''", [CRASH]) == judge(named % "slow", [CRASH]) == "failed signal"
+    assert judge(named % "killed", [replace(CRASH, started=False)]) == "passed signal"
+
+
+def test_the_gates_of_a_series_that_ended_judge_all_its_samples(judge):
+    keys = "repeat: 4, metrics: {t: {pattern: x, max: 5}}"
+    missed, kept = Measured((metric(9, status="failed"),)), Measured((metric(1),))
+    skipped = [SkipAsked(RUN, "hot"), RunsEnded()]
+    assert judge(keys, [*skipped, missed]) == "failed metric"
+    assert judge(keys, [*skipped, kept]) == "skipped"
+    assert judge(f"{keys}, expect_failure: slow", [*skipped, missed]) == "passed metric"
+    known = "expect_failure: {reason: a bug, contains: killed}"
+    assert judge(f"{keys}, {known}", [CRASH, RunsEnded(), missed]) == "passed signal"
+
+
+def test_only_a_paired_gate_must_have_been_compared(judge):
+    measured = Measured((metric(1),))
+    assert judge("metrics: {t: {pattern: x, max_regression: 3%}}", [*GREEN, measured]) == "passed"
+    runs = [ProcessRun(n, variant=side) for n, side in enumerate(["base", "candidate"])]
+    events = [Completed(), measured, *map(Accepted, runs), *map(Sampled, runs)]
+    assert judge(PAIRED.replace("true", "true, advisory: true"), events) == "passed"
+    assert judge(PAIRED, events) == "error unproven"
+
+
+def test_only_a_check_that_passed_is_proof(tmp_path):
+    case = plan_of(tmp_path, "a: {run: x, checks: [{log: {absent: a}}]}")["a"]
+    assert "check 1" in missing_proof(case, AttemptEvidence("d", (*GREEN, checked("skipped"))))
+
+
+def test_each_variant_is_held_to_its_own_stage(tmp_path):
+    paired = PAIRED.replace("base: {}, candidate: {}", "base: {v: old}, candidate: {v: new}")
+    case = plan_of(tmp_path, f"a: {{run: x, env: {{V: '${{{{ variant.v }}}}'}}, {paired}}}")["a"]
+    assert [spec_of(case, side).env["V"] for side in ("base", "candidate")] == ["old", "new"]
