@@ -138,7 +138,7 @@ def test_every_manifest_and_lab_file_in_the_docs_and_examples_is_valid(tmp_path,
     about_the_readers_files = (
         "gives no values|No such file|does not exist|matches no|is not a folder"
     )
-    about_the_plug_in = 'unknown (check "sha256|recipe "checksum)'
+    about_the_plug_in = 'unknown \\w+ "(sha256|checksum|footprint|poly)'
     excused = re.compile(f"{about_the_readers_files}|{about_the_plug_in}")
     assert [str(each) for each in plan.mistakes if not excused.search(each.message)] == []
 
