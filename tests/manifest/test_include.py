@@ -38,6 +38,7 @@ def test_included_stages_run_with_the_outer_vars_and_point_into_their_file(run):
         ("stage: {}", 'parts/a.yml:1:1: unknown key "stage". Did you mean "stages"'),
         ("stages: [", "parts/a.yml:2:1: not valid YAML"),
         ("stages: [a]", 'parts/a.yml:1:9: "stages" must be a mapping'),
+        ("# nothing", "mlbench.yml:2:10: parts/a.yml is empty"),
         ("- a", "parts/a.yml:1:1: an included file must be a mapping"),
         ("include: gone.yml", 'parts/a.yml:1:10: the included file "gone.yml" does not exist'),
         ("include: .", "parts/a.yml:1:10: parts: Is a directory"),

@@ -40,7 +40,7 @@ def test_a_change_to_what_was_read_runs_its_cases(tmp_path, monkeypatch, change,
     for name in ("src/a", "models.txt", "nets/a", "nets/b", "data/a", "data/b"):
         write(tmp_path / name, "x")
     write(tmp_path / "lab.yml", "version: 1")
-    write(tmp_path / "part.yml", "")
+    write(tmp_path / "part.yml", "vars: {x: 0}")
     write_manifest(tmp_path, STAGES, HEAD)
     commit_all(tmp_path)
     change()

@@ -87,6 +87,8 @@ class _Joiner:
             files=(*whole.files, path),
             parts=(*whole.parts, *part.parts),
         )
+        if not part.data:  # its stages would go missing without a word
+            self.mistakes.add(f"{part.name} is empty. Fill it in, or do not include it.", node)
         if not isinstance(data := without_anchor_keys(part.data), dict):
             self.mistakes.add("an included file must be a mapping, as a manifest is.", part.data)
             return {}
