@@ -34,3 +34,22 @@ def test_a_tools_refusal_is_found_wherever_and_however_it_stands(log):
 )
 def test_no_bad_bias_of_benchmark_train_is_hidden(log):
     assert "accuracy limit missed" in run_check("benchmark-train", {}, log=log + SUCCESS).message
+
+
+@pytest.mark.parametrize(
+    ("kind", "log", "exit_code"),
+    [
+        ("benchmark-train", "Data of Ref output : 1 inf\n" + BIAS.format("0%") + SUCCESS, 0),
+        ("benchmark-train", BIAS.format("0%") + SUCCESS, 1),
+        (
+            "benchmark-train",
+            "".join(map(BIAS.format, ["0%", "nan%"]))
+            + "[INFO] Accuracy Error is big but not enforced\n"
+            + SUCCESS,
+            0,
+        ),
+        ("converter-lite", "CONVERT RESULT SUCCESS:0\n", 1),
+    ],
+)
+def test_a_success_line_alone_does_not_pass(kind, log, exit_code):
+    assert run_check(kind, {}, log=log, exit_code=exit_code).status == "failed"

@@ -167,6 +167,9 @@ LAYERS = """{"loss": NaN, "nan": [0.1, NaN, 0.2], "null": [0.1, null], "quoted":
         ("max(deep[*].s.e)", "max: 1", "null among the numbers"),
         ("max(words[*].to_number(e))", "max: 1", "null among the numbers"),
         ("to_number(max(quoted))", "max: 9", "in quotes"),
+        ('max_by(quoted, &@) == `"9"`', "", "in quotes"),
+        ("length(of_null[?typo || e > `1`])", "equals: 0", "compares a null"),
+        ("length(null[?typo || @ > `1`])", "equals: 0", "compares a null"),
         ("sum(none)", "max: 1", "is empty"),
         ("length(none[?e > `1`])", "max: 0", "is empty"),
     ],
@@ -277,3 +280,8 @@ def test_what_is_neither_file_nor_folder_does_not_count(tmp_path):
 
 def test_log_finds_what_stands_at_its_very_start(check):
     assert check("log: {absent: FAILED}", log=b"FAILED").status == "failed"
+
+
+def test_log_finds_no_match_where_there_is_none(check):
+    assert check("log: {matches: 'PASS.'}", log=b"FAILED").status == "failed"
+    assert check("log: {never_matches: 'FAIL.'}", log=b"PASSED").status == "passed"

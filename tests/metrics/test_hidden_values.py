@@ -40,6 +40,8 @@ def test_a_time_that_was_not_measured_fails_under_any_pick(take, pick, bad, keys
 @pytest.mark.parametrize(
     ("spec", "text", "said"),
     [
+        (AVG | {"optional": True, "unit": "ms"}, "avg -1", "is -1 ms"),
+        (AVG | {"max": 0}, "avg -1", "nothing was measured"),
         (AVG | {"pick": "sum", "max": 50}, "avg 9\navg -1", "is -1"),
         (AVG | {"pick": "mean", "max": 50}, "avg 9\navg 0", "is 0"),
         (AVG | {"pick": "mean", "min": 0}, "avg 1\navg -1", "is -1"),
@@ -179,3 +181,12 @@ def test_output_in_utf_16_is_read(tmp_path, spec):
 def test_a_key_that_does_not_act_as_it_seems_to_gets_a_warning(take, name, spec, said):
     warning = doubt(take(spec, TABLE + (NCNN if "runtime" in spec else "avg 3"), name)[0])
     assert (said in warning, bool(warning)) == (True, bool(said))
+
+
+@pytest.mark.parametrize(
+    ("keys", "status"), [({"min": 1}, "failed"), ({"min": 0, "max": 50}, "passed")]
+)
+def test_a_run_of_zero_is_held_to_the_min_alone(tmp_path, keys, status):
+    times = iter([9, 0, 9])
+    series = series_of(AVG | keys, repeat=3)
+    assert with_logs(tmp_path, series, lambda turn: f"avg {next(times)}")[0].status == status
