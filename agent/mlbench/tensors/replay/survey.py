@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeVar
 from mlbench.tensors.replay.dump import Sample
 from mlbench.tensors.replay.judge import Trial, Verdict
 from mlbench.tensors.replay.precision import BF16, FP16, FP32, PRECISIONS, Precision, stored_in
-from mlbench.tensors.replay.reference import CannotJudge, is_float
+from mlbench.tensors.replay.reference import CannotJudge, Node, is_float
 from mlbench.tensors.replay.regions import ModelGraph, Region
 from mlbench.tensors.tensor import BadTensor
 
@@ -68,16 +68,29 @@ def _by_errors(
 ) -> tuple[Precision, str]:
     """Asks the matrix products, which are the first thing that a runtime runs in low precision."""
     products = [region for region in regions if region.main.kind == "product"]
+    products = _apart(products)
     finest = []
-    for region in _spread(products if len(products) >= 3 else regions, WITNESSES):
+    for region in _spread(products if len(products) >= 3 else _apart(regions), WITNESSES):
         with suppress(CannotJudge, BadTensor):
             trial = Trial(graph.reference, region, sample)
             fitting = (one for one in (FP32, FP16, BF16) if not trial.verdict(one).failed)
             finest.append(next(fitting, None))
-    for precision, needing in ((BF16, finest.count(BF16)), (FP16, finest.count(FP16))):
-        if needing >= 3 or (needing == 2 and len(finest) < 4):  # one or two could be the faults
+    for precision in (BF16, FP16):
+        needing = finest.count(precision)
+        if needing >= 2 and needing > finest.count(FP32):  # a few could be the faults
             return precision, f"{needing} of {len(finest)} operators tried have errors of its size"
     return FP32, "nothing in the model or the dump shows a coarser one"
+
+
+def _apart(regions: Sequence[Region]) -> list[Region]:
+    """Regions that share a hidden operator would share its fault, and count as one witness."""
+    seen: set[Node] = set()
+    apart = []
+    for region in regions:
+        if seen.isdisjoint(region.computing):
+            seen.update(region.computing)
+            apart.append(region)
+    return apart
 
 
 class Habit(NamedTuple):
