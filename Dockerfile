@@ -12,6 +12,13 @@ FROM runtime AS build
 RUN python3 -m venv /opt/mlbench
 COPY requirements/agent.txt /src/
 RUN /opt/mlbench/bin/pip install --no-cache-dir --require-hashes --no-deps -r /src/agent.txt
+# The optional extras, parted by spaces.
+ARG EXTRAS=replay
+COPY requirements/extras /src/extras
+RUN for extra in ${EXTRAS}; do \
+      /opt/mlbench/bin/pip install --no-cache-dir --require-hashes --no-deps \
+        -r "/src/extras/$extra.txt" || exit; \
+    done
 COPY agent/mlbench /src/mlbench
 RUN packages=$(echo /opt/mlbench/lib/*/site-packages) \
  && cp -r /src/mlbench "$packages" \

@@ -1,6 +1,7 @@
 """Installs the agent into the runner's tool cache, once, and gives the path of its Python.
 
-It runs before anything is installed, so it uses only the standard library.
+It runs before anything is installed, so it uses only the standard library. The installation keeps
+a copy of it, which the agent calls with the names of the optional extras that a manifest needs.
 """
 
 import fcntl
@@ -18,6 +19,7 @@ from pathlib import Path
 
 PROJECT = Path(__file__).resolve().parent.parent
 REQUIREMENTS = PROJECT / "requirements/agent.txt"
+EXTRAS = PROJECT / "requirements/extras"
 AGENT = PROJECT / "agent/mlbench"
 READY = "ready"  # written last, and touched at each use
 UNUSED_SECONDS = 30 * 24 * 3600
@@ -27,10 +29,13 @@ class InstallError(Exception):
     pass
 
 
-def main() -> int:
+def main(extras: list[str]) -> int:
     tools = os.environ.get("RUNNER_TOOL_CACHE") or os.environ.get("RUNNER_TEMP") or "."
     cache = Path(tools).absolute() / "mlbench"
     try:
+        if extras:
+            add_extras(PROJECT, extras)
+            return 0
         python = install(cache)
     except (InstallError, OSError) as error:
         remedy = f" Check the disk and the rights to {cache}." if isinstance(error, OSError) else ""
@@ -62,7 +67,7 @@ def fingerprint() -> str:
     system = (platform.machine(), platform.libc_ver())
     interpreter = (os.path.realpath(sys.executable), sys.version, system)
     digest = hashlib.sha256(repr(interpreter).encode())
-    for path in [REQUIREMENTS, *sorted(AGENT.rglob("*"))]:
+    for path in [REQUIREMENTS, *sorted(EXTRAS.glob("*")), *sorted(AGENT.rglob("*"))]:
         if path.is_file() and "__pycache__" not in path.parts:
             digest.update(f"{path.relative_to(PROJECT)}\0".encode() + path.read_bytes())
     return digest.hexdigest()[:16]
@@ -89,24 +94,44 @@ def build(home: Path, python: Path) -> None:
     # Debian and Ubuntu keep ensurepip in a package of its own, but `--without-pip` needs none.
     if not succeeds(sys.executable, "-m", "venv", "--without-pip", home):
         raise InstallError(f"{sys.executable} cannot make a virtual environment.")
+    packages = next(home.glob("lib/*/site-packages"))
+    pip_install(python, REQUIREMENTS, packages)
+    # Copies, because the action's own folder is gone after each job, and its bytecode with it.
+    shutil.copytree(AGENT, packages / "mlbench", ignore=shutil.ignore_patterns("__pycache__"))
+    for folder in ("action", "requirements"):
+        shutil.copytree(PROJECT / folder, home / folder)
+    (home / READY).touch()
+
+
+def add_extras(home: Path, extras: list[str]) -> None:
+    """Each gets a folder, which jobs that are running see only once its `.pth` file names it."""
+    packages = next(home.glob("lib/*/site-packages"))
+    with locked(home / "lock"):
+        for extra in extras:
+            folder, entry = home / "extras" / extra, packages / f"mlbench-{extra}.pth"
+            if not entry.exists():
+                print(f"Installing the extra {extra} into {folder}.", flush=True)
+                shutil.rmtree(folder, ignore_errors=True)
+                pip_install(home / "bin/python", EXTRAS / f"{extra}.txt", folder)
+                (folder / "entry").write_text(f"{os.path.relpath(folder, packages)}\n")
+                (folder / "entry").replace(entry)
+
+
+def pip_install(python: Path, requirements: Path, target: Path) -> None:
     pip_python = sys.executable if importlib.util.find_spec("pip") else python
     if pip_python == python and not succeeds(python, "-m", "ensurepip"):
         raise InstallError(
             f"{sys.executable} has neither pip nor ensurepip. Install either on the runner "
             '(apt install python3-venv), or name another Python in the input "python".'
         )
-    packages = next(home.glob("lib/*/site-packages"))
     options = ["--quiet", "--disable-pip-version-check", "--no-input", "--no-user", "--no-compile"]
     # Not --only-binary: adbutils has no wheel for ARM, so there pip builds it from hashed source.
-    wanted = ["--require-hashes", "--no-deps", "-r", str(REQUIREMENTS)]
-    if not succeeds(pip_python, "-m", "pip", "install", *options, *wanted, "--target", packages):
+    wanted = ["--require-hashes", "--no-deps", "-r", str(requirements)]
+    if not succeeds(pip_python, "-m", "pip", "install", *options, *wanted, "--target", target):
         raise InstallError(
             "pip failed; its message is above. On a runner that reaches no package index, set "
             "PIP_INDEX_URL to a mirror, or PIP_NO_INDEX=1 and PIP_FIND_LINKS to a folder of wheels."
         )
-    # A copy, because the action's own folder is gone after each job, and its bytecode with it.
-    shutil.copytree(AGENT, packages / "mlbench", ignore=shutil.ignore_patterns("__pycache__"))
-    (home / READY).touch()
 
 
 def succeeds(python: str | Path, *arguments: str | Path) -> bool:
@@ -116,4 +141,4 @@ def succeeds(python: str | Path, *arguments: str | Path) -> bool:
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(main(sys.argv[1:]))

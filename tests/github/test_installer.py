@@ -6,6 +6,7 @@ import shutil
 import subprocess
 
 import pytest
+from mlbench.base.runtime import built_in_runtimes, column
 
 from tests.github.runner import obeyed, outputs_in
 from tests.github.tools import PLAIN_PYTHON, offline_pip
@@ -115,3 +116,41 @@ def test_a_tool_cache_that_cannot_be_written_is_named(installer):
     installer.cache.write_text("")
     log, code = installer.run()
     assert (code, str(installer.cache) in obeyed(log)[0].data) == (3, True)
+
+
+PROVIDE = """
+from importlib.util import find_spec
+from mlbench.base import extras
+extras.modules_of = lambda extra: ("jmespath",)
+before = bool(find_spec("jmespath"))
+extras.provide(["replay"])
+print(before, bool(find_spec("jmespath")))
+"""
+
+
+def test_an_extra_is_installed_once_when_a_run_needs_it(installer):
+    locked = (PROJECT / "requirements/agent.txt").read_text()
+    small = re.search(r"^jmespath==.*\n( +--hash.*\n)+", locked, re.M)[0]
+    write(installer.project / "requirements/extras/replay.txt", small)
+    shutil.copytree(PROJECT / "agent/mlbench/base", installer.source.parent / "base")
+    python = outputs_in(installer.run()[0].splitlines()[-1])["python"]
+    shutil.rmtree(installer.project)
+
+    def provide(**env):
+        command = [python, "-I", "-c", PROVIDE]
+        return subprocess.check_output(command, env=installer.env | env, text=True).splitlines()
+
+    *_, error, unchanged = provide(PIP_FIND_LINKS="/nowhere")
+    assert ("pip failed" in error, unchanged) == (True, "False False")
+    assert provide()[-1] == "False True"
+    assert provide(PIP_FIND_LINKS="/nowhere") == ["True True"]
+
+
+def test_every_extra_has_a_lock_file_that_repeats_no_package_of_the_agent():
+    def packages(path):
+        return set(re.findall(r"^([\w-]+)==", (PROJECT / path).read_text(), re.M))
+
+    for extra in column(built_in_runtimes(), "extras"):
+        added = packages(f"requirements/extras/{extra}.txt")
+        assert added
+        assert not added & packages("requirements/agent.txt")

@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -17,6 +17,7 @@ from mlbench.app.request import Request
 from mlbench.app.rerun import cases_as_before, earlier_run, plan_rerun
 from mlbench.base import limits
 from mlbench.base.errors import InputError
+from mlbench.base.extras import provide
 from mlbench.base.output_folder import BASELINE
 from mlbench.base.secrets import masked, masker
 from mlbench.lab.inventory import Lab
@@ -101,6 +102,7 @@ def _run(
     raise_any(_missing(request, plan, selection))
     stored = earlier.invocation.options if earlier and earlier.invocation else {}
     as_before = stored.get("baseline") == request.baseline
+    provide(_extras(selection))
     options = _options(
         request, plan, selection, baseline_for(request, plan.name, observer.github, as_before)
     )
@@ -142,6 +144,11 @@ def _selection(
 def _missing(request: Request, plan: Plan, selection: Selection) -> list[Mistake]:
     running = (case for case in selection.cases if case not in selection.left_out)
     return missing_inputs(running, plan.root, request.out.absolute(), not request.update_expected)
+
+
+def _extras(selection: Selection) -> Iterator[str]:
+    checks = (check for case in selection.cases for _, check in case.spec.each_check())
+    return (extra for check in checks for extra in check.extras())
 
 
 def _head(request: Request, plan: Plan, selection: Selection) -> RunResult:

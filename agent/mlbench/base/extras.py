@@ -1,5 +1,8 @@
 """Optional extras: packages that only some features need."""
 
+import os
+import sys
+from collections.abc import Iterable
 from importlib.util import find_spec
 from pathlib import PurePath
 
@@ -12,12 +15,28 @@ class MissingExtra(MlbenchError):
 
 
 def modules_of(extra: str) -> tuple[str, ...]:
-    modules: tuple[str, ...] = column(all_runtimes(), "extras")[extra]
+    modules: tuple[str, ...] = column(all_runtimes(), "extras").get(extra, ())
     return modules
 
 
 def is_installed(extra: str) -> bool:
     return all(map(find_spec, modules_of(extra)))
+
+
+def provide(extras: Iterable[str]) -> None:
+    """Installs what is missing, if the action made this installation. Others are left alone."""
+    installer = os.path.join(sys.prefix, "action", "install.py")
+    if not os.path.exists(installer):
+        return
+    if missing := [extra for extra in sorted(set(extras)) if not is_installed(extra)]:
+        import site
+        import subprocess
+        import sysconfig
+
+        # If it fails it says why, and then the checks that need the extra are errors.
+        command = [os.path.realpath(sys.executable), "-I", installer, *missing]
+        subprocess.run(command, stdin=subprocess.DEVNULL, check=False)
+        site.addsitedir(sysconfig.get_path("purelib"))
 
 
 def require(extra: str, purpose: str) -> None:

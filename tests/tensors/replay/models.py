@@ -35,7 +35,7 @@ class Net:
         model = parser.parse_model(f"{head} net () => () {{ {self.body} }}")
         for name, values in self.inputs.items():
             element = helper.np_dtype_to_tensor_dtype(values.dtype)
-            shape = ["batch", *values.shape[1:]] if values.ndim else []
+            shape = [f"batch_of_{name}", *values.shape[1:]] if values.ndim else []
             model.graph.input.append(helper.make_tensor_value_info(name, element, shape))
         for name, values in self.weights.items():
             values = np.float32(values) if isinstance(values, float) else values

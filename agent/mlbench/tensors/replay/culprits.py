@@ -15,20 +15,24 @@ from mlbench.tensors.result import TensorResult
 from mlbench.tensors.verdict.api import compare
 
 
-def tolerance(trial: Trial, verdict: Verdict) -> tuple[float, float]:
-    """The `atol` and `rtol` that come closest to what the precision explains for each element."""
+def tolerance(trial: Trial, verdict: Verdict, share: float = 1) -> tuple[float, float]:
+    """The `atol` and `rtol` that allow this share of the elements what the precision explains."""
     if not verdict.residual or trial.last.kind == "select":
         return 0, 8 * verdict.precision.unit * is_float(trial.expected)
     deviation = np.sqrt(verdict.residual.noise.variance)
     if not is_float(trial.expected):
         return float(np.floor(4 * deviation.max())), 0
     rtol = 4 * verdict.precision.unit
-    rest = ELEMENT / 2 * deviation - rtol * np.abs(verdict.residual.expected)
-    return max(float(np.quantile(rest, 0.99)), 0), rtol
+    allowed, error = ELEMENT / 2 * deviation, np.abs(verdict.residual.error)
+    relative = rtol * np.abs(verdict.residual.expected)
+    atol = float(np.quantile(allowed - relative, share))
+    if (plain := (error - relative)[error > 2 * allowed]).size:  # a few noisy rows must not hide it
+        atol = min(atol, float(plain.max()) / 2)
+    return max(atol, 0), rtol
 
 
 def diagnose(trial: Trial, verdict: Verdict) -> TensorResult:
-    name, (atol, rtol) = trial.region.tensor, tolerance(trial, verdict)
+    name, (atol, rtol) = trial.region.tensor, tolerance(trial, verdict, 0.99)
     bounds = {"atol": atol, "rtol": rtol} if is_float(trial.expected) else {"int_tolerance": 0}
     sides = {name: trial.expected}, {name: trial.actual}
     found = compare(*sides, **bounds).tensors[0]

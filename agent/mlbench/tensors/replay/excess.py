@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from mlbench.tensors.replay.noise import Noise, typical
+from mlbench.tensors.replay.noise.variance import Noise, typical
 from mlbench.tensors.tensor import Array
 
 # In standard deviations. A value that went through three roundings is off by at most 3, and a

@@ -2,15 +2,16 @@
 
 import numpy as np
 
-from mlbench.tensors.replay.noise import Noise, Step, total
+from mlbench.tensors.replay.noise.variance import Noise, Step, total
 from mlbench.tensors.replay.precision import RMS_PER_UNIT, Precision, capped
 from mlbench.tensors.replay.reference import Terms
 from mlbench.tensors.tensor import Array
 
-WINOGRAD_GAIN = 20.6
+WINOGRAD_GAIN = 31
 """How much F(6×6, 3×3), the noisiest form in use, magnifies one rounding of its inner terms.
 
-It is the mean over a tile's rows k of Σᵢ A[k,i]²·|G[i]|²·|B[i]|², divided by 3.
+Along one axis the variance at place k of a tile grows by Σᵢ A[k,i]²·|G[i]|²·|B[i]|² / 3: by 46 at
+the ends and by 21 on average. This is the gain along a tile's edge, √(46 · 21).
 """
 _TILE_REACH = 5
 

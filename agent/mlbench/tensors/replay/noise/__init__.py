@@ -1,0 +1,1 @@
+"""How much error rounding explains, for each element of each tensor."""
