@@ -77,13 +77,16 @@ class Cache:
                 stamped.append((f"{folder}/{package.item.to}", digest))
             else:
                 steps.append(package.unpacking(self._blob(digest), use_up=False))
+        if used:  # last, so that the check covers the copying too
+            steps.append(f"cd {quote(self._folder)}; _stamp {' '.join(used)}")
         reply = self._session.ask("\n".join(steps))
-        if used and not self._all_sound(used):  # afterwards, so that it covers the copying too
+        printed = reply.stdout.decode(errors="replace")
+        if not self._all_sound(used, dict(_STAMP.findall(printed))):
             raise self._session.fault("keep a cached file", b"it is damaged or gone")
         if reply.code:
             raise self._session.fault("unpack the pushed files", reply.stderr)
         self._evict(0, in_use=())
-        stamps = reply.stdout.decode(errors="replace").splitlines()
+        stamps = printed.splitlines()
         copies = [Copy(*copy, stamp) for copy, stamp in zip(stamped, stamps, strict=False)]
         return Transfer(sent, cached), copies
 
@@ -97,14 +100,14 @@ class Cache:
         digest = package.digest(self._session.cancel)
         return digest if self.holds(package, digest) else None
 
-    def _all_sound(self, hits: dict[str, Package]) -> bool:
+    def _all_sound(self, hits: dict[str, Package], now: dict[str, str]) -> bool:
         """Marks them as used, and drops those with wrong bytes, as after a power cut.
 
         Each is hashed at its first use on a connection, and again if it was written since.
         """
-        now = dict(_STAMP.findall(self._output(f"cd cache; _stamp {' '.join(hits)}")))
         doubtful = [name for name in hits if now.get(name, "") != self._stamps.get(name)]
-        said = self._output(f"_hash_blobs {' '.join(doubtful)}") if doubtful else ""
+        hashing = f"set +e; _hash_blobs {' '.join(doubtful)}"  # one may be gone or unreadable
+        said = self._session.ask(hashing).stdout.decode(errors="replace") if doubtful else ""
         self._stamps |= _STAMP.findall(said)
         sums = {name: value for value, name in re.findall(r"(?m)^(\w+) +(\w+)$", said)}
         self._drop([n for n in doubtful if not self._matches(sums.get(n, ""), n, hits[n])])
@@ -119,10 +122,6 @@ class Cache:
         for block in package.blocks(self._session.cancel):
             md5.update(block)
         return found == md5.hexdigest()
-
-    def _output(self, script: str) -> str:
-        """Of a script that goes on past a blob that is gone or unreadable."""
-        return self._session.ask(f"set +e; {script}").stdout.decode(errors="replace")
 
     def _send(self, package: Package, in_use: list[str], *, store: bool) -> tuple[str, str | None]:
         """Gives its path on the device, and its digest if the cache has room for it."""
