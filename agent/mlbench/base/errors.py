@@ -4,7 +4,7 @@ import errno
 from collections.abc import Iterable
 
 # The runner's limits, its memory and its disks.
-_RUNNER_FAULTS = {
+RUNNER_FAULTS = {
     *(errno.EMFILE, errno.ENFILE, errno.EFBIG, errno.ENOMEM, errno.EAGAIN, errno.ENOLCK),
     *(errno.ENOSPC, errno.EDQUOT, errno.EROFS, errno.EIO, errno.ESTALE, errno.ETIMEDOUT),
     *(errno.ENOTCONN, errno.EBADMSG, getattr(errno, "EUCLEAN", errno.EIO)),
@@ -40,7 +40,7 @@ class Cancelled(MlbenchError):
 
 def reraise_runner_fault(error: BaseException) -> None:
     """Call this before calling a file bad: the system may have failed, whatever the file holds."""
-    if isinstance(error, OSError) and error.errno in _RUNNER_FAULTS:
+    if isinstance(error, OSError) and error.errno in RUNNER_FAULTS:
         raise error
 
 

@@ -1,7 +1,6 @@
 """The `mlbench` command. A subcommand's module is imported only when it runs."""
 
 import atexit
-import errno
 import gc
 import os
 import sys
@@ -11,7 +10,7 @@ from typing import Any, cast
 import click
 
 from mlbench import __version__
-from mlbench.base.errors import Cancelled, MlbenchError, did_you_mean
+from mlbench.base.errors import RUNNER_FAULTS, Cancelled, MlbenchError, did_you_mean
 from mlbench.base.runtime import built_in_runtimes, column, plug_in_runtimes, resolve
 
 _OF_RUNTIMES = column(built_in_runtimes(), "commands")
@@ -90,7 +89,7 @@ def main() -> None:
     except OSError as error:
         subject = f"{os.fsdecode(error.filename)}: " if error.filename else ""
         message = f"{subject}{error.strerror or error}. Check the path, its rights and the disk."
-        _leave(message, 3 if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EIO) else 2)
+        _leave(message, 3 if error.errno in RUNNER_FAULTS else 2)
     except Exception:  # Python too would exit with 1
         import traceback
 
