@@ -11,6 +11,7 @@ from itertools import chain
 from typing import TYPE_CHECKING
 
 from mlbench.base import limits
+from mlbench.base.errors import reraise_runner_fault
 from mlbench.base.text import format_size, one_line
 from mlbench.tensors.formats import npy
 from mlbench.tensors.storage import Storage, gathered
@@ -70,6 +71,7 @@ def _members(file: Opened) -> list["ZipInfo"]:
         with _Bounded(file.descriptor, closefd=False) as stream, ZipFile(stream) as archive:
             return [member for member in archive.infolist() if not member.filename.endswith("/")]
     except (BadZipFile, ValueError, NotImplementedError, OverflowError, OSError) as error:
+        reraise_runner_fault(error)
         raise BadTensor(
             file.path, f"the archive is cut short or damaged ({error}).", _REWRITE
         ) from None
