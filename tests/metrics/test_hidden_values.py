@@ -41,6 +41,7 @@ def test_a_time_that_was_not_measured_fails_under_any_pick(take, pick, bad, keys
     ("spec", "text", "said"),
     [
         (AVG | {"optional": True, "unit": "ms"}, "avg -1", "is -1 ms"),
+        ({"runtime": "auto"}, TABLE.replace("370.11", "0.00"), "nothing was measured"),
         (AVG | {"max": 0}, "avg -1", "nothing was measured"),
         (AVG | {"pick": "sum", "max": 50}, "avg 9\navg -1", "is -1"),
         (AVG | {"pick": "mean", "max": 50}, "avg 9\navg 0", "is 0"),
