@@ -76,10 +76,11 @@ def test_truth_values_are_read(tmp_path):
         ("x.csv", "name,ms\nconv,1.5\n", 'line 2: "conv" is not a number'),
         ("x.json", '{"y": [1, 2', "not valid JSON"),
         ("x.json", '{"shape": [3], "data": [1, 2]}', "do not fit"),
+        ("x.json", '{"shape": [2], "data": [1.5, "n/a"]}', "not all values"),
         ("x.json", '{"a":' * 10**5, "nested too deep"),
         ("x.json", '{"a": 1, "b": 2, "c": 3, "d": 4}', "more tensors than the limit"),
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_what_cannot_be_read_whole_is_refused(tmp_path, monkeypatch, name, text, words):
     monkeypatch.setattr(limits, "TENSORS_IN_JSON", 3)

@@ -67,6 +67,8 @@ def _entries(value: Any, name: str) -> Iterator[_Entry]:
         if shape is not None and (array := _numbers(values)) is not None:
             yield _Entry(str(value.get("name", name or "values")), array, shape)
             return
+        if shape is not None and isinstance(values, list) and float in map(type, values):
+            raise InputError(f'not all values of "{value.get("name", name)}" are numbers.')
         children = list(value.items())
     elif (array := _numbers(value)) is not None:
         yield _Entry(name, array)
