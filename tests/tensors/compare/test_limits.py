@@ -37,7 +37,12 @@ def sides(dtype, at, expected, actual):
         ("f4", 0.25, 0, "max_err", 0.25, {"atol": 9}),
         ("f4", 2, -2, "atol", 4, {}),
         ("f4", 4, 2, "rtol", 0.25, {"atol": 1}),
-        ("f8", 4, 5, "rtol", 0.25, {}),
+        ("f8", -4, -5, "rtol", 0.25, {}),
+        ("f8", -3, -4, "max_err", 0.25, {}),
+        *(
+            ("f4", 3 * unit, 5 * unit, "min_snr_db", 10 * np.log10(9 * SIZE / 4), {})
+            for unit in (2.0**-90, 2.0**90)
+        ),
         ("f4", 1, 1 + 2**-21, "max_ulp", 4, {"max_err": 1}),
         ("f2", 2**-23, -(2**-23), "max_ulp", 4, {}),
         ("i1", -128, 127, "int_tolerance", 255, {}),
@@ -99,3 +104,20 @@ def test_other_shapes_and_kinds_fail():
     assert outcome(np.ones(2), np.ones((1, 2))).status == "failed"
     assert outcome(np.zeros((1, 2)), np.zeros(1, "c8")).status == "failed"
     assert outcome(np.float16([65504]), np.float32([1e9]), max_ulp=9).status == "failed"
+
+
+@pytest.mark.parametrize("unit", [1, 2.0**-90, 2.0**70])
+def test_a_faint_unrelated_output_fails_cosine(unit):
+    expected, actual = np.random.default_rng(0).standard_normal((2, SIZE), "f4") * np.float32(unit)
+    (found,) = outcome(expected, actual / 2**20, min_cosine=0.5).tensors
+    a, b = np.float64([expected, actual])
+    assert found.figures["cosine"] == pytest.approx(a @ b / np.sqrt((a @ a) * (b @ b)))
+
+
+def test_only_the_criterion_that_was_missed_is_marked_as_failed():
+    pair = sides("f4", 0, 3, 4)
+    for share, marks in ((0, [("atol", False), ("max_err", True)]), (0.5, [])):
+        (found,) = outcome(*pair, max_err=0.5, atol=0.5, max_mismatch=share).tensors
+        assert [(one.option, one.passed) for one in found.criteria] == (
+            marks or [("max_err", True), ("atol", True)]
+        )
