@@ -121,3 +121,27 @@ def test_only_the_criterion_that_was_missed_is_marked_as_failed():
         assert [(one.option, one.passed) for one in found.criteria] == (
             marks or [("max_err", True), ("atol", True)]
         )
+
+
+def test_the_peak_of_small_values_is_their_own():
+    assert outcome(*sides("f8", 0, 0.01, 0.02), min_psnr_db=28).status == "failed"
+
+
+@pytest.mark.parametrize(("value", "slight"), [(0, 9e-6), (1, 9e-6), (100, 9e-4)])
+def test_slight_differences_do_not_dilute_mean_bias(value, slight):
+    expected = np.float64([4, 4, value, value])
+    (found,) = outcome(
+        expected, expected + np.r_[1, 1, slight, slight], max_mean_bias_percent=24
+    ).tensors
+    assert (found.status, found.figures["mean_bias_percent"]) == ("failed", 25)
+
+
+def test_values_at_the_limit_are_counted_exactly_beside_a_far_one():
+    expected, actual = sides("f4", np.s_[:3], 3, [9, 4, 4])
+    for limit, count in ((0.25, 1), (0.25 - 1e-12, 3)):
+        assert outcome(expected, actual, max_err=limit).tensors[0].bad_elements == count
+
+
+def test_masks_and_large_integers_differ_where_elements_are_judged():
+    assert outcome(*sides("f4", 0, -3.4e38, -np.inf), max_err=0.5).status == "failed"
+    assert outcome(*sides("i8", 0, 2**60, 2**60 + 1)).status == "failed"
