@@ -1,16 +1,12 @@
 """Turns a manifest into its cases, and notes every mistake on the way."""
 
 import re
-from collections.abc import Hashable, Iterator, Mapping, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from pydantic import ValidationError
-
-from mlbench.base import limits
 from mlbench.base.errors import did_you_mean
 from mlbench.base.scalar import is_null
 from mlbench.base.secrets import masker
@@ -18,21 +14,17 @@ from mlbench.base.text import one_line
 from mlbench.manifest.document import Document, MistakeLog, trail, without_anchor_keys
 from mlbench.manifest.expressions import AlreadyReported, Lookup, Unresolved
 from mlbench.manifest.include import with_includes
-from mlbench.manifest.mistakes import raise_any
-from mlbench.manifest.model import Manifest, Stage
+from mlbench.manifest.model import Manifest
 from mlbench.manifest.recipe import RecipeContext
 from mlbench.manifest.scope import Scope
 from mlbench.manifest.validation import validated
 from mlbench.plan.case import Case, Plan, Source
-from mlbench.plan.folders import CaseNames
-from mlbench.plan.matrix import Cell, expand, frozen, label
+from mlbench.plan.drafts import CaseMaker, Draft, Indexes, filled_in
+from mlbench.plan.matrix import expand, label
 from mlbench.plan.needs import CaseIndex, Needs, in_order, needed_names
 from mlbench.plan.secrets import Secrets
 from mlbench.plan.settings import read_settings
 from mlbench.plan.steps import overlaid, recipe_steps, texts_in
-
-Indexes = Mapping[str, CaseIndex | None]
-_FILLED_APART = ("env", "matrix", "needs", "run", "vars")
 
 
 def make_plan(
@@ -66,12 +58,13 @@ def _plan(
     scope, env = scope.with_vars(data.get("vars")).with_env(data.get("env"))
     secrets.look_at(env)
     secrets.look_at_vars(scope.values["vars"])
-    planner = _Planner(mistakes, root, out, scope, env if isinstance(env, dict) else {}, secrets)
+    maker = CaseMaker(mistakes, env if isinstance(env, dict) else {}, secrets)
+    planner = _Planner(mistakes, root, out, scope, maker)
     for name in in_order(data["stages"], mistakes):
         written, key, _ = trail(data["stages"], [name])
         planner.add_stage(Source(document, key, _without_nulls(written)))
     title = scope.fill(data["name"]) if manifest and manifest.name else "mlbench"
-    return Plan(label(title), root, tuple(planner.cases.values()), tuple(mistakes))
+    return Plan(label(title), root, tuple(maker.cases.values()), tuple(mistakes))
 
 
 def _without_nulls(stage: Any) -> Any:
@@ -87,40 +80,16 @@ class _Unknown(Lookup):
         raise AlreadyReported
 
 
-@dataclass(frozen=True)
-class _Draft:
-    """One cell of a stage or of a step, before its keys are filled in."""
-
-    stage: str
-    source: Source
-    scope: Scope
-    indexes: Indexes
-    needed: tuple[CaseIndex, ...]
-    labels: Mapping[str, str]
-    cell: Mapping[str, Hashable]
-    reads: tuple[str, ...] = ()
-    globs: tuple[str, ...] = ()
-
-
 class _Planner:
     def __init__(
-        self,
-        mistakes: MistakeLog,
-        root: Path,
-        out: Path,
-        scope: Scope,
-        env: dict[str, Any],
-        secrets: Secrets,
+        self, mistakes: MistakeLog, root: Path, out: Path, scope: Scope, maker: CaseMaker
     ) -> None:
         self.mistakes = mistakes
         self.root = root
         self.out = out
         self.scope = scope
-        self.env = env
-        self.secrets = secrets
-        self.cases: dict[str, Case] = {}
+        self.maker = maker
         self.indexes: dict[str, dict[str, CaseIndex]] = {}  # a stage, and each of its steps
-        self.names = CaseNames()
 
     @cached_property
     def _declared(self) -> Scope:
@@ -135,7 +104,7 @@ class _Planner:
         name, written, before = str(source.key), source.written, len(self.mistakes)
         if not self._has_shape(name, source):
             return
-        draft = _Draft(name, source, self.scope, *self._needs_of(source), {}, {})
+        draft = Draft(name, source, self.scope, *self._needs_of(source), {}, {})
         matrix_scope = self.scope.plus()
         matrix = matrix_scope.fill(written.get("matrix"))
         self.mistakes += matrix_scope.unset[len(self.scope.unset) :]
@@ -150,7 +119,7 @@ class _Planner:
         cases: list[Case] = []
         for cell in cells:
             known = len(self.mistakes)
-            cases += make(self._in_cell(draft, cell))
+            cases += make(draft.in_cell(cell))
             if cell.unmatched and known == before < len(self.mistakes):
                 self.mistakes.add(*cell.unmatched, source.key)  # the likely cause of the others
         if len(self.mistakes) == before:
@@ -182,22 +151,7 @@ class _Planner:
             indexes |= {name: family.get(name)} if "/" in name or not family else family
         return indexes, tuple(index for name in names if (index := indexes[name]))
 
-    def _in_cell(self, draft: _Draft, cell: Cell) -> _Draft:
-        """A step's key that the stage also has is kept apart from it."""
-        keys = {key: f"step.{key}" if key in draft.cell else str(key) for key in cell.values}
-        return replace(
-            draft,
-            scope=draft.scope.plus(matrix=draft.scope.values["matrix"] | cell.values),
-            labels={
-                **draft.labels,
-                **{keys[key]: label(cell.values[key]) for key in cell.named_by},
-            },
-            cell={**draft.cell, **{keys[key]: frozen(item) for key, item in cell.values.items()}},
-            reads=(*draft.reads, *cell.reads),
-            globs=(*draft.globs, *cell.globs),
-        )
-
-    def _case(self, draft: _Draft) -> list[Case]:
+    def _case(self, draft: Draft) -> list[Case]:
         needs = Needs(draft.indexes, draft.cell, self.out)
         written = draft.source.written
         scope = draft.scope.plus(needs=needs).with_vars(written.get("vars"))
@@ -206,24 +160,26 @@ class _Planner:
         if isinstance(paired, dict):
             sides = (paired.get(side, Unresolved()) for side in ("candidate", "base"))
             variants = [scope.plus(variant=side) for side in sides]
-        return self._finish(draft, needs, [_filled(written, variant) for variant in variants])
+        return self.maker.finish(
+            draft, needs, [filled_in(written, variant) for variant in variants]
+        )
 
-    def _recipe_cases(self, draft: _Draft) -> Iterator[Case]:
+    def _recipe_cases(self, draft: Draft) -> Iterator[Case]:
         outer_needs = Needs(draft.indexes, draft.cell, self.out)
         written = draft.source.written
         scope = draft.scope.plus(needs=outer_needs).with_vars(written.get("vars"))
-        scope, outer = _filled(written, scope)
-        spec = self._validated(draft, outer)
+        scope, outer = filled_in(written, scope)
+        spec = self.maker.stage_of(draft, outer)
         device = spec.device if spec and "device" in spec.model_fields_set else None
         steps = recipe_steps(outer, draft.source, RecipeContext(self.root, device), self.mistakes)
         if steps is None:
             if len(scope.unset) > len(self.scope.unset):
-                yield from self._finish(draft, outer_needs, [(scope, outer)])
+                yield from self.maker.finish(draft, outer_needs, [(scope, outer)])
             return
         siblings: dict[str, CaseIndex] = {}
         for position, (name, step) in enumerate(steps.items(), start=1):
             last = position == len(steps)
-            step_draft = _Draft(
+            step_draft = Draft(
                 f"{draft.stage}/{name}" if len(steps) > 1 else draft.stage,
                 Source(self.mistakes.document, written["uses"], overlaid(step, written, last)),
                 replace(scope, anchor=written["uses"]).plus(vars=step.get("vars", {})),
@@ -236,97 +192,11 @@ class _Planner:
             )
             cases = []
             for cell in expand(step.get("matrix"), self.root, self.mistakes, written["uses"]) or ():
-                inner = self._in_cell(step_draft, cell)
+                inner = step_draft.in_cell(cell)
                 needs = Needs(inner.indexes, inner.cell, self.out, dict(outer_needs.gathered))
-                step_scope, filled = _filled(step, inner.scope.plus(needs=needs))
-                cases += self._finish(inner, needs, [(step_scope, overlaid(filled, outer, last))])
+                step_scope, filled = filled_in(step, inner.scope.plus(needs=needs))
+                cases += self.maker.finish(
+                    inner, needs, [(step_scope, overlaid(filled, outer, last))]
+                )
             siblings[name] = CaseIndex(step_draft.stage, cases)
             yield from cases
-
-    def _validated(self, draft: _Draft, filled: dict[str, Any]) -> Stage | None:
-        source, written = draft.source, draft.source.written
-        if self.env and isinstance(filled["env"], dict):
-            filled = filled | {"env": self.env | filled["env"]}
-            written = written | {
-                "env": self.mistakes.document.data["env"] | (written.get("env") or {})
-            }
-        where = f'stage "{draft.stage}"'
-        spec = validated(Stage, filled, self.mistakes, where, written, source.key)
-        if spec and not spec.run and not spec.uses:
-            self.mistakes.add(f"{where} has nothing to do. Add `run` or `uses`.", source.key)
-        return spec
-
-    def _finish(
-        self, draft: _Draft, needs: Needs, variants: list[tuple[Scope, dict[str, Any]]]
-    ) -> list[Case]:
-        for scope, filled in variants:
-            self.secrets.look_at(filled["env"])
-            self.secrets.look_at_vars(scope.values["vars"])
-        specs = [self._validated(draft, filled) for _, filled in variants]
-        pairs = ",".join(f"{key}={value}" for key, value in draft.labels.items())
-        case_id = f"{draft.stage}[{pairs}]" if pairs else draft.stage
-        if case_id in self.cases:
-            self.mistakes.add(
-                f"two cases are both {case_id}. Remove the repeated value, or give each a `name`.",
-                *trail(draft.source.written, ["matrix"])[1:-1],
-                draft.source.key,
-            )
-        if len(specs) > 1 and (key := _unread_difference(*specs)):
-            self.mistakes.add(
-                "base and candidate differ, but would run the same command on the same files. "
-                f"Use ${{{{ variant.{key} }}}} in `run`, `push` or `env`.",
-                *trail(draft.source.written, ["paired"])[1:-1],
-                draft.source.key,
-            )
-        if len(self.cases) >= limits.CASES:
-            message = f"more cases than the limit of {limits.CASES:,}. Split the manifest."
-            self.mistakes.add(message, draft.source.key)
-            raise_any(self.mistakes)
-        shown_id, folder = self.names.new(case_id, [draft.stage, *draft.labels.values()])
-        self.cases[case_id] = case = Case(
-            id=shown_id,
-            stage=draft.stage,
-            matrix=draft.labels,
-            cell=draft.cell,
-            spec=specs[0] or _sound_part(variants[0][1]),
-            base=specs[1] if len(specs) > 1 else None,
-            needs=tuple(index.agreeing(draft.cell) for index in draft.needed),
-            gathered=needs.gathered,
-            folder=folder,
-            source=draft.source,
-            reads=draft.reads,
-            globs=draft.globs,
-            unset=tuple(mistake for scope, _ in variants for mistake in scope.unset),
-        )
-        return [case]
-
-
-def _unread_difference(candidate: Stage | None, base: Stage | None) -> str | None:
-    """A key that tells the variants apart, when nothing that runs depends on any."""
-    if not (candidate and base and (paired := candidate.paired)):
-        return None
-    if (candidate.run, candidate.push, candidate.env) != (base.run, base.push, base.env):
-        return None
-    keys = {**paired.candidate, **paired.base}
-    return next((key for key in keys if paired.base.get(key) != paired.candidate.get(key)), None)
-
-
-def _sound_part(filled: dict[str, Any]) -> Stage:
-    """A case with a mistake never runs, but it can be selected, and its files looked for."""
-    sound = {}
-    for key in filled.keys() & {"push", "skip", "tags"}:
-        with suppress(ValidationError):
-            sound[key] = getattr(Stage.model_validate({key: filled[key]}), key)
-    return Stage.model_construct(**sound)
-
-
-def _filled(written: dict[str, Any], scope: Scope) -> tuple[Scope, dict[str, Any]]:
-    scope, env = scope.with_env(written.get("env"))
-    filled = {
-        key: value if key in _FILLED_APART else scope.fill(value) for key, value in written.items()
-    }
-    filled.pop("matrix", None)
-    filled["env"] = env
-    if "run" in written:
-        filled["run"] = scope.fill_command(written["run"])
-    return scope, filled
