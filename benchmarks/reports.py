@@ -1,16 +1,19 @@
-"""Time and memory of writing all reports, beside junit-xml writing JUnit alone.
+"""Time and memory of writing all reports, beside junit-xml writing JUnit alone; and how long
+Chromium takes to open the page, beside an empty one.
 
 Run: python benchmarks/reports.py
 """
 
 import json
 import resource
+import shutil
 import subprocess
 import sys
 import tempfile
 import time
 from contextlib import redirect_stdout
 from pathlib import Path
+from typing import Any
 
 from mlbench.base.cause import Cause
 from mlbench.results.check import CheckResult, Place
@@ -87,6 +90,53 @@ def best(writer: str, size: int) -> dict[str, float]:
     return min(runs, key=lambda run: run["s"])
 
 
+def many_tensors(size: int) -> RunResult:
+    """A real comparison, in which the last half of the layers fail."""
+    import numpy as np
+    from mlbench import compare
+    from mlbench.reports.comparison import as_run
+
+    values = np.random.default_rng(0).normal(size=(size, 4, 4, 4)).astype("f4")
+    expected = {f"/encoder/layer.{n}/Add_output_0": each for n, each in enumerate(values)}
+    errors = [1e-6 if n < size // 2 else 0.1 for n in range(size)]
+    actual = {name: each + off for (name, each), off in zip(expected.items(), errors, strict=True)}
+    return as_run(compare(expected, actual), "dumps")
+
+
+def opening() -> None:
+    from mlbench.reports.html.page import html_page
+    from playwright.sync_api import sync_playwright
+
+    size = SIZES[-1]
+    runs = {
+        "no case": RunResult(name="empty", status="skipped"),
+        f"{size:,} cases": RunResult(
+            name="scale", status="failed", cases=list(map(one_case, range(size)))
+        ),
+        f"{size:,} tensors": many_tensors(size),
+    }
+    print("\n| page | size | open and drawn, CPU of the tab | wall time |\n|---|--:|--:|--:|")
+    with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        for name, result in runs.items():
+            path = Path(folder, "report.html")
+            path.write_text(html_page(result), encoding="utf-8")
+            cpu, wall = min(open_once(browser, path) for _ in range(REPEATS))
+            print(f"| {name} | {path.stat().st_size / 1e6:.1f} MB | {cpu:.2f} s | {wall:.2f} s |")
+
+
+def open_once(browser: Any, path: Path) -> tuple[float, float]:
+    with browser.new_page() as page:
+        session = page.context.new_cdp_session(page)
+        session.send("Performance.enable")
+        start = time.perf_counter()
+        page.goto(path.as_uri())
+        page.evaluate("new Promise(done => requestAnimationFrame(() => setTimeout(done)))")
+        wall = time.perf_counter() - start
+        metrics = session.send("Performance.getMetrics")["metrics"]
+        return next(each["value"] for each in metrics if each["name"] == "ProcessTime"), wall
+
+
 def main() -> None:
     print("| cases | all reports, CPU | junit-xml alone | ratio | peak memory | report.html |")
     print("|--:|--:|--:|--:|--:|--:|")
@@ -107,3 +157,4 @@ if __name__ == "__main__":
         print(json.dumps(measure(sys.argv[1], int(sys.argv[2]))))
     else:
         main()
+        opening()

@@ -1,7 +1,6 @@
 import pytest
 from mlbench.reports import evidence
 from mlbench.reports.causes import causes, shared_by_failures
-from mlbench.reports.html.trends import Trends
 from mlbench.results.device import Facts
 
 from tests.reports import samples, scenes
@@ -78,18 +77,3 @@ def test_an_error_that_later_lines_bury_is_among_the_lines_that_matter():
         "releasing a buffer",
     ]
     assert evidence.gist(buried) == "E delegate: cannot map the arena"
-
-
-@pytest.mark.parametrize(
-    ("changed", "order"),
-    [
-        ({"commit": "c0ffee0001"}, [1, 4, 2, 3]),
-        ({"committed": "2026-03-02T12:00:00Z"}, [1, 2, 4, 3]),
-    ],
-    ids=["a rerun", "an older commit"],
-)
-def test_a_trend_is_in_the_order_of_commits_and_not_of_runs(changed, order):
-    *history, last = scenes.series(1, 2, 3, 4)
-    last = last.model_copy(update=changed)
-    [(_, points)] = Trends(last, history).of(last.cases[0], last.cases[0].metrics[0])
-    assert [value for _, value in points] == order

@@ -8,7 +8,7 @@ from typing import Literal
 from mlbench.reports import evidence
 from mlbench.reports.findings import Finding, grouped, reason
 from mlbench.reports.traits import Population, Trait, common
-from mlbench.reports.wording import some_of
+from mlbench.reports.wording import safe_line, some_of
 from mlbench.results.run import CaseResult, RunResult
 
 Group = Literal["model", "lab", "base"]
@@ -80,7 +80,7 @@ def _pieces(text: str, case: CaseResult) -> list[tuple[str, bool]]:
     """Each piece of the text, and whether it is particular to this case."""
     own = {*case.matrix.values(), case.device}
     own |= {check.comparison.first_divergence_name for check in case.checks if check.comparison}
-    pieces = _PARTICULAR.split(text[:1000])
+    pieces = _PARTICULAR.split(safe_line(text))
     return [(piece, piece in own or bool(_VARIES.search(piece))) for piece in pieces]
 
 
@@ -113,7 +113,7 @@ def _headline(cases: list[CaseResult]) -> str:
     reasons = dict.fromkeys(map(reason, cases))
     if len(reasons) == 1:
         return reason(cases[0])
-    pieces = zip(*(_PARTICULAR.split(text[:1000]) for text in reasons), strict=True)
+    pieces = zip(*(_PARTICULAR.split(safe_line(text)) for text in reasons), strict=True)
     columns = [list(dict.fromkeys(column)) for column in pieces]
     if sum(len(column) > 1 for column in columns) == 1:
         return "".join(some_of(column, 2) for column in columns)

@@ -97,7 +97,8 @@ def flags_of(case: CaseResult) -> list[str]:
         lines.append(f"{note.removesuffix('.')}. It failed with: {found}" if found else note)
     if case.flaky:
         failures = (each for each in case.attempts if each.status == "failed")
-        first = next((": ".join([each.message, *each.last_lines[-1:]]) for each in failures), "")
+        words = next(([each.message, *each.last_lines[-1:]] for each in failures), [])
+        first = ": ".join(filter(None, words))
         lines.append(f"{FLAKY}, after: {first}" if first else FLAKY)
     return lines
 

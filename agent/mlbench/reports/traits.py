@@ -1,17 +1,21 @@
 """What some cases have in common that the other cases of their stages do not, such as int8."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from mlbench.results.run import CaseResult
 
 Trait = tuple[str, str]
 """A matrix key, or one of the three below, and its value."""
 STAGE, DEVICE, DEVICE_MODEL = " stage", " device", " model"  # no matrix key holds a space
+_OWN_TRAITS: dict[str, Callable[[CaseResult], str | None]] = {
+    STAGE: lambda case: case.stage,
+    DEVICE_MODEL: lambda case: case.facts.model if case.facts else None,
+    DEVICE: lambda case: case.device,
+}
 
 
 def traits_of(case: CaseResult) -> dict[str, str]:
-    model = case.facts.model if case.facts else ""
-    found = {STAGE: case.stage, **case.matrix, DEVICE_MODEL: model, DEVICE: case.device or ""}
+    found = {**case.matrix, **{key: read(case) for key, read in _OWN_TRAITS.items()}}
     return {key: value for key, value in found.items() if value}
 
 
@@ -30,17 +34,31 @@ class Population:
     """The cases of a run that were not skipped, by trait."""
 
     def __init__(self, cases: Sequence[CaseResult]) -> None:
-        self._having: dict[Trait, set[int]] = {}
-        self._values: dict[Trait, set[str]] = {}  # by stage and key
-        for number, case in enumerate(cases):
-            for key, value in traits_of(case).items() if case.status != "skipped" else ():
-                self._having.setdefault((key, value), set()).add(number)
-                self._values.setdefault((case.stage, key), set()).add(value)
+        self._cases = [case for case in cases if case.status != "skipped"]
+        self._indexes: dict[str, dict[str, set[int]]] = {}
+        self._stage_values: dict[Trait, set[str]] = {}
+
+    def _by_value(self, key: str) -> dict[str, set[int]]:
+        """Made when first asked for: most runs need few keys, or none."""
+        if key not in self._indexes:
+            index = self._indexes[key] = {}
+            read = _OWN_TRAITS.get(key) or (lambda case: case.matrix.get(key))
+            for number, value in enumerate(map(read, self._cases)):
+                if value:
+                    index.setdefault(value, set()).add(number)
+        return self._indexes[key]
 
     def count(self, traits: dict[str, str]) -> int:
         """How many cases have all of these."""
-        sets = sorted((self._having[trait] for trait in traits.items()), key=len)
+        sets = sorted((self._by_value(key)[value] for key, value in traits.items()), key=len)
         return len(set.intersection(*sets)) if sets else 0
+
+    def _values(self, stage: str, key: str) -> set[str]:
+        if (stage, key) not in self._stage_values:
+            own = self._by_value(STAGE).get(stage, set())
+            found = {v for v, cases in self._by_value(key).items() if not own.isdisjoint(cases)}
+            self._stage_values[stage, key] = found
+        return self._stage_values[stage, key]
 
     def describe(self, cases: Sequence[CaseResult]) -> str:
         """Such as `only int8, only on the Pixel 6, for every model`. Empty if nothing tells."""
@@ -49,7 +67,8 @@ class Population:
         stages, shared = {case.stage for case in cases}, common(cases)
 
         def values(key: str) -> set[str]:
-            return set().union(*(self._values.get((stage, key), ()) for stage in stages))
+            found = [self._values(stage, key) for stage in stages]
+            return set.union(*found) if found[1:] else found[0]
 
         telling = {key: value for key, value in shared.items() if len(values(key)) > 1}
         keys = (

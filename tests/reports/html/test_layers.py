@@ -43,7 +43,7 @@ def test_among_floats_and_integers_only_what_failed_is_red(show):
     top, bottom = box(plot, ".limit")
     assert top == bottom
     assert box(plot, ".zone")[1] < box(plot, ".marks.passed")[0]
-    expect(plot).to_contain_text("other test")
+    expect(plot).to_contain_text("other")
     histogram = page.locator(".histogram")
     histogram.focus()
     expect(histogram).to_have_attribute("aria-valuetext", "253 values: exact")

@@ -79,7 +79,7 @@ def _evidence(group: _Numbered) -> Iterator[Part]:
         if log := findings.log_excerpt(case):
             yield f"log/{number}", log
         for key, layers in tensors.layers_of(case):
-            yield f"tensors/{number}/{key}", tensors.listing(layers)
+            yield f"tensors/{number}/{key}", tensors.listing(layers, case.dir)
         yield from _tensor_details(number, case, of_culprits=True)
 
 

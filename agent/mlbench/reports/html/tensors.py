@@ -1,6 +1,7 @@
 """A comparison or a replay in the one form that the page's view of layers draws."""
 
 import math
+import posixpath
 from array import array
 from base64 import b64encode
 from collections.abc import Iterator
@@ -29,8 +30,8 @@ def layers_of(case: CaseResult) -> Iterator[tuple[str, Layers]]:
             yield f"{position}-end", check.replay.end_to_end_gate
 
 
-def listing(layers: Layers) -> dict[str, Any]:
-    """Of a huge one, the stretch around the first fault."""
+def listing(layers: Layers, folder: str) -> dict[str, Any]:
+    """Of a huge one, the stretch around the first fault. `folder` is the case's."""
     first = next(iter(culprits(layers)), None)
     total = len(layers.operators if isinstance(layers, Replay) else layers.tensors)
     start = max(0, min((first or 0) - _TENSORS // 2, total - _TENSORS))
@@ -38,7 +39,7 @@ def listing(layers: Layers) -> dict[str, Any]:
     if isinstance(layers, Replay):
         named = {culprit.tensor: culprit for culprit in layers.culprits}
         operators = layers.operators[start : start + _TENSORS]
-        rows = [_operator(named.get(each.tensor, each)) for each in operators]
+        rows = [_operator(named.get(each.tensor, each), folder) for each in operators]
         found["replay"] = layers.model_dump(include={"precision", "precision_reason", "end_to_end"})
     else:
         rows = [_tensor(each) for each in layers.tensors[start : start + _TENSORS]]
@@ -112,12 +113,12 @@ def _short(value: float) -> float:
     return float(f"{value:.9g}")
 
 
-def _operator(operator: ReplayedOperator) -> dict[str, Any]:
+def _operator(operator: ReplayedOperator, folder: str) -> dict[str, Any]:
     found: dict[str, Any] = {}
     if isinstance(operator, Culprit):
         drawn = _tensor(operator.diagnosis) if operator.diagnosis else {}
         found = {field: drawn.get(field) for field in ("dtype", "shape", "pattern")}
-        found["reproducer"] = operator.reproducer
+        found["reproducer"] = operator.reproducer and posixpath.join(folder, operator.reproducer)
     if operator.ratio is not None:
         found["criteria"] = [["own_error", _short(operator.ratio), 1, operator.status != "failed"]]
     figures = {"own_error_rms": operator.error, "explained_rms": operator.explained}

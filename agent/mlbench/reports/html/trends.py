@@ -20,10 +20,13 @@ class Trends:
         self._runs, self._own = runs[first : first + _RUNS + 1], own - first
         # By planned id, metric and unit, then by device: the position of a run, and its value.
         self._lines: dict[tuple[str, str, str], dict[str, list[tuple[int, float]]]] = {}
+        # A runtime's result changes its name when the log gains another, but keeps its origin.
+        names = {_origin(c, m): m.name for c in result.cases for m in c.metrics if m.origin}
         for number, run in enumerate(self._runs if others else ()):
             for case in run.cases:
                 for metric in case.metrics:
-                    lines = self._lines.setdefault(_key(case, metric), {})
+                    name = names.get(_origin(case, metric), metric.name)
+                    lines = self._lines.setdefault((case.planned_id, name, metric.unit), {})
                     lines.setdefault(_device_model(case), []).append((number, metric.value))
 
     def runs(self) -> dict[str, Any]:
@@ -32,7 +35,7 @@ class Trends:
 
     def of(self, case: CaseResult, metric: MetricResult) -> list[tuple[str, Any]]:
         """A line for each model of device, the case's own first. Empty if no other run has it."""
-        lines = self._lines.get(_key(case, metric), {})
+        lines = self._lines.get((case.planned_id, metric.name, metric.unit), {})
         if all(number == self._own for line in lines.values() for number, _ in line):
             return []
         return sorted(lines.items(), key=lambda pair: pair[0] != _device_model(case))
@@ -47,8 +50,8 @@ def _in_commit_order(runs: list[RunResult]) -> list[RunResult]:
     return sorted(runs, key=lambda run: (times.get(run.commit, run.started), run.started))
 
 
-def _key(case: CaseResult, metric: MetricResult) -> tuple[str, str, str]:
-    return case.planned_id, metric.name, metric.unit
+def _origin(case: CaseResult, metric: MetricResult) -> tuple[str, str]:
+    return case.planned_id, repr(metric.origin)
 
 
 def _device_model(case: CaseResult) -> str:

@@ -97,7 +97,11 @@ function causeEntry(/** @type {Cause} */ cause) {
     const several = cause.members.length > 1;
     return refill(
       body,
-      h("div.row.small", several && h("span.muted", "From ", caseLink(first)), logs),
+      h(
+        "div.row.small",
+        several && opening.length > 0 && h("span.muted", "From ", caseLink(first)),
+        logs,
+      ),
       lines(opening),
       layerPreview(first),
       readings.length > 1 && readingList(readings, Infinity),

@@ -20,7 +20,7 @@ import { criterionNamed, criterionValue, deciding, margin } from "./criteria.js"
 import { readListing } from "./listing.js";
 
 export const LAYERS = { left: 72, top: 46, bottom: 166, noValue: 26, firstRow: 186, row: 18 };
-const LAYER_ROWS = { exact: "exact", other: "other test", unjudged: "not judged" };
+const LAYER_ROWS = { exact: "exact", other: "other", unjudged: "not judged" };
 
 /** Where a tensor belongs: on the axis, or in a row of its own. */
 function placeOf(/** @type {Tensor} */ tensor, option) {
@@ -81,7 +81,8 @@ function limitMarks(spots, y, width, halfStep) {
 function faultMark({ tensor, x }, width, bottom) {
   const leftward = x > width * 0.55;
   const room = Math.floor((leftward ? x : width - x) / 7.2) - 2;
-  const text = clipped(`${tensor.word}: ${tensor.name}`, room);
+  const whole = `${tensor.word}: ${tensor.name}`;
+  const text = whole.length <= room ? whole : clipped(tensor.name, room);
   return [
     svg("path.stroke.thin.failed", { d: `M${x} 2V${bottom}` }),
     label(x + (leftward ? -8 : 8), 11, text, leftward ? "end" : "start", "toned failed halo"),
@@ -174,7 +175,11 @@ export function layerPlot(
   const element = h(
     "figure",
     caption,
-    meaning && h("p.definition", `${title}: ${meaning}`),
+    h(
+      "p.definition",
+      meaning && `${title}: ${meaning}`,
+      rows.includes("other") && ' Those in the row "other" were judged by another criterion.',
+    ),
     drawn.element,
   );
   return { ...drawn, element, tensors: all.map(({ tensor }) => tensor) };
