@@ -77,3 +77,13 @@ def test_an_error_that_later_lines_bury_is_among_the_lines_that_matter():
         "releasing a buffer",
     ]
     assert evidence.gist(buried) == "E delegate: cannot map the arena"
+
+
+def test_different_exit_codes_are_different_causes():
+    exited = (case(f"infer[n={n}]", "failed", f"it exited with code {n}.") for n in (2, 3, 4))
+    assert len(causes(run(*exited))) == 3
+
+
+def test_a_lab_fault_with_other_readings_is_one_cause():
+    hot = (case(f"infer[n={n}]", "error", f"it would not cool below {n}.") for n in (51.5, 52))
+    assert [cause.message for cause in causes(run(*hot))] == ["it would not cool below 51.5, 52."]

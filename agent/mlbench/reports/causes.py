@@ -20,7 +20,7 @@ GROUP_TITLES: dict[Group, str] = {
 SINCE_WORDS = {"new": "new", "base": "already red on the base"}
 _WORD = re.compile(r"\w+")
 # What varies between reports of one fault: an aside, or a word with a digit or a slash in it.
-_PARTICULAR = re.compile(r"(\([^()]{0,200}\)|\[[^\[\]]{0,200}\]|[^\s(\[,;:]+)")
+_PARTICULAR = re.compile(r"(\([^()]{0,200}\)|\[[^\[\]]{0,200}\]|[^\s(\[,;:]{0,200}[^\s(\[,;:.])")
 _VARIES = re.compile(r"^[(\[]|[\d/]")
 _FAMILY_SHARE = 0.75
 
@@ -46,7 +46,8 @@ def causes(result: RunResult) -> list[RedCause]:
     alike: dict[object, list[list[CaseResult]]] = {}
     for (*kind, message), cases in grouped(red, _identity).items():
         forms = _form(message, cases[0]), _form(evidence.gist(cases[0]), cases[0])
-        alike.setdefault((*kind, cases[0].stage, *forms), []).append(cases)
+        key = (message,) if _crashed(cases[0]) else (cases[0].stage, *forms)
+        alike.setdefault((*kind, *key), []).append(cases)
     found = [
         RedCause(_headline(cases), cases, population.describe(cases))
         for members in alike.values()
@@ -74,6 +75,12 @@ def shared_by_failures(result: RunResult, found: list[RedCause]) -> str:
 
 def _identity(case: CaseResult) -> tuple[str, str | None, str, str]:
     return case.status, case.since, case.cause.code if case.cause else "", reason(case)
+
+
+def _crashed(case: CaseResult) -> bool:
+    """Then a number in its message is no measurement: exit codes 2 and 3 are two causes."""
+    judged = [*(check.status for check in case.checks), *(each.status for each in case.metrics)]
+    return case.status == "failed" and "failed" not in judged
 
 
 def _pieces(text: str, case: CaseResult) -> list[tuple[str, bool]]:

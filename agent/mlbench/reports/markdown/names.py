@@ -4,6 +4,7 @@ from mlbench.reports.findings import Finding, device_name
 from mlbench.reports.markup import code, escape
 from mlbench.reports.wording import safe_line
 
+_SHORT_NAME = 36
 SIGNS = {
     "failed": "❌",
     "error": "🔌",
@@ -18,7 +19,10 @@ def who(finding: Finding, *, in_table: bool = False) -> str:
     case = finding.first
     if len(finding.cases) > 1:
         return escape(finding.subject, 200)
-    device = f" on {escape(device_name(case), 100)}" if case.device else ""
+    name = device_name(case)
+    if len(name) > _SHORT_NAME:  # a host's model is the whole name of its processor
+        name = case.device or ""
+    device = f" on {escape(name, 60)}" if name else ""
     return code(case.id, in_table=in_table) + device
 
 

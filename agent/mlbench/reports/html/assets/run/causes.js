@@ -28,9 +28,12 @@ function openCauses() {
   return causes.length <= CAUSES_OPEN_AT_FIRST ? causes.map(({ index }) => String(index + 1)) : [];
 }
 
-export function whoIs(members, shown = 4) {
+export /** A host's model is the whole name of its processor, which would crowd out the cause. */
+const shortDeviceName = (item) => (deviceName(item).length > 36 ? item.device : deviceName(item));
+
+function whoIs(members, shown = 4) {
   const one = (item) =>
-    h("span", caseLink(item), item.device && h("span.muted", ` on ${deviceName(item)}`));
+    h("span", caseLink(item), item.device && h("span.muted", ` on ${shortDeviceName(item)}`));
   return [
     members.slice(0, shown).map((index) => one(cases[index])),
     members.length > shown && h("span.muted", `and ${count(members.length - shown)} more`),
@@ -39,7 +42,9 @@ export function whoIs(members, shown = 4) {
 
 function whereOf(/** @type {Cause} */ { index, members, shared }) {
   if (members.length === 1) return whoIs(members);
-  const devices = [...new Set(members.map((member) => deviceName(cases[member])))].filter(Boolean);
+  const devices = [...new Set(members.map((member) => shortDeviceName(cases[member])))].filter(
+    Boolean,
+  );
   return [
     shared && h("strong.shared", shared),
     h(
