@@ -28,10 +28,10 @@ function openCauses() {
   return causes.length <= CAUSES_OPEN_AT_FIRST ? causes.map(({ index }) => String(index + 1)) : [];
 }
 
-export /** A host's model is the whole name of its processor, which would crowd out the cause. */
+/** A host's model is the whole name of its processor, which would crowd out the cause. */
 const shortDeviceName = (item) => (deviceName(item).length > 36 ? item.device : deviceName(item));
 
-function whoIs(members, shown = 4) {
+export function whoIs(members, shown = 4) {
   const one = (item) =>
     h("span", caseLink(item), item.device && h("span.muted", ` on ${shortDeviceName(item)}`));
   return [
