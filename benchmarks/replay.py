@@ -26,17 +26,23 @@ from onnx import helper, numpy_helper
 from onnxruntime.transformers.float16 import convert_float_to_float16
 from safetensors.numpy import load_file
 
+# The leanest peer: its model already has every layer as an output.
 DUMP = """
-import sys, numpy as np, onnx, onnxruntime
-model = onnx.load(sys.argv[1])
-names = [name for node in model.graph.node if node.op_type != "Constant" for name in node.output]
-del model.graph.output[:]
-model.graph.output.extend(onnx.ValueInfoProto(name=name) for name in names)
+import sys, numpy as np, onnxruntime
 options = onnxruntime.SessionOptions()
 options.intra_op_num_threads, options.log_severity_level = 1, 4
-session = onnxruntime.InferenceSession(model.SerializeToString(), options)
+session = onnxruntime.InferenceSession(sys.argv[1], options)
+names = [output.name for output in session.get_outputs()]
 np.savez(sys.argv[3], **dict(zip(names, session.run(None, dict(np.load(sys.argv[2]))))))
 """
+
+
+def save_with_layers(model, path):
+    nodes = (node for node in model.graph.node if node.op_type != "Constant")
+    names = [name for node in nodes for name in node.output]
+    del model.graph.output[:]
+    model.graph.output.extend(onnx.ValueInfoProto(name=name) for name in names)
+    onnx.save(model, path)
 
 
 def resnet18():
@@ -101,12 +107,14 @@ def speed(rounds):
         model, inputs = make()
         onnx.save(model, "model.onnx")
         np.savez("in", **inputs)
-        onnx.save(convert_float_to_float16(model, max_finite_val=65504, keep_io_types=True), "half")
-        seconds("-c", DUMP, "half", "in.npz", "float16")
+        save_with_layers(onnx.load("model.onnx"), "layers.onnx")
+        half = convert_float_to_float16(model, max_finite_val=65504, keep_io_types=True)
+        save_with_layers(half, "half.onnx")
+        seconds("-c", DUMP, "half.onnx", "in.npz", "float16")
         for dump in ("float32", "float16"):
             replay = ["-m", "mlbench", "replay", "model.onnx", f"{dump}.npz", "--inputs", "in.npz"]
             runs = [
-                (*seconds("-c", DUMP, "model.onnx", "in.npz", "float32"), *seconds(*replay))
+                (*seconds("-c", DUMP, "layers.onnx", "in.npz", "float32"), *seconds(*replay))
                 for _ in range(rounds)
             ]
             cpu, wall, ours, our_wall = map(statistics.median, zip(*runs, strict=True))

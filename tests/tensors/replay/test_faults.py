@@ -1,11 +1,14 @@
 """Real kernels, sound and with a planted fault: the culprits are exactly the faulty operators."""
 
 import json
+from pathlib import Path
 
 import ml_dtypes
 import mlbench
 import numpy as np
+import onnx
 import pytest
+from onnx import numpy_helper
 
 from tests.support import shared_data
 from tests.tensors.replay.models import (
@@ -14,6 +17,7 @@ from tests.tensors.replay.models import (
     Net,
     culprits,
     dump,
+    in_half,
     normal,
     quantized,
     run,
@@ -274,11 +278,6 @@ def test_a_flat_image_whose_errors_all_agree_passes(tmp_path):
 def test_a_reproducer_fails_alone_on_the_faulty_build_and_passes_on_the_sound_one(
     tmp_path, tensor, precision
 ):
-    import onnx
-    from onnx import numpy_helper
-
-    from tests.tensors.replay.models import in_half
-
     sound, faulty = FAULTS[tensor]
     (culprit,) = sound.replay(tmp_path, faulty.dump(precision), reproducer=tmp_path / "r").culprits
     folder = tmp_path / "r" / tensor
@@ -300,6 +299,33 @@ def test_a_reproducer_fails_alone_on_the_faulty_build_and_passes_on_the_sound_on
         folder / "model.onnx", folder / "actual", inputs=folder / "test_data_set_0"
     )
     assert culprits(kept) == [tensor]
+
+
+@pytest.mark.parametrize("form", ["QDQ", "QOperator"])
+def test_a_quantized_reproducer_fails_alone_under_the_same_integer_kernel(tmp_path, form):
+    def faulty(model):
+        return with_weight(model, "w3_quantized", lambda w: scaled_channel(w, 5, -1))
+
+    model = quantized(CNN, tmp_path, form)
+    actual = dump(faulty(model), CNN.inputs, ".*_QuantizeLinear_Output|.*_quantized")
+    result = mlbench.replay(tmp_path / "model.onnx", actual, inputs=CNN.inputs, reproducer=tmp_path)
+    folder = Path(result.culprits[0].reproducer)
+    given, expected = map(onnx.load_tensor, sorted(folder.glob("test_data_set_0/*.pb")))
+    alone, inputs = onnx.load(folder / "model.onnx"), {given.name: numpy_helper.to_array(given)}
+    atol = json.loads((folder / "data.json").read_text())["atol"]
+    assert np.abs(run(alone, inputs)[0] - numpy_helper.to_array(expected).astype(int)).max() <= atol
+    wrong = run(faulty(alone), inputs)[0]
+    assert np.abs(wrong - numpy_helper.to_array(expected).astype(int)).max() > atol
+    assert np.array_equal(wrong, actual[expected.name])
+
+
+def test_a_mask_that_is_built_inside_a_region_hides_no_fault(tmp_path):
+    body = "off = Sub (one, keep)  mask = Mul (off, least)  s = Add (x, mask)  y = Softmax (s)"
+    inputs = {"x": normal(8, 16), "keep": np.float32(np.arange(16) < 12)[None]}
+    net = Net(body, inputs, one=1.0, least=-3.4e38)
+    faulty = Net(body, inputs | {"x": inputs["x"] * np.float32(1.02)}, **net.weights)
+    halves = [{"y": one.dump()["y"].astype(np.float16)} for one in (net, faulty)]
+    assert [culprits(net.replay(tmp_path, actual)) for actual in halves] == [[], ["y"]]
 
 
 @pytest.mark.heavy

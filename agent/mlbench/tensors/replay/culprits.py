@@ -76,7 +76,7 @@ def _coarser(trial: Trial, verdict: Verdict) -> str:
     if verdict.precision.name == "fp32" and is_float(trial.expected):
         for precision in (FP16, BF16):
             if (trial.verdict(precision).excess.ratio) <= 0.6:
-                return f"a kernel that runs in {precision.word} would be off by as much"
+                return f"{precision.word} would explain it, so give that precision if it is meant"
     return ""
 
 

@@ -32,11 +32,20 @@ class Sample:
     forms: dict[str, Input] = field(default_factory=dict)
     """The reference's dtype and shape for each, which a file may lack or state otherwise."""
 
+    last_read: dict[tuple[str, Input | None], Array] = field(default_factory=dict)
+
     def note(self, name: str, value: Value) -> None:
         if name in self.tensors and is_numeric(value):
             self.forms[name] = Input(value.dtype, value.shape)
 
     def read(self, name: str) -> Array:
+        """Keeps the last one, since an operator's output is mostly the next one's input."""
+        key = name, self.forms.get(name)
+        if key not in self.last_read:
+            self.last_read = {key: self._read(name)}
+        return self.last_read[key]
+
+    def _read(self, name: str) -> Array:
         """In the reference's form, where that loses nothing."""
         if name not in self.tensors:
             raise CannotJudge(f'the model\'s input "{name}" was not given')
@@ -69,7 +78,7 @@ def _values(tensor: Tensor, dtype: Any, shape: Any, settings: Settings) -> Array
         rule = rule._replace(dtype=None)  # `dtype` is for the floats that are not float32
     with ExitStack() as resources:
         operand = open_pair(like, tensor, rule, resources)[1]
-        values = np.array(operand.values.read(0, operand.size)).reshape(operand.shape)
+        values = np.asarray(operand.values.read(0, operand.size)).reshape(operand.shape)
     if shape is not None and _without_ones(shape) == _without_ones(values.shape):
         return values.reshape(shape)  # some runtimes drop the batch axis
     return values

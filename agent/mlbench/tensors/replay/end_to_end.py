@@ -49,6 +49,7 @@ def _forward(graph: ModelGraph, sample: Sample, names: Sequence[str]) -> dict[st
     nodes = graph.upstream(filter(graph.producer.__contains__, sample.tensors), ())
     last_use = {name: node for node in nodes for name in (*node.outputs, *node.inputs)}
     values = {name: sample.read(name) for name in reference.inputs if name in last_use}
+    sample.last_read.clear()
     obstacles: list[CannotJudge] = []
     for node in nodes:
         try:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from mlbench.base.text import one_line
 from mlbench.tensors.replay import culprits
 from mlbench.tensors.replay.dump import Sample, open_dump
 from mlbench.tensors.replay.end_to_end import end_to_end
@@ -88,6 +89,7 @@ def _judge_sample(
         if (one.failed or one.obstacle) and _is_spoiled(sample, region.tensor):
             spoiled[region.tensor] = origin or region.tensor
         judged.append(one)
+    sample.last_read.clear()
     return judged
 
 
@@ -175,14 +177,15 @@ def _culprits(
 
 def _fields(one: Judged) -> dict[str, Any]:
     region, verdict = one.region, one.verdict
-    named = [f"{node.name} ({node.operator})" for node in region.operators]
+    proper = [node for node in region.operators if node.kind not in ("quantize", "dequantize")]
+    named = [f"{node.name} ({node.operator})" for node in proper]
     fields = {
         "tensor": region.tensor,
         "operator": region.main.operator,
         "node": region.main.name,
         "region": named if len(named) > 1 else [],
         "inputs": list(region.sources),
-        "sample": one.sample.label,
+        "sample": one_line(one.sample.label),
     }
     if verdict is None:
         return fields | {"status": "unjudged", "message": one.obstacle}

@@ -14,7 +14,6 @@ from mlbench.tensors.verdict.summary import listing
 
 LINES = 20
 _NOT_REACHED = "the dump has no tensor at or after it"
-_PLUMBING = ("(QuantizeLinear)", "(DequantizeLinear)")
 
 
 def summarise(
@@ -90,9 +89,17 @@ def _why_nothing(operators: Sequence[ReplayedOperator], dump: Dump) -> str:
 
 def _headline(culprits: Sequence[Culprit]) -> str:
     if len(culprits) == 1:
-        return f"{_name(culprits[0])} is wrong on the inputs that it was given"
+        return f"{_suspects(culprits[0])} is wrong on the inputs that it was given"
     names = listing([_name(culprit) for culprit in culprits])
     return f"{len(culprits):,} operators are wrong on the inputs that they were given: {names}"
+
+
+def _suspects(culprit: Culprit) -> str:
+    others = len(culprit.region) - 1
+    if others < 1:
+        return _name(culprit)
+    which = "the operator" if others == 1 else f"one of the {others:,} operators"
+    return f"{_name(culprit)}, or {which} judged with it,"
 
 
 def _name(one: ReplayedOperator) -> str:
@@ -100,9 +107,7 @@ def _name(one: ReplayedOperator) -> str:
 
 
 def _line(culprit: Culprit) -> str:
-    others = [
-        one for one in culprit.region if one != _name(culprit) and not one.endswith(_PLUMBING)
-    ]
+    others = [one for one in culprit.region if one != _name(culprit)]
     together = f"; judged together with {listing(others)}" if others else ""
     sample = f"; on {culprit.sample}" if culprit.sample else ""
     return f"{_name(culprit)}: {culprit.message}{together}{sample}"

@@ -69,12 +69,14 @@ def _by_errors(
     """Asks the matrix products, which are the first thing that a runtime runs in low precision."""
     products = [region for region in regions if region.main.kind == "product"]
     products = _apart(products)
-    finest = []
+    finest: list[Precision | None] = []
     for region in _spread(products if len(products) >= 3 else _apart(regions), WITNESSES):
         with suppress(CannotJudge, BadTensor):
             trial = Trial(graph.reference, region, sample)
             fitting = (one for one in (FP32, FP16, BF16) if not trial.verdict(one).failed)
             finest.append(next(fitting, None))
+        if 2 * finest.count(FP32) >= WITNESSES:
+            break
     for precision in (BF16, FP16):
         needing = finest.count(precision)
         if needing >= 2 and needing > finest.count(FP32):  # a few could be the faults
@@ -86,7 +88,7 @@ def _apart(regions: Sequence[Region]) -> list[Region]:
     """Regions that share a hidden operator would share its fault, and count as one witness."""
     seen: set[Node] = set()
     apart = []
-    for region in regions:
+    for region in sorted(regions, key=lambda region: len(region.computing)):
         if seen.isdisjoint(region.computing):
             seen.update(region.computing)
             apart.append(region)

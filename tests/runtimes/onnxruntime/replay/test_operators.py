@@ -1,5 +1,8 @@
 """Operators beyond the common ones: sound they pass, and a wrong result is theirs alone."""
 
+import tracemalloc
+
+import ml_dtypes
 import mlbench
 import numpy as np
 import onnx
@@ -76,6 +79,11 @@ NETS = {
     "If": (BRANCHES, ROWS, {"w": W, "zero": 0.0}),
     "Loop": (LOOP, ROWS, {"w": W, "trips": np.int64(6), "going": np.bool_(True)}),
     "shapes": (SHAPES, ROWS, {"start": ints(0), "end": ints(1), "one": 1.0, "rest": ints(-1)}),
+    "int4": (
+        "w = DequantizeLinear (q, s)  t = MatMul (x, w)",
+        ROWS,
+        {"q": np.clip(W * 16, -8, 7).astype(np.int8).astype(ml_dtypes.int4), "s": 0.0625},
+    ),
     "BiasGelu": ("t = com.microsoft.BiasGelu (x, b)", ROWS, {"b": W[0]}),
     "SkipLayerNorm": ("t = com.microsoft.SkipLayerNormalization (x, x, b)", ROWS, {"b": W[0]}),
     "Attention": (
@@ -97,7 +105,9 @@ NETS = {
 
 def net_of(name):
     body, inputs, weights = NETS[name]
-    return Net(f"{body}  y = Mul (t, two)", inputs, two=2.0, **weights)
+    return Net(
+        f"{body}  y = Mul (t, two)", inputs, 21 if name == "int4" else 20, two=2.0, **weights
+    )
 
 
 def dump_of(net, precision, only=".*"):
@@ -183,8 +193,6 @@ def test_an_operator_that_the_reference_cannot_run_is_unjudged(tmp_path, operato
 
 @pytest.mark.parametrize("external", [False, True])
 def test_weights_are_read_only_when_their_operator_runs(tmp_path, external):
-    import tracemalloc
-
     body = " ".join(f"t{n + 1} = MatMul (t{n}, w{n})" for n in range(40)) + " y = Relu (t40)"
     weights = {f"w{n}": normal(256, 256, scale=1 / 16, seed=n) for n in range(40)}
     net = Net(body, {"t0": normal(1, 256)}, **weights)

@@ -31,11 +31,11 @@ class Model:
             default=1,
         )
         self.inputs = {one.name: _input(one) for one in graph.input if one.name not in self.weights}
-        self.halves: dict[str, int] = {}
-        """The element type of each tensor that the model holds in 16 bits."""
         typed = [(one.name, one.type.tensor_type.elem_type) for one in graph.input]
         typed += [(name, tensor.data_type) for name, tensor in self.weights.items()]
         self.halves = {name: element for name, element in typed if element in HALVES}
+        """The element type of each tensor that the model holds in 16 bits."""
+        self._dequantized: set[str] = set()
         self.protos: dict[Node, Any] = {}
         for proto in _in_order(list(graph.node), {*self.weights, *self.inputs}):
             if (tensor := attributes(proto).get("value")) and proto.op_type == "Constant":
@@ -53,7 +53,11 @@ class Model:
             if size == dtype.itemsize * np.prod(tensor.dims):
                 values = np.fromfile(self.path, dtype, size // dtype.itemsize, offset=start)
                 return values.reshape(tuple(tensor.dims))
-        return numpy_helper.to_array(self.whole(tensor, name))
+        try:
+            return numpy_helper.to_array(self.whole(tensor, name))
+        except (ValueError, KeyError, TypeError):
+            message = f'{self.path}: the weight "{name}" does not fit its shape or type.'
+            raise InputError(message, "Export the model again.") from None
 
     def whole(self, tensor: Any, name: str = "") -> Any:
         """A copy that holds its values."""
@@ -87,6 +91,11 @@ class Model:
         if written in HALVES:
             self.halves.update(dict.fromkeys(proto.output, written))
         accuracy = given.get("accuracy_level", 0) if operator == "MatMulNBits" else 0
+        if kind == "dequantize":
+            self._dequantized.update(proto.output)
+        # With quantized weights alone, runtimes quantize the other operand as they go.
+        weights_only = [name in self._dequantized for name in inputs[:2]] == [False, True]
+        quantizes_input = operator in operators.QUANTIZES_INPUT or accuracy == 4
         old_softmax = kind == "softmax" and self.opset < 13
         axis = 1 if old_softmax else 0 if operator.startswith("Arg") else -1
         return Node(
@@ -102,7 +111,7 @@ class Model:
             axis=given.get("axis", axis),
             flattens=old_softmax,
             approximation=operators.APPROXIMATIONS.get(operator, 0),
-            quantizes_input=operator in operators.QUANTIZES_INPUT or accuracy == 4,
+            quantizes_input=quantizes_input or (weights_only and operator in ("MatMul", "Gemm")),
         )
 
 

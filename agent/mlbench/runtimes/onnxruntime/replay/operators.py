@@ -9,10 +9,10 @@ _BY_KIND: dict[Kind, str] = {
         Expand EyeLike Flatten Gather GatherElements GatherND GlobalMaxPool Identity Max MaxPool
         Min Neg OneHot Pad Range ReduceMax ReduceMin Relu Reshape ReverseSequence Shape Size Slice
         SpaceToDepth Split Squeeze Tile Transpose Trilu Unsqueeze Where""",
-    "elementwise": """Add And BatchNormalization Cast CastLike Ceil Div Equal Floor Greater
+    "elementwise": """Add And BatchNormalization Cast CastLike Ceil Equal Floor Greater
         GreaterOrEqual LeakyRelu Less LessOrEqual Mean Mod Mul Not Or PRelu Round Shrink Sign Sub
         Sum ThresholdedRelu Xor""",
-    "function": "Cosh Exp Pow Reciprocal Sqrt Tan",
+    "function": "Cosh Div Exp Pow Reciprocal Sqrt Tan",
     "activation": """Acos Acosh Asin Asinh Atan Atanh Celu Cos Elu Erf HardSigmoid Log Selu
         Sigmoid Sin Sinh Softplus Softsign Tanh""",
     "gate": "FastGelu Gelu HardSwish Mish QuickGelu Swish",

@@ -35,28 +35,37 @@ def of_elements(step: Step) -> list[Noise]:
 
 
 def of_products(step: Step) -> list[Noise]:
-    node, (left, right, *bias) = step.node, step.inputs
-    noises = [step.entering(name) if name else None for name in node.inputs]
-    variances = [noise and noise.variance for noise in noises]
-
-    def squared(*operands: Array | None) -> Array:
-        alike = [one if one is None else one.astype(left.dtype, copy=False) for one in operands]
-        return capped(step.reference.run_squared(node, alike))
-
-    no_bias = [one if one is None else np.zeros_like(one) for one in bias]
-    from_left = squared(variances[0], right * right, *no_bias)
-    from_right = squared(left * left, *variances[1:])
-    # Only weights keep independent errors independent; attention gives all rows the same ones.
-    has_weights = node.inputs[1] not in step.noises and noises[0]
-    parts = [Noise(from_left, has_weights.shared if has_weights else 1), Noise(from_right)]
-    if step.precision.narrow and step.precision.name in ("fp16", "fp32"):
-        if step.precision.name == "fp32" and node.inputs[1] not in step.noises:
-            squares = from_right / np.float32((RMS_PER_UNIT * step.precision.unit) ** 2)
-        else:
-            squares = squared(*(one if one is None else one * one for one in step.inputs))
-        terms = step.reference.terms(node, step.inputs, step.output)
-        parts += _running_sum(step, terms, squares)
+    node, precision = step.node, step.precision
+    subnormal = np.float32(2 * precision.smallest**2)  # they are rounded as that value is
+    squares = _squared(
+        step, *(one if one is None else one * one + subnormal for one in step.inputs)
+    )
+    by_element = precision.name == "int8" or (precision.narrow and precision.name != "fp32")
+    if by_element or node.quantizes_input or any(name in step.noises for name in node.inputs):
+        parts = _from_operands(step)
+    else:  # both factors of each term are rounded once
+        parts = [Noise(squares * np.float32(2 * (RMS_PER_UNIT * precision.unit) ** 2))]
+    if precision.narrow and precision.name in ("fp16", "fp32"):
+        parts += _running_sum(step, step.reference.terms(node, step.inputs, step.output), squares)
     return [total(*parts)]
+
+
+def _from_operands(step: Step) -> list[Noise]:
+    names, (left, right, *bias) = step.node.inputs, step.inputs
+    noises = [step.entering(name) if name else None for name in names]
+    variances = [noise and noise.variance for noise in noises]
+    no_bias = [one if one is None else np.zeros_like(one) for one in bias]
+    # Only weights keep independent errors independent; attention gives all rows the same ones.
+    shared = noises[0].shared if noises[0] and names[1] not in step.noises else 1
+    return [
+        Noise(_squared(step, variances[0], right * right, *no_bias), shared),
+        Noise(_squared(step, left * left, *variances[1:])),
+    ]
+
+
+def _squared(step: Step, *operands: Array | None) -> Array:
+    alike = [one if one is None else one.astype(step.output.dtype, copy=False) for one in operands]
+    return capped(step.reference.run_squared(step.node, alike))
 
 
 def _running_sum(step: Step, terms: Terms, squares: Array) -> list[Noise]:

@@ -86,12 +86,19 @@ class Step:
     def entering(self, name: str) -> Noise | None:
         """What an input inherits, and its own rounding on the way into the kernel."""
         value, own = self.values[name], None
-        if is_float(value) and self.node.kind != "move":
+        if is_float(value) and self.node.kind != "move" and not self._is_exact(value):
             own = Noise(self.precision.rounding(value))
             if self.node.quantizes_input and name == self.node.inputs[0]:
                 step = np.abs(value).max(initial=0) / 127
-                own = Noise(capped(own.variance + step * step * STEP_VARIANCE))
+                own = total(own, Noise(capped(np.full(value.shape, step**2 * STEP_VARIANCE)), 0))
         return combined(self.noises.get(name), own)
+
+    def _is_exact(self, value: Array) -> bool:
+        """Small integers, as in a mask of 0 and 1 that is about to be multiplied by -3e38."""
+        if self.node.kind != "elementwise":
+            return False
+        parts = (glance(value), value)
+        return all(((np.rint(one) == one) & (np.abs(one) <= 256)).all() for one in parts)
 
     def run_with(self, changed: Mapping[str, Value]) -> Sequence[Value]:
         inputs = [changed.get(name, self.values.get(name)) for name in self.node.inputs]
