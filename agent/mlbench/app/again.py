@@ -10,7 +10,8 @@ from mlbench.base.secrets import masked
 from mlbench.plan.case import Case, Plan
 
 
-def again_command(request: Request, plan: Plan) -> Callable[[Case], str]:
+def again_command(request: Request, plan: Plan, base: str = "") -> Callable[[Case], str]:
+    """`base` is the commit that `checkout: base` stood for."""
     if request.command:
         return lambda _: request.command
     words = ["mlbench", "run", *([str(request.manifest)] if request.manifest else [])]
@@ -18,6 +19,8 @@ def again_command(request: Request, plan: Plan) -> Callable[[Case], str]:
         words += ["--lab", str(request.lab)]
     if request.baseline and request.baseline != "auto":
         words += ["--baseline", request.baseline]
+    if base:
+        words += ["--base", base]
     words += [word for setting in request.choice.settings for word in ("--set", masked(setting))]
     stages = {case.stage for case in plan.cases}
 

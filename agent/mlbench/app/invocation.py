@@ -3,7 +3,7 @@
 import hashlib
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
@@ -22,6 +22,7 @@ from mlbench.results.run import Invocation
 _PATHS = ("manifest", "lab", "history")
 _PLAIN = {
     "baseline": str,
+    "base": str,
     "jobs": int,
     "fail_fast": bool,
     "keep": bool,
@@ -33,8 +34,13 @@ _FROM_VARIABLE = f"{MASK}$"
 
 
 def invocation_of(
-    request: Request, document: Document, root: Path, revision: Revision
+    request: Request,
+    document: Document,
+    root: Path,
+    revision: Revision,
+    checkouts: Mapping[str, str],
 ) -> Invocation:
+    """`checkouts` has the commit for each value of the stages' `checkout`."""
     settings = _by_name(request.choice.settings)
     given = {name: getattr(request, name) for name in (*_PATHS, *_PLAIN)} | asdict(request.choice)
     given |= {"settings": [f"{name}={_stored(value)}" for name, value in settings.items()]}
@@ -48,6 +54,7 @@ def invocation_of(
         "selection": _digest(request.choice.changed_since),
     }
     return Invocation(
+        checkouts=dict(checkouts),
         options=json.loads(json.dumps({k: v for k, v in given.items() if v}, default=str)),
         digests=digests | ({"checkout": revision.checkout} if revision.checkout else {}),
         stages={name: _digest(stage) for name, stage in stages.items()},

@@ -24,6 +24,8 @@ class Request:
     choice: Choice = field(default_factory=Choice)
     rerun_failed: bool = False
     baseline: str | None = None
+    base: str | None = None
+    """The git ref that `checkout: base` stands for."""
     jobs: int | None = None
     fail_fast: bool = False
     keep: bool = False

@@ -114,6 +114,8 @@ def _change(earlier: RunResult, head: RunResult) -> str:
         return ""
     if before.options.get("baseline") != now.options.get("baseline"):
         return "--baseline changed"
+    if any(before.checkouts.get(name, commit) != commit for name, commit in now.checkouts.items()):
+        return "a `checkout` names another commit"
     changed = (
         words for key, words in _CHANGES.items() if before.digests.get(key) != now.digests.get(key)
     )

@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from mlbench.app.again import again_command
+from mlbench.app.cache import cache_folder, stage_cache
 from mlbench.app.ci import revision_of
 from mlbench.app.deliver import Delivery, deliver, read_history
 from mlbench.app.inputs import baseline_for, device_envs, lab_for, stored_at
@@ -15,11 +16,13 @@ from mlbench.app.invocation import invocation_of, resumed
 from mlbench.app.observer import Observer
 from mlbench.app.request import Request
 from mlbench.app.rerun import cases_as_before, earlier_run, plan_rerun
+from mlbench.app.revisions import checkouts_of
 from mlbench.base import limits
 from mlbench.base.errors import InputError
 from mlbench.base.extras import provide
-from mlbench.base.output_folder import BASELINE
+from mlbench.base.output_folder import BASELINE, NEEDS
 from mlbench.base.secrets import masked, masker
+from mlbench.checkout.names import BASE
 from mlbench.lab.inventory import Lab
 from mlbench.manifest.find import find_manifest, find_yaml
 from mlbench.manifest.mistakes import Mistake, raise_any
@@ -93,7 +96,10 @@ def _run(
     observer.planned(masked(plan.name or "mlbench"))
     shared = [*plan.document.files, *([find_yaml(request.lab)] if request.lab else [])]
     selection = _selection(request, plan, shared, earlier)
-    head = _head(request, plan, selection)
+    running = (case for case in selection.cases if case not in selection.left_out)
+    checkouts = checkouts_of(running, root, request.base, token=observer.github.token)
+    commits = checkouts.commits if checkouts else {}
+    head = _head(request, plan, selection, commits)
     rerun = plan_rerun(earlier, head, selection, asked) if earlier else None
     if rerun:
         selection, head = rerun.due, head.model_copy(update={"cases": rerun.kept})
@@ -102,16 +108,19 @@ def _run(
     raise_any(_missing(request, plan, selection))
     stored = earlier.invocation.options if earlier and earlier.invocation else {}
     as_before = stored.get("baseline") == request.baseline
-    provide(_extras(selection))
-    options = _options(
-        request, plan, selection, baseline_for(request, plan.name, observer.github, as_before)
-    )
+    baseline = baseline_for(request, plan.name, observer.github, as_before)
+    options = options_for(request, plan, selection, baseline, commits.get(BASE, ""))
     history = read_history(request.history)
     lab = lab or lab_for(request.lab, selection, options.jobs)
     with claimed(options.out, [Path(case.dir).name for case in head.cases if case.dir]) as folder:
         if options.baseline and options.baseline.result:
             with suppress(OSError):
                 write_results(options.baseline.result, out, BASELINE)
+        if checkouts:
+            trees = checkouts.trees(
+                options.out / NEEDS / ".checkout", (out.resolve(), cache_folder())
+            )
+            options = replace(options, trees=trees)
         with observer.progress(len(selection.cases)) as progress:
             tell = observer.case_finished
             result = execute(head, selection, lab, options, folder, progress, observer.inbox, tell)
@@ -151,7 +160,9 @@ def _extras(selection: Selection) -> Iterator[str]:
     return (extra for check in checks for extra in check.extras())
 
 
-def _head(request: Request, plan: Plan, selection: Selection) -> RunResult:
+def _head(
+    request: Request, plan: Plan, selection: Selection, commits: Mapping[str, str]
+) -> RunResult:
     revision = revision_of(plan.root, ask_ci=request.root is None)
     return RunResult(
         name=masked(plan.name),
@@ -159,24 +170,26 @@ def _head(request: Request, plan: Plan, selection: Selection) -> RunResult:
         commit=revision.commit,
         committed=revision.committed,
         shard=selection.shard,
-        invocation=invocation_of(request, plan.document, plan.root, revision),
+        invocation=invocation_of(request, plan.document, plan.root, revision, commits),
     )
 
 
-def _options(
-    request: Request, plan: Plan, selection: Selection, baseline: Baseline | None
+def options_for(
+    request: Request, plan: Plan, selection: Selection, baseline: Baseline | None, base: str = ""
 ) -> RunOptions:
+    provide(_extras(selection))
     cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     share = _ALL_EXCERPTS_BYTES // max(len(selection.cases), 1)
     return RunOptions(
         root=plan.root,
         out=request.out.absolute(),
         jobs=request.jobs or cpus or 1,
-        again=again_command(request, plan),
+        again=again_command(request, plan, base),
         excerpt_bytes=min(_EXCERPT_BYTES, share),
         baseline=baseline,
         gates=sum(count_gates(case.spec.metrics, case.spec.paired) for case in plan.cases),
         fail_fast=request.fail_fast,
         keep=request.keep,
         update_expected=request.update_expected,
+        cache=stage_cache() if any(case.spec.cache for case in selection.cases) else None,
     )

@@ -1,5 +1,6 @@
 """Writes files so that a reader never sees half of one."""
 
+import hashlib
 import os
 import shutil
 import threading
@@ -58,3 +59,11 @@ def remove_tree(folder: Path) -> None:
                 if not child.is_symlink():
                     child.chmod(0o700)
         shutil.rmtree(folder)
+
+
+def digest_of_file(path: str | Path) -> str:
+    digest = hashlib.sha256()
+    with open(path, "rb") as file:
+        while block := file.read(1 << 20):
+            digest.update(block)
+    return digest.hexdigest()

@@ -2,9 +2,8 @@
 
 import os
 import subprocess
+from collections.abc import Mapping
 from pathlib import Path
-
-_SECONDS = 60
 
 
 class GitError(Exception):
@@ -20,14 +19,18 @@ def _trusted(folder: Path) -> list[str]:
     return [word for each in inside for word in ("-c", f"safe.directory={each}")]
 
 
-def git(folder: Path, *arguments: str) -> str:
-    """The output, less its last newline."""
+def git(
+    folder: Path, *arguments: str, env: Mapping[str, str] | None = None, seconds: float = 60
+) -> str:
+    """The output, less its last newline. `env` takes the place of the environment."""
     try:
         done = subprocess.run(
             ["git", *_trusted(folder), *arguments],
             cwd=folder,
+            env=env,
+            stdin=subprocess.DEVNULL,
             capture_output=True,
-            timeout=_SECONDS,
+            timeout=seconds,
         )
     except (OSError, subprocess.TimeoutExpired) as error:
         raise GitError(str(error)) from None

@@ -20,6 +20,10 @@ DEVICE_REPLY_BYTES = 128 * MIB  # The listing of a work folder
 JSON_BYTES = 64 * MIB  # A JSON file that a check or a metric reads
 REGEX_SECONDS = 5  # One regular expression on one piece of a log
 
+# Checkouts and the stage cache
+GIT_SECONDS = 3_600  # One git command, such as a fetch
+STAGE_CACHE_BYTES = 5 * GIB  # The stage cache, unless MLBENCH_CACHE_SIZE says otherwise
+
 # Tensors (their size has no limit)
 TENSOR_AXES = 32  # Axes
 TENSOR_HEADER_BYTES = 8 * MIB  # The header of a safetensors file, or the member list of an .npz

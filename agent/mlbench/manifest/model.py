@@ -147,6 +147,10 @@ class Stage(Spec):
     """Words by which `--tags` selects it."""
     paths: OneOrMore[str] = Field(default_factory=list)
     """Globs of the files it depends on. `--changed-since` skips it when none of them changed."""
+    checkout: Annotated[str, Field(min_length=1)] | None = None
+    """The revision whose files the work folder starts with: `base`, `head` or any git ref."""
+    cache: bool = False
+    """Reuse an earlier run's log and files while the tree, pushes, command and env are the same."""
     push: OneOrMore[PushSpec] = Field(default_factory=list)
     """Host files and folders to put in the work folder."""
     env: Environment = Field(default_factory=dict)

@@ -20,6 +20,7 @@ from mlbench.plan.needs import CaseIndex, Needs
 from mlbench.plan.secrets import Secrets
 
 Indexes = Mapping[str, CaseIndex | None]
+_WHAT_RUNS = ("run", "push", "env", "checkout")
 _FILLED_APART = ("env", "matrix", "needs", "run", "vars")
 
 
@@ -123,7 +124,7 @@ def _unread_difference(candidate: Stage | None, base: Stage | None) -> str | Non
     """A key that tells the variants apart, when nothing that runs depends on any."""
     if not (candidate and base and (paired := candidate.paired)):
         return None
-    if (candidate.run, candidate.push, candidate.env) != (base.run, base.push, base.env):
+    if any(getattr(candidate, key) != getattr(base, key) for key in _WHAT_RUNS):
         return None
     keys = {**paired.candidate, **paired.base}
     return next((key for key in keys if paired.base.get(key) != paired.candidate.get(key)), None)

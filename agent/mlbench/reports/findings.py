@@ -95,6 +95,8 @@ def flags_of(case: CaseResult) -> list[str]:
         found = case.cause.message if case.cause else case.message
         note = f"expected failure: {case.expected_failure}"
         lines.append(f"{note.removesuffix('.')}. It failed with: {found}" if found else note)
+    if case.cached:
+        lines.append(f"cached: the checks judged the log and files of its run of {case.cached}")
     if case.flaky:
         failures = (each for each in case.attempts if each.status == "failed")
         words = next(([each.message, *each.last_lines[-1:]] for each in failures), [])

@@ -57,6 +57,10 @@ class CaseResult(Record):
     """For one of the cases that a selector's `each` makes, the id that the plan gives it."""
     blocked: bool = False
     """It was skipped because something else is red, and not on purpose."""
+    broken_base: bool = False
+    """It was skipped because the base does not build or run, which is no fault of this change."""
+    cached: str = ""
+    """If its command did not run, as the cache held its log and files: when it did, in UTC."""
     flaky: bool = False
     """It passed after a retry of a failure."""
     expected_failure: str = ""
@@ -121,6 +125,8 @@ class Invocation(Record):
     """Of the `manifest` but for its stages, the `settings`, the `checkout` and the `selection`."""
     stages: dict[str, str] = {}
     """The digest of each stage, as written."""
+    checkouts: dict[str, str] = {}
+    """The commit that each value of `checkout` stood for."""
 
 
 class RunResult(Record):

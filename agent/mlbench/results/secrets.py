@@ -70,11 +70,11 @@ def withhold(case_folder: Path, masker: Masker) -> list[str]:
 def _holding_secrets(folder: Path, masker: Masker) -> Iterator[str]:
     for path in sorted(folder.rglob("*")):
         name = str(path.relative_to(folder))
-        if not is_log(name) and (masker.spans(os.fsencode(name)) or _holds(path, masker)):
+        if not is_log(name) and (masker.spans(os.fsencode(name)) or holds_secret(path, masker)):
             yield name
 
 
-def _holds(path: Path, masker: Masker) -> bool:
+def holds_secret(path: Path, masker: Masker) -> bool:
     if path.is_symlink() or not path.is_file() or not os.access(path, os.R_OK):
         return False  # no artifact takes these
     with path.open("rb") as file:

@@ -3,12 +3,16 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from mlbench.metrics.baseline import Baseline
 from mlbench.plan.case import Case
 from mlbench.runner.retries import Placement, placement_of
 from mlbench.runner.verdict.evidence import AttemptEvidence, Evidence
+
+if TYPE_CHECKING:
+    from mlbench.checkout.trees import Trees
+    from mlbench.runner.stage_cache.store import Store
 
 
 class Watcher(Protocol):
@@ -32,6 +36,8 @@ class RunOptions:
     fail_fast: bool = False
     keep: bool = False
     update_expected: bool = False
+    trees: "Trees" = field(default_factory=dict)
+    cache: "Store | None" = None
 
 
 @dataclass(eq=False, slots=True)

@@ -100,6 +100,7 @@ def _lines(case: Case, selection: Selection, width: int, verbose: bool) -> list[
     lines = [f"{case.id:<{width}}  {'; '.join(notes)}"]
     if verbose:
         spec = case.spec
+        lines += [f"  tree   {spec.checkout}"] if spec.checkout else []
         lines += [
             f"  push   {push.source}{f' as {push.to}' if push.to else ''}" for push in spec.push
         ]

@@ -36,6 +36,9 @@ _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 )
 @click.option("--baseline", metavar="RESULTS|auto", help="Compare metrics with these results.")
 @click.option(
+    "--base", metavar="REF", help="What `checkout: base` is. [default: the pull request's base]"
+)
+@click.option(
     "-j", "--jobs", type=click.IntRange(1, 1024), help="Cases at once on the host. [default: CPUs]"
 )
 @click.option("--fail-fast", is_flag=True, help="Stop everything at the first red case.")

@@ -32,7 +32,7 @@ class Progress:
         name = outcome(case)
         text = findings.subject(case)
         if case.device:
-            text += f" ({format_duration(case.duration_s)})"
+            text += f" ({'cached, ' * bool(case.cached)}{format_duration(case.duration_s)})"
         if case.status != "passed":
             text += f": {findings.reason(case)}"
         line = f"{painted(OUTCOME_WORDS[name], name)} {inert(text, 400)}"

@@ -12,8 +12,9 @@ from mlbench.devices.protocol import Exit
 from mlbench.lab.station import Lease, Station
 from mlbench.metrics.series import Series
 from mlbench.results.device import Health
-from mlbench.results.folder import CASES
+from mlbench.results.folder import CASES, FILES
 from mlbench.runner.attempt import checking, goldens
+from mlbench.runner.attempt.cache_use import CacheUse
 from mlbench.runner.attempt.case_folder import open_folder, with_excerpt
 from mlbench.runner.attempt.checking import FinishedRun
 from mlbench.runner.attempt.commands import Commands
@@ -34,7 +35,7 @@ from mlbench.runner.verdict.evidence import (
     Sampled,
     SkipAsked,
 )
-from mlbench.runner.verdict.rules import expected_failure_of, objection
+from mlbench.runner.verdict.rules import attempt_verdict, expected_failure_of, objection
 
 _GREEN_EXCERPT_BYTES = 2048
 
@@ -59,8 +60,9 @@ class Attempt:
         self.recorder = Recorder(station, health, stop)
         self._options, self._stop, self._lease = options, stop, lease
         self._folder = options.out / CASES / job.case.folder
+        cache = CacheUse(job.evidence, station, options, stop, self.recorder.note)
         self._commands = Commands(
-            job.evidence, station, lease, options, self._folder, self.recorder, stop, show
+            job.evidence, station, lease, options, self._folder, self.recorder, stop, show, cache
         )
         self._updating = options.update_expected and not expected_failure_of(job.case)
         self._unchecked: FinishedRun | None = None
@@ -110,6 +112,7 @@ class Attempt:
             with recorder.noting_errors():
                 self._apply_gates()
                 self._update_goldens()
+                self._store_in_cache()
         self._remove_fetched()
         found, room = objection(self.case, recorder.evidence()), self._options.excerpt_bytes
         if found is None or found.status == "skipped":
@@ -139,7 +142,8 @@ class Attempt:
             with checks_turn():
                 outcome = self._check(run)
             turns.report(turn, outcome, _set_aside(run))
-            latest[outcome == "red", turn.variant != "base"] = run
+            fails = outcome == "red" and not self._is_of_base_revision(run)
+            latest[fails, turn.variant != "base"] = run
         return latest[max(latest)]
 
     def _check(self, run: FinishedRun) -> Outcome:
@@ -150,7 +154,8 @@ class Attempt:
         checks = checking.checks_to_run(run.spec, run.ended)
         if run.fetch_fault:
             checks = [each for each in checks if not each.check.reads()]
-        if self._updating and not bad_exit and any(goldens.may_write(c.check) for c in checks):
+        updating = self._updating and not bad_exit and not self._is_of_base_revision(run)
+        if updating and any(goldens.may_write(each.check) for each in checks):
             checks = [each for each in checks if not goldens.may_write(each.check)]
             self._awaiting_update.append(run)
         checked: list[Checked] = []
@@ -202,6 +207,15 @@ class Attempt:
             raise Cancelled
         for checked in goldens.update_goldens(self._awaiting_update, self.case.source):
             self.recorder.note(checked)
+
+    def _is_of_base_revision(self, run: FinishedRun) -> bool:
+        return run.turn.variant == "base" and self.case.pairs_with_base
+
+    def _store_in_cache(self) -> None:
+        if not (self.case.spec.cache and (run := self._unchecked)):
+            return
+        if attempt_verdict(self.case, self.recorder.evidence()).status == "passed":
+            self._commands.cache.store(run.exit, run.context, self._folder / FILES)
 
     def _remove_fetched(self) -> None:
         while self._commands.fetched:

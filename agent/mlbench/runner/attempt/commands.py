@@ -10,7 +10,7 @@ from mlbench.base.cause import Cause, LabFault
 from mlbench.base.errors import MlbenchError
 from mlbench.base.output import Output
 from mlbench.checks.check import CheckContext
-from mlbench.devices.protocol import Entry, Exit, Workspace
+from mlbench.devices.protocol import Entry, Exit, Push, Workspace
 from mlbench.lab.station import Lease, Station
 from mlbench.manifest.model import Stage
 from mlbench.metrics.series import Turn
@@ -18,6 +18,7 @@ from mlbench.monitors.monitor import MonitorContext
 from mlbench.plan.inputs import pushes_of
 from mlbench.results.folder import FILES
 from mlbench.runner.attempt import exits, fetch
+from mlbench.runner.attempt.cache_use import CacheUse
 from mlbench.runner.attempt.checking import FinishedRun, checks_to_run
 from mlbench.runner.attempt.log import CaseLog
 from mlbench.runner.attempt.monitoring import Monitoring
@@ -45,6 +46,7 @@ class Commands:
     recorder: Recorder
     stop: Event
     show: Callable[[str], None]
+    cache: CacheUse
     fetched: list[Path] = field(default_factory=list)
     """The host folders with what the checks of each run read."""
     _workspaces: dict[str | None, Workspace] = field(default_factory=dict)
@@ -62,7 +64,8 @@ class Commands:
             station.ping()
         monitoring = self._monitoring(run, spec, workspace)
         with monitoring.watching(spec.each_monitor()):
-            exit = workspace.run(script, env, spec.timeout, log.stdout, log.stderr)
+            sinks = self.cache.sinks(log.stdout, log.stderr)
+            exit = workspace.run(script, env, spec.timeout, *sinks)
             monitoring.exit, output = exit, log.end_run()
             self.recorder.note(Exited(run, None if exit.timed_out else exit.code))
             ended = self._classify(run, spec, exit, output.log)
@@ -116,6 +119,11 @@ class Commands:
             workspace.reset()
             return workspace
         pushes = pushes_of(spec, self.options.root)
+        if playback := self.cache.find(pushes):
+            return self._workspaces.setdefault(turn.variant, playback)
+        if spec.checkout:
+            self.show("checking out")
+            pushes.insert(0, Push(self.options.trees[spec.checkout].folder(), "."))
         workspace = self.station.device.workspace(self.earlier.case.folder)
         self._workspaces[turn.variant] = workspace
         if pushes:

@@ -18,7 +18,7 @@ class Turns:
 
     def __init__(self, case: Case, series: Series) -> None:
         self._case, self._series = case, series
-        self._last: dict[Variant | None, Outcome] = {}
+        self._last: dict[Variant | None, Outcome] = {"base": "red"} if case.missing_base else {}
         self._samples: Counter[Variant | None] = Counter()
         self._set_aside: list[str] = []
 

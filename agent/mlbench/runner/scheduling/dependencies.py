@@ -2,15 +2,19 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from pathlib import Path
 
+from mlbench.plan.broken_base import without_base
 from mlbench.plan.case import Case, Group
 from mlbench.results.run import CaseResult
 from mlbench.runner.job import Job
-from mlbench.runner.verdict.evidence import NeedUnmet
+from mlbench.runner.verdict.evidence import Evidence, NeedUnmet
 
 
 class Dependencies:
-    def __init__(self, jobs: Sequence[Job]) -> None:
+    def __init__(self, jobs: Sequence[Job], out: Path) -> None:
+        self._out = out
+        self._broken_bases: dict[Group, dict[str, CaseResult]] = defaultdict(dict)
         self._waiters: dict[Group, list[Job]] = defaultdict(list)
         self._groups_left: dict[Job, int] = {}
         for job in jobs:
@@ -42,7 +46,9 @@ class Dependencies:
         blocks = result.red or result.blocked
         for group in self._groups_of.get(job.planned, ()):
             self._jobs_left[group] -= 1
-            if result.status != "passed" or result.expected_failure:
+            if result.broken_base:
+                self._broken_bases[group][job.case.folder] = result
+            elif result.status != "passed" or result.expected_failure:
                 self._not_passed[group] = result
             if self._jobs_left[group] and not blocks:
                 continue
@@ -54,8 +60,20 @@ class Dependencies:
                     self._unmet[waiter] = self._not_passed[group]
                 if blocks or not self._groups_left[waiter]:
                     del self._groups_left[waiter]
-                    if needed := self._unmet.pop(waiter, None):
+                    if needed := self._unmet.pop(waiter, None) or self._do_without_base(waiter):
                         unmet.append((waiter, NeedUnmet(needed)))
                     else:
                         ready.append(waiter)
         return ready, unmet
+
+    def _do_without_base(self, job: Job) -> CaseResult | None:
+        """Takes broken builds of the base out of the job, or gives one that it cannot spare."""
+        groups = (self._broken_bases.get(group, {}) for group in job.case.needs)
+        if not (broken := {folder: case for each in groups for folder, case in each.items()}):
+            return None
+        first = next(iter(broken.values()))
+        why = f"the base is broken in {first.id}."
+        if (left := without_base(job.case, broken, self._out, why)) is None:
+            return first
+        job.evidence = Evidence(left)
+        return None

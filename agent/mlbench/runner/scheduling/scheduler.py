@@ -63,7 +63,7 @@ class Scheduler:
         self._results: dict[Job, CaseResult] = {}
         self._under_way: dict[Job, Attempt] = {}
         self._known_pushes: dict[Job, list[Push]] = {}
-        self._dependencies = Dependencies(jobs)
+        self._dependencies = Dependencies(jobs, options.out)
         self._queue = ReadyQueue(lab.stations, jobs, self._pushes)
         slots = threading.Semaphore(options.jobs)
         context = WorkerContext(
@@ -140,7 +140,9 @@ class Scheduler:
         for folder, group in job.case.gathered.items():
             with self._gathering:
                 wanted = set() if folder.exists() else set(group.cases)
-                for name in (each.case.folder for each in self._jobs if each.planned in wanted):
+                folder.mkdir(parents=True, exist_ok=True)
+                needed = (each for each in self._jobs if each.planned in wanted)
+                for name in (j.case.folder for j in needed if not self._results[j].broken_base):
                     files = self._options.out / CASES / name / FILES
                     shutil.copytree(files, folder / name, copy_function=link_or_copy)
 

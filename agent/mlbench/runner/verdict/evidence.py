@@ -119,6 +119,20 @@ class Interrupted:
 
 
 @dataclass(frozen=True)
+class Reused:
+    """The command's log and files come from the cache. All that follows judges them anew."""
+
+    made: str
+
+
+@dataclass(frozen=True)
+class NotCached:
+    """The stage says `cache`, and its run could not be stored."""
+
+    reason: str
+
+
+@dataclass(frozen=True)
 class RunsEnded:
     """No further process run was called for."""
 
@@ -141,6 +155,8 @@ Event = (
     | Problem
     | DeviceFault
     | Interrupted
+    | Reused
+    | NotCached
     | RunsEnded
     | Completed
 )

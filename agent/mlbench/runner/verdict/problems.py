@@ -27,8 +27,20 @@ def problems_of(case: Case, attempt: AttemptEvidence) -> list[Problem]:
     """The model's come before the lab's, and the candidate's before the base's."""
     found = [*_of_exits_and_checks(case, attempt), *attempt.all(Problem)]
     whole = bool(attempt.all(RunsEnded)) and all(map(is_of_base, found))
+    found = [problem for problem in found if not _breaks_the_base(case, problem)]
     found += _of_gates(case, attempt, whole)
     return sorted(found, key=lambda each: (each.cause.blame == "lab", is_of_base(each)))
+
+
+def why_no_base(case: Case, attempt: AttemptEvidence) -> str:
+    """Empty unless the base revision failed, which leaves the candidate to be judged alone."""
+    found = [*_of_exits_and_checks(case, attempt), *attempt.all(Problem)]
+    failures = (each.cause.message for each in found if _breaks_the_base(case, each))
+    return case.missing_base or next((f"the base fails in {each}" for each in failures), "")
+
+
+def _breaks_the_base(case: Case, problem: Problem) -> bool:
+    return is_of_base(problem) and problem.cause.blame == "model" and case.pairs_with_base
 
 
 def is_of_base(problem: Problem) -> bool:

@@ -19,12 +19,14 @@ from mlbench.runner.verdict.evidence import (
     Evidence,
     Exited,
     NoDevice,
+    NotCached,
     Observed,
     ProcessRun,
+    Reused,
     Sampled,
     UnexplainedExit,
 )
-from mlbench.runner.verdict.problems import metrics_of
+from mlbench.runner.verdict.problems import metrics_of, why_no_base
 from mlbench.runner.verdict.rules import Verdict, attempt_verdict, verdict
 
 _MOST_WARNINGS = 20
@@ -50,6 +52,7 @@ def result_of(evidence: Evidence) -> CaseResult:
         cause=_cause(found),
         place=found.place or case.source.place(),
         blocked=found.blocked,
+        broken_base=found.broken_base,
         flaky=found.flaky,
         expected_failure=found.expected_failure,
         device=evidence.ending.device if isinstance(evidence.ending, NoDevice) else None,
@@ -65,7 +68,8 @@ def result_of(evidence: Evidence) -> CaseResult:
         "dir": f"{CASES}/{case.folder}",
         "exit_code": exits[-1].code if exits else None,
         "checks": checks,
-        "metrics": metrics_of(attempt) + _ungated_values(case, attempt),
+        "metrics": _metrics(case, attempt) + _ungated_values(case, attempt),
+        "cached": next((each.made for each in attempt.all(Reused)), ""),
         "warnings": _warnings(evidence, attempt, checks),
         "sections": _sections(attempt, found.run),
     }
@@ -104,6 +108,13 @@ def _shown_checks(attempt: AttemptEvidence, run: ProcessRun | None) -> list[Chec
     return [each.result for each in checked if each.run == run]
 
 
+def _metrics(case: Case, attempt: AttemptEvidence) -> list[MetricResult]:
+    if not (case.spec.paired and why_no_base(case, attempt)):
+        return metrics_of(attempt)
+    alone = {"no_baseline": "the base is broken"}
+    return [each if each.change else each.model_copy(update=alone) for each in metrics_of(attempt)]
+
+
 def _ungated_values(case: Case, attempt: AttemptEvidence) -> list[MetricResult]:
     """The monitors' values that no metric names."""
     taken = {*case.spec.metrics, *(metric.monitor for metric in case.spec.metrics.values())}
@@ -127,6 +138,12 @@ def _warnings(evidence: Evidence, shown: AttemptEvidence, checks: list[CheckResu
     ]
     if shown.fault and attempt_verdict(evidence.case, shown).status == "failed":
         lines.append(f"its files may be incomplete: {shown.fault.cause.message}")
+    if why := why_no_base(evidence.case, shown):
+        compared = any(metric.change for metric in metrics_of(shown)) and evidence.case.spec.paired
+        lines.append(
+            f"{'the comparison ended early' if compared else 'nothing was compared'}: {why}"
+        )
+    lines += [f"not cached: {each.reason}." for each in shown.all(NotCached)]
     counted = {each.run for each in shown.all(Sampled)}
     for each in shown.all(Observed):
         lines += each.observation.warnings

@@ -51,11 +51,20 @@ class Verdict:
     run: ProcessRun | None = None
     """With `attempt`, where reports find the log and the checks that bear it out."""
     blocked: bool = False
+    broken_base: bool = False
     flaky: bool = False
     expected_failure: str = ""
 
 
 def verdict(evidence: Evidence) -> Verdict:
+    found = _of_attempts(evidence)
+    if found.status == "failed" and evidence.case.of_base:  # which this change may be mending
+        reason = f"the base is broken: {found.message}"
+        return replace(found, status="skipped", message=reason, broken_base=True)
+    return found
+
+
+def _of_attempts(evidence: Evidence) -> Verdict:
     case = evidence.case
     tries = [attempt_verdict(case, attempt) for attempt in evidence.attempts]
     failures = [each for each in tries if each.status == "failed"]
@@ -199,6 +208,9 @@ def _of_ending(case: Case, ending: Ending, last: Verdict | None) -> Verdict:
             return Verdict("skipped", f"no device matches {case.spec.device} (optional).")
         case NoDevice(cause):
             return _red(Problem(cause, case.source.place("device")), attempt)
+        case NeedUnmet(needed) if needed.broken_base:
+            reason = f"nothing was compared: it needs {needed.id}, and the base is broken."
+            return Verdict("skipped", reason, broken_base=case.of_base)
         case NeedUnmet(needed):
             reason = f"it needs {needed.id}, which {_FATES[needed.status]}."
             return Verdict("skipped", reason, blocked=needed.red or needed.blocked)

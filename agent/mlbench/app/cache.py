@@ -1,0 +1,70 @@
+"""Where the stage cache lies, and which parts of it this run may write and read."""
+
+import os
+from pathlib import Path
+
+from pydantic import TypeAdapter, ValidationError
+
+from mlbench.base import limits
+from mlbench.base.errors import InputError
+from mlbench.base.spec import Size
+from mlbench.github.event import current_event, dig, read_payload
+from mlbench.runner.stage_cache.store import Store
+
+# Under any other event, such as pull_request_target, a run that GitHub files under the default
+# branch may build a pull request's code.
+_BRANCH_EVENTS = ("push", "schedule", "workflow_dispatch")
+# The variables of a pull request's number, the branch, and the branch that it may read from.
+_OTHER_SYSTEMS = (
+    ("CI_MERGE_REQUEST_IID", "CI_COMMIT_REF_NAME", "CI_DEFAULT_BRANCH"),
+    ("CHANGE_ID", "BRANCH_NAME", "CHANGE_TARGET"),
+    ("BUILDKITE_PULL_REQUEST", "BUILDKITE_BRANCH", "BUILDKITE_PIPELINE_DEFAULT_BRANCH"),
+    ("CIRCLE_PULL_REQUEST", "CIRCLE_BRANCH", ""),
+    ("SYSTEM_PULLREQUEST_PULLREQUESTID", "BUILD_SOURCEBRANCH", "SYSTEM_PULLREQUEST_TARGETBRANCH"),
+    ("BITBUCKET_PR_ID", "BITBUCKET_BRANCH", "BITBUCKET_PR_DESTINATION_BRANCH"),
+)
+
+
+def cache_folder() -> Path:
+    import platformdirs
+
+    given = os.environ.get("MLBENCH_CACHE_DIR")
+    return Path(given).resolve() if given else platformdirs.user_cache_path("mlbench")
+
+
+def stage_cache() -> Store | None:
+    """None when its size is set to 0."""
+    size = os.environ.get("MLBENCH_CACHE_SIZE") or limits.STAGE_CACHE_BYTES
+    try:
+        most_bytes: int = TypeAdapter(Size).validate_python(size)
+    except ValidationError:
+        raise InputError(
+            f'MLBENCH_CACHE_SIZE is "{size}".', "Write a form such as 20GiB."
+        ) from None
+    return Store(cache_folder() / "stages", scopes(), most_bytes) if most_bytes else None
+
+
+def scopes() -> list[str]:
+    """The one to write, and then the others to read. Only a branch's own runs write to it."""
+    variable = os.environ.get
+    if given := variable("MLBENCH_CACHE_SCOPES", "").split():
+        return given
+    if variable("GITHUB_EVENT_NAME") or variable("GITHUB_BASE_REF"):
+        return _on_github()
+    for pull, branch, trusted in _OTHER_SYSTEMS:
+        number = variable(pull, "").replace("false", "")
+        if number or variable(branch):
+            own = f"pull {number}" if number else f"branch {variable(branch)}"
+            return [own, *([f"branch {variable(trusted)}"] if variable(trusted) else [])]
+    return ["local"]
+
+
+def _on_github() -> list[str]:
+    event, variable = current_event(), os.environ.get
+    if variable("GITHUB_EVENT_NAME") in _BRANCH_EVENTS:
+        own = variable("GITHUB_REF") or f"refs/heads/{variable('GITHUB_REF_NAME')}"
+    else:
+        own = f"pull {event.pull_request or event.head or event.commit}"
+    trusted = (event.base_branch, dig(read_payload(), "repository.default_branch"))
+    names = [own, *(f"refs/heads/{branch}" for branch in trusted if branch)]
+    return [f"{event.repository} {name}" for name in dict.fromkeys(names)]
