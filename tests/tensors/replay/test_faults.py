@@ -150,6 +150,18 @@ def test_running_sums_in_float16_pass_and_a_smaller_scale_under_their_noise_does
     assert (culprit.tensor, "scaled by about 1.01" in culprit.message) == ("b", True)
 
 
+def test_a_running_sum_over_a_smooth_image_with_a_smooth_kernel_passes(tmp_path):
+    image = 2 + np.sin(np.arange(32) / 9)[:, None] + normal(1, 3, 32, 32, scale=0.02)
+    edges = np.sign(np.arange(7) - 3)[:, None] * (1 + normal(16, 1, 7, 7, scale=0.1))
+    edges = np.float32(edges * np.array([1, 0.1, 0.1])[:, None, None])
+    net = Net("y = Conv (x, w)", {"x": np.float32(image)}, w=edges)
+    windows = np.lib.stride_tricks.sliding_window_view(net.inputs["x"][0], (7, 7), (1, 2))
+    y = running_sum(edges.reshape(16, -1), windows.transpose(0, 3, 4, 1, 2).reshape(147, -1))
+    strided = net.changed("Conv", "Conv <strides = [2, 2]>")  # which no Winograd computes
+    actual = {"y": y.reshape(1, 16, 26, 26)[..., ::2, ::2]}
+    assert strided.replay(tmp_path, actual).status == "passed"
+
+
 def test_one_operator_gets_no_wider_floor_than_its_kind_needs(tmp_path, summed_in_half):
     assert culprits(LONG.replay(tmp_path, LONG.dump("fp16") | {"c": summed_in_half["c"]})) == ["c"]
 

@@ -7,12 +7,15 @@ from pathlib import Path
 
 import numpy as np
 
-from mlbench.tensors.replay.excess import ELEMENT, Excess
+from mlbench.tensors.replay.excess import Excess
 from mlbench.tensors.replay.judge import Trial, Verdict
 from mlbench.tensors.replay.precision import BF16, FP16
 from mlbench.tensors.replay.reference import Reproducer, is_float
 from mlbench.tensors.result import TensorResult
 from mlbench.tensors.verdict.api import compare
+
+_TOLERATED = 5
+"""Standard deviations."""
 
 
 def tolerance(trial: Trial, verdict: Verdict, share: float = 1) -> tuple[float, float]:
@@ -21,9 +24,10 @@ def tolerance(trial: Trial, verdict: Verdict, share: float = 1) -> tuple[float, 
         return 0, 8 * verdict.precision.unit * is_float(trial.expected)
     deviation = np.sqrt(verdict.residual.noise.variance)
     if not is_float(trial.expected):
-        return float(np.floor(4 * deviation.max())), 0
+        worst = float(np.abs(verdict.residual.error).max())
+        return max(min(float(np.floor(4 * deviation.max())), worst - 1), 0), 0
     rtol = 4 * verdict.precision.unit
-    allowed, error = ELEMENT / 2 * deviation, np.abs(verdict.residual.error)
+    allowed, error = _TOLERATED * deviation, np.abs(verdict.residual.error)
     relative = rtol * np.abs(verdict.residual.expected)
     atol = float(np.quantile(allowed - relative, share))
     if (plain := (error - relative)[error > 2 * allowed]).size:  # a few noisy rows must not hide it

@@ -10,8 +10,9 @@ from mlbench.tensors.replay.noise.variance import Noise, typical
 from mlbench.tensors.tensor import Array
 
 # In standard deviations. A value that went through three roundings is off by at most 3, and a
-# normal variable passes 6 once in 500 million draws. Slices get more, since a tensor has many.
-WHOLE, SLICE, ELEMENT, CHANCE = 2.5, 4.0, 10.0, 6.0
+# normal variable passes 6 once in 500 million draws. Slices get more, since a tensor has many,
+# and one element far more, since its partial sums may be several times their usual size.
+WHOLE, SLICE, ELEMENT, CHANCE = 2.5, 4.0, 16.0, 6.0
 _LEAST_VARIANCE = np.float32(1e-37)
 
 Test = Literal["size", "element", "scale", "offset"]

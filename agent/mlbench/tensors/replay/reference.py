@@ -64,6 +64,8 @@ class Terms(NamedTuple):
     """The terms of the node's longest sum."""
     winograd_channels: int = 0
     """The input channels of a convolution that Winograd's method can compute."""
+    alike: int = 1
+    """How many terms in a row may be nearly equal, as a smooth kernel over an image makes them."""
 
 
 class Grid(NamedTuple):

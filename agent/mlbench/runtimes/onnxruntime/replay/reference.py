@@ -50,7 +50,9 @@ class OnnxReference:
             depthwise = channels == 1 and given.get("group", 1) > 1
             dense = set(given.get("strides", [1])) == {1} and not depthwise
             tiled = dense and len(kernel) == 2 and 1 < min(kernel) <= max(kernel) <= 7
-            return Terms(channels * prod(kernel), channels * tiled)
+            return Terms(
+                channels * prod(kernel), channels * tiled, max(kernel) if channels <= 4 else 1
+            )
         if node.operator == "ConvTranspose":
             channels, _, *kernel = inputs[1].shape
             return Terms(channels // given.get("group", 1) * prod(kernel))

@@ -54,7 +54,8 @@ def _approximated(step: Step) -> Noises:
     size = np.abs(step.inputs[0]).astype(np.float32)
     variance = precision.rounding(output) + np.square(APPROXIMATION * output)
     if step.node.kind != "function" and precision.narrow:  # as in 1 + erf(x), which cancels
-        near_one = 2 * precision.rounding(np.ones((), np.float32)) + APPROXIMATION**2 / 16
+        # A polynomial's coefficients and steps make about eight roundings near 1.
+        near_one = 8 * precision.rounding(np.ones((), np.float32)) + APPROXIMATION**2 / 16
         variance = variance + near_one * (size * size / 4 if step.node.kind == "gate" else 0.25)
     if step.node.approximation:
         envelope = np.where(size < 6, np.minimum(size, 1), 0)

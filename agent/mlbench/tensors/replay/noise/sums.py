@@ -72,10 +72,11 @@ def _running_sum(step: Step, terms: Terms, squares: Array) -> list[Noise]:
     """`squares` is the sum of the squared terms. Each partial sum is rounded."""
     result = np.square(step.output, dtype=np.float32)
     rounding = (RMS_PER_UNIT * step.precision.sum_unit) ** 2
-    parts = [Noise(capped((result / 3 + squares / 6) * (rounding * terms.length)), 0)]
+    partial_sums = result / 3 + squares * (terms.alike / 6)  # their mean square
+    parts = [Noise(capped(partial_sums * (rounding * terms.length)), 0)]
     if step.precision.name == "fp16":
-        alike = np.fmin(result / squares, terms.length)
-        parts.append(Noise(capped(result * drift(alike, step.precision) ** 2)))
+        of_one_sign = np.fmin(result / squares, terms.length)
+        parts.append(Noise(capped(result * drift(of_one_sign, step.precision) ** 2)))
     if terms.winograd_channels:
         roundings = 4 + terms.winograd_channels / 2  # of the transforms, and of the channels' sum
         variance = _over_tiles(squares) * (WINOGRAD_GAIN**2 * rounding * roundings)
