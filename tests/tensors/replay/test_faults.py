@@ -331,6 +331,14 @@ def test_a_quantized_reproducer_fails_alone_under_the_same_integer_kernel(tmp_pa
     assert np.array_equal(wrong, actual[expected.name])
 
 
+def test_a_fault_is_one_culprit_though_a_slice_of_its_result_is_right(tmp_path):
+    body = "m = MatMul (x, w)  low = Slice (m, zero, four, last)  a = Relu (m)  y = Neg (m)"
+    ends = {"zero": np.array([0]), "four": np.array([4]), "last": np.array([-1])}
+    net = Net(body, {"x": normal(8, 16)}, w=normal(16, 16), **ends)
+    faulty = net.changed(w=scaled_channel(net.weights["w"], 9, 2, axis=1))
+    assert culprits(net.replay(tmp_path, faulty.dump(only="low|a"))) == ["a"]
+
+
 def test_a_mask_that_is_built_inside_a_region_hides_no_fault(tmp_path):
     body = "off = Sub (one, keep)  mask = Mul (off, least)  s = Add (x, mask)  y = Softmax (s)"
     inputs = {"x": normal(8, 16), "keep": np.float32(np.arange(16) < 12)[None]}

@@ -159,7 +159,8 @@ def _culprits(
     for one in worst:
         if not (one.verdict and one.failed) or suspects.intersection(one.region.computing):
             continue
-        suspects.update(set(one.region.computing) - sound)
+        # A passing region may have seen only a slice of the main operator's result.
+        suspects.update(set(one.region.computing) - (sound - {one.region.main}))
         extra: dict[str, Any] = {"message": one.verdict.fault or "it is wrong on its own inputs"}
         if len(found) < DIAGNOSED:
             trial = Trial(reference, one.region, one.sample)
