@@ -1,6 +1,5 @@
 """`onnxruntime/compare-layers`: two runs of an ONNX model, compared node by node."""
 
-import glob
 import json
 import os
 import posixpath
@@ -14,10 +13,10 @@ from mlbench.base.errors import InputError
 from mlbench.base.spec import OneOrMore
 from mlbench.lab.selector import HOST, Selector
 from mlbench.manifest.recipe import Recipe, RecipeContext, Step
+from mlbench.runtimes.layers.parameters import Inputs
 from mlbench.runtimes.onnxruntime.dump_layers import files
-from mlbench.runtimes.onnxruntime.dump_layers.model_file import read_graph
-from mlbench.runtimes.onnxruntime.dump_layers.refusal import Refusal
-from mlbench.runtimes.onnxruntime.parameters import Inputs, Side
+from mlbench.runtimes.onnxruntime.external_data import weight_files
+from mlbench.runtimes.onnxruntime.parameters import Side
 from mlbench.runtimes.script import script
 from mlbench.runtimes.switch import OrSwitch
 from mlbench.tensors.options import CompareOptions
@@ -174,22 +173,8 @@ def _pythons(given: str | None, root: Path, *, on_host: bool) -> list[str]:
 
 
 def _model_files(model: str, external: list[str], root: Path) -> list[dict[str, Any]]:
-    pushes: list[dict[str, Any]] = [{"from": model, "to": files.MODEL}]
-    pushes += [{"from": path, "to": f"{_MODEL_FOLDER}/"} for path in external]
-    if external:
-        return pushes
-    try:
-        named = read_graph(str(root / model)).external_files
-    except (OSError, Refusal):
-        named = []  # an earlier stage makes it, or the run will say what is wrong with it
-    for file in named:
-        if os.path.isabs(file) or file.startswith("../"):
-            raise InputError(
-                f'{model} keeps weights in "{file}", outside its folder, which ONNX forbids.',
-                "Save the model again, with its data beside it.",
-            )
-    folder = os.path.dirname(model)
-    found = {os.path.join(folder, file): f"{_MODEL_FOLDER}/{file}" for file in named}
-    # The usual names also serve a model that does not exist yet: model.onnx.data, model.onnx_data.
-    found = found or {f"{glob.escape(model)}[._]data*": f"{_MODEL_FOLDER}/"}
-    return pushes + [{"from": path, "to": to, "optional": True} for path, to in found.items()]
+    found = dict.fromkeys(external, "") or weight_files(model, root)
+    return [{"from": model, "to": files.MODEL}] + [
+        {"from": path, "to": f"{_MODEL_FOLDER}/{name}", "optional": not external}
+        for path, name in found.items()
+    ]

@@ -1,48 +1,12 @@
 """The parts of `with` for `onnxruntime/compare-layers`."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import Field, model_validator
 
 from mlbench.base.errors import did_you_mean
 from mlbench.base.spec import OneOrMore, Spec
 from mlbench.lab.selector import Selector
-from mlbench.tensors.options import Shape
-
-
-class Input(Spec):
-    """A file, or how to draw random values."""
-
-    file: str | None = None
-    """A .npy file, a TensorProto as .pb, or raw values as .bin or .raw."""
-    shape: Shape | None = None
-    """The shape of random or raw values. The default is the model's, with `dims` filled in."""
-    min: float | None = None
-    """The least random value. The default is -1 for floats and 0 for integers."""
-    max: float | None = None
-    """The largest random value. The default is 1."""
-
-    @model_validator(mode="before")
-    @classmethod
-    def _from_file(cls, value: Any) -> Any:
-        return {"file": value} if isinstance(value, str) else value
-
-    @model_validator(mode="after")
-    def _fits_together(self) -> "Input":
-        if self.file and (self.min, self.max) != (None, None):
-            raise ValueError("`min` and `max` are for random values. Remove them, or `file`.")
-        if self.min is not None and self.min > (1 if self.max is None else self.max):
-            raise ValueError("`min` is above `max`, which is 1 by default. Give a larger `max`.")
-        return self
-
-
-Inputs = Annotated[
-    dict[str, Input],
-    BeforeValidator(
-        lambda value: {"*": value} if isinstance(value, str) else value,
-        json_schema_input_type=str | dict[str, str | Input],
-    ),
-]
 
 
 class Side(Spec):
