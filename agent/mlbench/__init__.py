@@ -52,6 +52,8 @@ if TYPE_CHECKING:
     from mlbench.results.run import CaseResult, RunResult
     from mlbench.results.sections import Bar, Bars, Diagram, FileLink, Node, Table, Text
     from mlbench.results.store import read_results
+    from mlbench.runtimes.layers.recipe import LayerRecipe
+    from mlbench.runtimes.layers.tool import ToolArguments, ToolFallback, ToolRun
     from mlbench.tensors.dtypes import DTYPES, DType
     from mlbench.tensors.formats.detect import Format
     from mlbench.tensors.replay.api import replay
@@ -101,6 +103,7 @@ __all__ = [
     "Inquiry",
     "KnownError",
     "LabFault",
+    "LayerRecipe",
     "LeaseQueue",
     "Log",
     "Measurement",
@@ -131,6 +134,9 @@ __all__ = [
     "Tensor",
     "TensorResult",
     "Text",
+    "ToolArguments",
+    "ToolFallback",
+    "ToolRun",
     "Transfer",
     "Tuning",
     "WentDown",
@@ -189,6 +195,8 @@ _HOMES = {
     "results.run": ("CaseResult", "RunResult"),
     "results.sections": ("Bar", "Bars", "Diagram", "FileLink", "Node", "Table", "Text"),
     "results.store": ("read_results",),
+    "runtimes.layers.recipe": ("LayerRecipe",),
+    "runtimes.layers.tool": ("ToolArguments", "ToolFallback", "ToolRun"),
     "tensors.verdict.api": ("compare",),
     "tensors.dtypes": ("DTYPES", "DType"),
     "tensors.formats.detect": ("Format",),

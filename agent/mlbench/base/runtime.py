@@ -26,6 +26,8 @@ class Runtime(NamedTuple):
     tensor_formats: Mapping[str, Late] = {}
     raw_named_formats: tuple[str, ...] = ()
     """Those of its formats that check themselves well enough to be tried on a `.bin` file."""
+    dump_folders: Mapping[str, Late] = {}
+    """By a path from a folder that marks it as such a dump, what names and orders its tensors."""
     model_suffixes: tuple[str, ...] = ()
     """`init` finds such files, and `compare` passes over them. Its tools read the first kind."""
     graph_readers: Mapping[str, Late] = {}

@@ -8,6 +8,18 @@ def _at(path: str) -> str:
 
 
 RUNTIMES = {
+    "layers": Runtime(  # what the runtimes' layer recipes share
+        checks={
+            "layer-inputs": _at("layers.checks:LayerInputsCheck"),
+            "layer-tool": _at("layers.checks:LayerToolCheck"),
+        },
+        commands={
+            "runner-source": (
+                "Print the source of the program that dumps a runtime's layers on a device.",
+                _at("layers.cli:command"),
+            )
+        },
+    ),
     "litert": Runtime(
         parser=_at("litert.log:parse"),
         model_suffixes=(".tflite",),
@@ -16,7 +28,10 @@ RUNTIMES = {
     "onnxruntime": Runtime(
         parser=_at("onnxruntime.log:parse"),
         checks={"dump-layers": _at("onnxruntime.dump_check:DumpLayersCheck")},
-        recipes={"onnxruntime/compare-layers": _at("onnxruntime.compare_layers:CompareLayers")},
+        recipes={
+            "onnxruntime/compare-layers": _at("onnxruntime.compare_layers:CompareLayers"),
+            "onnxruntime/layers": _at("onnxruntime.layers:OnnxRuntimeLayers"),
+        },
         tensor_formats={"onnx": _at("onnxruntime.tensor_proto")},
         model_suffixes=(".onnx", ".ort"),
         graph_readers={".onnx": _at("onnxruntime.graph:read_graph")},

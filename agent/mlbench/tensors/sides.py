@@ -10,7 +10,13 @@ from typing import Any
 import numpy as np
 
 from mlbench.base.errors import InputError, reraise_runner_fault
-from mlbench.base.runtime import built_in_runtimes, model_suffixes, plug_in_runtimes
+from mlbench.base.runtime import (
+    built_in_runtimes,
+    column,
+    model_suffixes,
+    plug_in_runtimes,
+    resolve,
+)
 from mlbench.tensors.dtypes import DTYPES
 from mlbench.tensors.formats.detect import read_file
 from mlbench.tensors.rules import Settings
@@ -29,6 +35,7 @@ _OUTPUT = re.compile(
 _SUFFIX = re.compile(
     r"\.(?:np[yz]|bin|raw|pb|safetensors|txt|csv|tsv|json|out|dat)$", re.IGNORECASE
 )
+_INDEX = "tensor-index.json"
 _MODELS = model_suffixes(built_in_runtimes())
 _DIGITS = re.compile(r"(\d{1,30})", re.ASCII)
 
@@ -61,6 +68,10 @@ def list_side(source: Any, role: str, settings: Settings) -> Side:
     path = os.fsdecode(source)
     rules = (settings.rule._asdict(), *settings.per_tensor.values())
     raw = any(rule.get(key) for rule in rules for key in ("dtype", f"{role}_dtype"))
+    if os.path.isfile(index := os.path.join(path, _INDEX)):
+        from mlbench.tensors.formats.index import read_folder
+
+        return Side(path, tensors=read_folder(index))
     if not os.path.isdir(path):
         if not os.path.exists(path):
             raise InputError(f"{path}: no such file or folder.", "Check the path.")
@@ -79,6 +90,9 @@ def list_side(source: Any, role: str, settings: Settings) -> Side:
         else:
             side.tensors += _file(inside, file, raw)
     _order_by_id(side.tensors)
+    for marker, describe in column(built_in_runtimes(), "dump_folders").items():
+        if os.path.isfile(os.path.join(path, marker)):
+            side.tensors = resolve(describe)(path, side.tensors)
     return side
 
 

@@ -56,8 +56,8 @@ def _files(
                 f"{wish.file} holds {len(tensors)} tensors.",
                 "Give one file for each input by its name, or `inputs: FILE` for all.",
             )
-        if name == ALL and len(tensors) == len(forms or ()) == 1:  # one input needs no name
-            (name,) = forms or ()
+        if name == ALL and forms and len(tensors) == len(forms) == 1:  # one input needs no name
+            (name,) = forms
         files |= {tensor.name if name == ALL else name: tensor for tensor in tensors}
     return files
 

@@ -4,7 +4,7 @@ import posixpath
 from typing import Annotated, Any, Literal
 from urllib.parse import unquote, urlsplit
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, model_validator
 
 from mlbench.base.spec import Spec
 from mlbench.tensors.options import Shape

@@ -55,7 +55,7 @@ class LayerRecipe(Recipe):
     libraries: OneOrMore[PathOrUrl] = []
     """Shared libraries that the tool needs. A path may be a glob."""
     inputs: Inputs = {}
-    """An .npz of inputs, or a file or a range for each by the reference's name. Others are random."""
+    """An .npz of inputs, or a file or a range for each by name. The others are random."""
     seed: int = Field(default=0, ge=0)
     """The seed of the random inputs."""
     backend: str = Field(default="cpu", min_length=1)

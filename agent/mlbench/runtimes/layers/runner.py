@@ -16,7 +16,7 @@ _DONE = "mlbench: done"
 
 
 class RunnerRecipe(LayerRecipe):
-    latency_source = {"pattern": r"mlbench: median (\S+) ms"}  # noqa: RUF012
+    latency_source = {"pattern": r"mlbench: median (\S+) ms"}
 
     def arguments(
         self, inputs: Mapping[str, "Array"], folder: Path, dumped_model: str = ""

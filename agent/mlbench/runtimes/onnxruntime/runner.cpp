@@ -1,7 +1,6 @@
 // The tool of mlbench's recipe onnxruntime/layers. It saves every output of the model.
 //
-//   c++ -std=c++17 -O2 onnxruntime_runner.cpp -I ORT/include -L ORT/lib -lonnxruntime -ldl \
-//       -o onnxruntime_runner
+//   c++ -std=c++17 -O2 runner.cpp -I ORT/include -L ORT/lib -lonnxruntime -ldl -o runner
 
 #include <dlfcn.h>
 #include <onnxruntime_c_api.h>

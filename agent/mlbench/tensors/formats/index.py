@@ -127,7 +127,8 @@ def _load(stored: Tensor, entry: Entry, size: int, resources: ExitStack) -> Stor
     if entry.scale:
         along = [-1 if axis == entry.axis % len(shape) else 1 for axis in range(len(shape))]
         zero, scale = (
-            np.reshape(one, along if len(one) > 1 else ()) for one in (entry.zero_point, entry.scale)
+            np.reshape(one, along if len(one) > 1 else ())
+            for one in (entry.zero_point, entry.scale)
         )
         values = ((values.astype(np.int64) - zero) * scale).astype(np.float32)
     return gathered([np.ascontiguousarray(values).reshape(prod(shape))], size, resources, shrank)
