@@ -19,6 +19,15 @@ def test_other_names_do_not(monkeypatch, name):
     assert masked(SECRET) == SECRET
 
 
+def test_the_path_of_a_key_is_no_secret_unless_it_is_declared(monkeypatch, tmp_path):
+    (key := tmp_path / "id").touch()
+    monkeypatch.setenv("BOARD_SSH_KEY", str(key))
+    protect({"DEPLOY_KEY": str(key)})
+    assert masked(str(key)) == str(key)
+    protect({"BOARD_SSH_KEY": str(key)}, ["BOARD_SSH_KEY"])
+    assert masked(str(key)) == "***"
+
+
 def test_a_short_secret_gets_a_warning_and_no_mask():
     warnings = protect(
         {"PIN": "1234", "DB_PASSWORD": "abc", "EOS_TOKEN_ID": "2", "KEY": ""}, ["PIN"]

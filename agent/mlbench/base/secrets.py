@@ -49,12 +49,19 @@ def _words_after_secret(name: str) -> int | None:
     return next((at for at, word in enumerate(words) if _SECRET_WORD.fullmatch(word)), None)
 
 
+def _is_a_file(value: str) -> bool:
+    """SSH_KEY often says where the key lies, and a message must be able to name that file."""
+    return value.startswith("/") and os.path.isfile(value)
+
+
 def protect(variables: Mapping[str, object], declared: Collection[str] = ()) -> list[str]:
     """Masks the secret ones from now on. Returns a warning for each that is too short for that."""
     warnings = []
     for name, value in variables.items():
         after = 0 if name in declared else _words_after_secret(name)
         if after is None or not isinstance(value, str) or not value.strip() or "${{" in value:
+            continue
+        if name not in declared and _is_a_file(value):
             continue
         if len(value.strip()) >= SHORTEST:
             _learned[value.strip()] = None
@@ -69,7 +76,9 @@ def protect(variables: Mapping[str, object], declared: Collection[str] = ()) -> 
 def masker() -> Masker:
     """For all that is secret now. Keep it over many short texts, as this reads the environment."""
     named = (
-        os.environ[name].strip() for name in os.environ if _words_after_secret(name) is not None
+        os.environ[name].strip()
+        for name in os.environ
+        if _words_after_secret(name) is not None and not _is_a_file(os.environ[name])
     )
     return _masker_of(frozenset([*_learned, *(value for value in named if len(value) >= SHORTEST)]))
 
