@@ -31,7 +31,7 @@ def test_each_engine_gets_its_own_options_and_privilege_only_when_asked(engine, 
     assert ("--privileged" in options) == ("privileged" in fields)
 
 
-@on("container")
+@on("container", heavy=["docker"])
 def test_a_container_keeps_the_main_promises_of_a_device(rig):
     """With --heavy, each promise gets a container of its own."""
     test_protocol.test_exit_codes_and_signals_come_back_true(rig)
@@ -54,41 +54,41 @@ def test_a_missing_engine_is_a_lab_fault(tmp_path, monkeypatch):
         ({"options": ["--device=/dev/absent"]}, "container"),
     ],
 )
-def test_a_container_that_cannot_start_is_a_lasting_lab_fault(podman, fields, code):
+def test_a_container_that_cannot_start_is_a_lasting_lab_fault(engine, fields, code):
     with pytest.raises(LabFault, match="absent") as caught:
-        stations_for(podman.entry(**fields))[0].connect(NEVER, ignore)
+        stations_for(engine.entry(**fields))[0].connect(NEVER, ignore)
     assert (caught.value.code, caught.value.transient) == (code, False)
-    assert podman.containers() == []
+    assert engine.containers() == []
 
 
-def test_only_the_containers_of_dead_runs_are_removed(podman):
+def test_only_the_containers_of_dead_runs_are_removed(engine):
     alive = f"mlbench-{new_session()}"
     dead = alive.replace(f"-{os.getpid()}-", "-9999999-")
     others = ["mlbench-00000000-9999999-00000000", "mlbench-of-a-person"]
     for name in (dead, alive, *others):
-        podman("create", f"--name={name}", IMAGE, "sh")
-    with connected(podman.entry()):
+        engine("create", f"--name={name}", IMAGE, "sh")
+    with connected(engine.entry()):
         pass
-    left = podman.containers()
-    podman("rm", "--all")
+    left = engine.containers()
+    engine.remove_all()
     assert set(left) == {alive, *others}
-    assert podman("volume", "ls", "--quiet") == ""
+    assert engine("volume", "ls", "--quiet") == ""
 
 
-def test_a_timeout_replaces_the_container_once_its_files_are_pulled(podman):
-    with connected(podman.entry()) as station:
-        [before] = podman.containers()
+def test_a_timeout_replaces_the_container_once_its_files_are_pulled(engine):
+    with connected(engine.entry()) as station:
+        [before] = engine.containers()
         workspace = station.device.workspace("hang")
         assert workspace.run("touch trace; sleep 600", {}, 0.3, print, print).timed_out
         assert [entry.path for entry in workspace.entries()] == ["trace"]
         workspace.remove()
-        assert before not in podman.containers()
+        assert before not in engine.containers()
         assert station.device.shell("true").code == 0
 
 
-def test_a_container_that_was_stopped_is_a_lab_fault_and_comes_back(podman):
-    with connected(podman.entry()) as station:
-        podman("rm", "--all", "--force", "--time=0")
+def test_a_container_that_was_stopped_is_a_lab_fault_and_comes_back(engine):
+    with connected(engine.entry()) as station:
+        engine.remove_all()
         with pytest.raises(LabFault):
             station.device.shell("true")
         station.recover(NEVER, ignore)

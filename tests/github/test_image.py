@@ -6,7 +6,6 @@ import shlex
 import shutil
 import subprocess
 import tempfile
-from pathlib import Path
 
 import pytest
 from mlbench import __version__
@@ -16,6 +15,9 @@ from tests.github.tools import installed
 from tests.support import PROJECT, cases_of, require, write
 
 pytestmark = [pytest.mark.heavy, pytest.mark.timeout(1500)]
+# Docker's daemon has no network here, so the base holds what the Dockerfile installs.
+PACKAGES = "adb,ca-certificates,git,openssh-client,python3,python3-venv"
+PATH = "--change=ENV PATH=/usr/local/bin:/usr/sbin:/usr/bin"
 STRANGER = 4242  # a user whom the image does not know
 
 
@@ -25,12 +27,17 @@ def output(*command, code=0):
     return done.stdout
 
 
-def make_base(folder):
+@pytest.fixture(scope="module")
+def base(tmp_path_factory):
+    require(shutil.which("debootstrap") and os.getuid() == 0, "debootstrap as root")
+    folder = tmp_path_factory.mktemp("base")
     query = ["--format", "$(REPO_URI)", "Codename: bookworm", "Label: Debian"]
     mirrors = output("apt-get", "indextargets", *query).split()
     require(mirrors, "a Debian 12 mirror")
     root = folder / "debian"
-    output("debootstrap", "--variant=minbase", "bookworm", root, mirrors[0])
+    output(
+        "debootstrap", "--variant=minbase", f"--include={PACKAGES}", "bookworm", root, mirrors[0]
+    )
     shutil.copytree(installed("wheels"), root / "wheels")
     write(root / "etc/pip.conf", "[global]\nno-index = true\nfind-links = /wheels\n")
     output("tar", "-C", root, "-cf", folder / "debian.tar", ".")
@@ -38,16 +45,15 @@ def make_base(folder):
 
 
 @pytest.fixture
-def podman():
+def podman(base):
     """The command, with a store of its own that holds the image."""
-    tools = all(map(shutil.which, ["podman", "runc", "debootstrap"]))
-    require(tools and os.getuid() == 0, "podman as root, with runc and debootstrap,")
+    tools = all(map(shutil.which, ["podman", "runc"]))
+    require(tools, "podman with runc")
     with tempfile.TemporaryDirectory() as name:  # podman takes only a short path as its runroot
         folders = [f"--{each}={name}/{each}" for each in ("root", "runroot", "tmpdir")]
         podman = ["podman", *folders, "--runtime=runc", "--cgroup-manager=cgroupfs"]
         try:
-            path = "--change=ENV=PATH=/usr/local/bin:/usr/sbin:/usr/bin"
-            output(*podman, "import", path, make_base(Path(name)), "localhost/debian")
+            output(*podman, "import", PATH, base, "localhost/debian")
             options = ["--pull-never", "--network=host", "--build-arg=BASE=localhost/debian"]
             output(*podman, "build", *options, "--tag=mlbench", PROJECT)
             yield podman
@@ -69,8 +75,20 @@ def test_the_image_works_as_the_docs_say(podman, tmp_path):
         reaches_devices([*run, "--network=host"], tmp_path, user)
 
 
+def test_docker_builds_and_runs_the_image(docker, base, tmp_path):
+    docker("import", PATH, base, "localhost/debian")
+    docker("build", "--network=none", "--build-arg=BASE=localhost/debian", "--tag=mlbench", PROJECT)
+    tmp_path.chmod(0o777)
+    run = ["docker", "run", "--rm", "--init", "--network=none", f"--volume={tmp_path}:/work"]
+    runs_our_workflows_commands(run, tmp_path)
+    hides_the_token_from_a_stage(run, tmp_path)
+    can_be_a_jobs_container(run)
+
+
 def as_user(user):
-    return [f"--user={user}:{user}", "--env=HOME=/tmp"] if user == STRANGER else []
+    """Docker gives a stranger no name, and so podman must not."""
+    stranger = [f"--user={user}:{user}", "--env=HOME=/tmp", "--passwd=false"]
+    return stranger if user == STRANGER else []
 
 
 def runs_our_workflows_commands(run, work):

@@ -104,8 +104,8 @@ def rig(request, tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache-home"))
     if kind == "host":
         entry = {"kind": "host", "workdir": str(tmp_path / "work dir")}
-    elif kind == "container":
-        entry = request.getfixturevalue("podman").entry()
+    elif kind in ("container", "docker"):
+        entry = request.getfixturevalue("podman" if kind == "container" else kind).entry()
     else:
         lab = request.getfixturevalue("lab")
         entry = lab.entry(LAB_NAMES[kind])
