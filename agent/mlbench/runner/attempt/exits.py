@@ -31,12 +31,13 @@ _LOADER_CAUSES = (
     "missing-library",
     "missing-symbol",
     "text-file-busy",
+    "unloadable",
     "wrong-abi",
 )
-_SHELL = r"^\S*(?:sh|eval)(?:\[\d+\])?: (?:.*: )?"
+_SHELL = r"^(?:[EW]: )?\S*(?:sh|eval|/script)(?:\[\d+\])?: (?:.*: )?"
 _INTERPRETER_REFUSALS = re.compile(
     rf"{_SHELL}(?i:syntax error|bad substitution|can(?:'t|not) (?:open|cd))"
-    rf"|{_SHELL}(?:parameter not set|unbound variable|cd: .*No such file or directory)"
+    rf"|{_SHELL}(?:parameter not set|unbound variable|No such file or directory)"
     r"|python[\d.]*: (?:can't open file|No module named)"
     r"|^(?:ModuleNotFound|Import|Syntax|Indentation)Error: "
 )
