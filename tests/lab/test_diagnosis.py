@@ -176,3 +176,22 @@ def test_words_of_bad_storage_on_a_sound_disk_buy_one_more_attempt(tmp_path):
         ("error", "storage"),
         ("failed", "exit"),
     ]
+
+
+@on_the_lab
+def test_a_program_for_another_c_library_is_explained_on_a_phone(lab, tmp_path):
+    build = ["gcc", "-xc", "-", "-Wl,--dynamic-linker=/absent/ld.so", "-o", tmp_path / "glibc"]
+    subprocess.run(build, input=b"int main(void) { return 0; }", check=True)
+    with connected(lab.entry("phone1")) as station:
+        cause = cause_of(station, "./glibc", tmp_path / "glibc")
+    assert "./glibc was built for another system" in cause.message
+
+
+@on_the_lab
+@pytest.mark.parametrize("name", REMOTES)
+def test_a_command_is_the_first_to_be_killed_when_memory_runs_out(lab, name):
+    with connected(lab.entry(name)) as station:
+        workspace, said = station.device.workspace("score"), bytearray()
+        workspace.run("cat /proc/self/oom_score_adj", {}, 20, said.extend, said.extend)
+        workspace.remove()
+    assert said == b"1000\n"

@@ -71,6 +71,15 @@ def test_a_board_is_read_through_sysfs(lab):
     assert health.battery_temperature_c == 31.2
 
 
+@pytest.mark.parametrize(("chip", "hottest"), [("100000", 41), ("120000", 120)])
+def test_a_jetsons_power_chip_counts_only_when_it_raises_an_alarm(lab, chip, hottest):
+    for zone, (kind, value) in enumerate({"CPU-therm": "41000", "PMIC-Die": chip}.items()):
+        lab.put("dropbear", f"/sys/class/thermal/thermal_zone{zone}/type", f"{kind}\n")
+        lab.put("dropbear", f"/sys/class/thermal/thermal_zone{zone}/temp", f"{value}\n")
+    with connected(lab.entry("dropbear")) as station:
+        assert station.capabilities.sensors().health.temperature_c == hottest
+
+
 def test_a_good_reading_is_reused_only_while_it_is_fresh(lab, monkeypatch):
     monkeypatch.setattr("mlbench.lab.health._FRESH_S", 600)
     lab.put("phone1", BATTERY, battery(level=80))

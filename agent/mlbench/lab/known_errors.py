@@ -54,10 +54,49 @@ KNOWN = (
             r'library "([^"]+)" (?:needed by "[^"]+" )?not found',
             r"([^\s:]+): cannot open shared object file",
             r"Error loading shared library ([^\s:]+)",
-            r"Library not loaded: (\S+)",
+            r'cannot find "([^"]+)" from verneed',
         ),
         message="the shared library {} was not found.",
         remedy="Add it to `push`, and set `env: {LD_LIBRARY_PATH: .}`.",
+    ),
+    KnownError(
+        code="missing-library",
+        patterns=(r"Library not loaded: (\S+)",),
+        message="the shared library {} was not found.",
+        remedy="Add it to `push`, and set `env: {DYLD_LIBRARY_PATH: .}`.",
+    ),
+    KnownError(
+        code="missing-library",
+        patterns=(r'library "([^"]+)".* is not accessible for the namespace',),
+        message="Android does not let this program load the library {}.",
+        remedy="Push the library, or add its folder to `LD_LIBRARY_PATH`.",
+    ),
+    KnownError(
+        code="unloadable",
+        patterns=(r'"([^"]+)" program alignment \(\d+\) cannot be smaller than system page size',),
+        message="{} is aligned for smaller memory pages than this device has.",
+        remedy="Link it with `-Wl,-z,max-page-size=16384`.",
+    ),
+    KnownError(
+        code="unloadable",
+        patterns=(
+            r'"([^"]+)" (?:has bad ELF magic|is too small to be an ELF executable)',
+            r"shared libraries: ([^\s:]+): (?:invalid ELF header|file too short)",
+        ),
+        message="{} is not a library.",
+        remedy="It may be a Git LFS pointer, or a link saved as a file. Push the real one.",
+    ),
+    KnownError(
+        code="unloadable",
+        patterns=(r'empty/missing DT_HASH(?:/DT_GNU_HASH)? in "([^"]+)"',),
+        message="{} has no symbol hash table that this Android can read.",
+        remedy="Link it with `-Wl,--hash-style=both`, and check that the file is whole.",
+    ),
+    KnownError(
+        code="unloadable",
+        patterns=(r'"([^"]+)": executable.s TLS segment is underaligned',),
+        message="the thread-local storage of {} is not aligned as Android needs.",
+        remedy="Build it again with a current NDK.",
     ),
     KnownError(
         code="missing-symbol",
@@ -95,6 +134,21 @@ KNOWN = (
         remedy="Add it to `push` and call it as ./NAME. If the file is there, the interpreter or "
         "loader that it names is not: it was built for another system.",
         exit_codes=(127,),
+    ),
+    KnownError(
+        code="command-not-found",
+        # Android's shell. Any tool can end in these words, so they must follow its SCRIPT[LINE].
+        patterns=(r"(?:script|sh)\[\d+\]: ([^\s:]+): No such file or directory$",),
+        message="{} was built for another system: the loader that it names is not on the device.",
+        remedy="Build it for this device's C library, as with the NDK for a phone, or link it "
+        "with `-static`. For a script, correct its #! line.",
+        exit_codes=(1, 126),
+    ),
+    KnownError(
+        code="unloadable",
+        patterns=(r"CANNOT LINK EXECUTABLE:? (.+)",),
+        message="Android's linker refused the program: {}",
+        remedy="Build it and its libraries with the NDK, for this device's API level or lower.",
     ),
     KnownError(
         code="out-of-memory",

@@ -23,3 +23,14 @@ def test_a_pushed_program_starts_though_a_forked_child_still_held_it_open(tmp_pa
     workspace.push([Push(program, "program")])
     assert workspace.run("./program", {}, 60, print, print).code == 7
     device.close()
+
+
+def test_the_loaders_variables_survive_a_shell_that_drops_them(tmp_path, monkeypatch):
+    """As macOS's System Integrity Protection makes /bin/sh do."""
+    protected = ["env", "-u", "DYLD_LIBRARY_PATH", "sh", "-e"]
+    monkeypatch.setattr("mlbench.devices.host.workspace.strict_shell", lambda: protected)
+    device, said = HostDevice(tmp_path / "work"), bytearray()
+    env = {"DYLD_LIBRARY_PATH": "my libs; x"}
+    device.workspace("case").run("printenv DYLD_LIBRARY_PATH", env, 60, said.extend, said.extend)
+    device.close()
+    assert said == b"my libs; x\n"

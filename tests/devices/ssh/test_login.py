@@ -1,4 +1,6 @@
 import contextlib
+import errno
+import json
 import os
 import socket
 import subprocess
@@ -11,7 +13,7 @@ from mlbench.devices.ssh.spec import SshSpec
 
 from tests.lab.control import wait_until
 from tests.lab.rig.devices import on, run
-from tests.support import write
+from tests.support import MLBENCH, write
 
 RELAY = """
 import os, select, socket, sys
@@ -216,3 +218,25 @@ def test_a_strict_server_with_a_talkative_login_can_be_used(rig, setting):
     assert (ran.stdout, ran.stderr) == ((rig.folder / "a").read_bytes(), b"")
     channel.send(b"still here")
     assert channel.receive(20) == b"still here"
+
+
+def test_a_user_without_a_name_reaches_a_board(lab, home):
+    """As under `docker run --user`."""
+    write(home / "lab.yml", json.dumps({"version": 1, "devices": {"b": lab.entry("openssh")}}))
+    write(home / "mlbench.yml", "version: 1\nstages: {s: {device: b, run: 'true'}}")
+    nameless = ["unshare", "--map-user=4242", "env", "-u", "USER", "-u", "LOGNAME"]
+    command = [*nameless, *MLBENCH, "run", "--lab=lab.yml"]
+    done = subprocess.run(command, cwd=home, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+@pytest.mark.parametrize("platform", ["darwin", "linux"])
+def test_no_route_on_macos_names_the_local_network_permission(home, monkeypatch, platform):
+    def no_route(*_):
+        raise OSError(errno.EHOSTUNREACH, "No route to host")
+
+    monkeypatch.setattr(socket, "create_connection", no_route)
+    monkeypatch.setattr(sys, "platform", platform)
+    with pytest.raises(LabFault) as caught:
+        hostname(home, host="127.0.0.1", user="root")
+    assert ("Local Network" in caught.value.remedy) == (platform == "darwin")

@@ -110,6 +110,9 @@ class HostWorkspace:
         stop_if(self._cancel)
         check_command(script, env)
         self._reusable.drop()
+        # macOS takes these out of a shell's environment. One line keeps the user's line numbers.
+        dropped = (f"{name}={quote(env[name])}" for name in env if name.startswith("DYLD_"))
+        script = "".join(f"export {setting}; " for setting in dropped) + script
         with pulls.writing_on_host(self._folder):
             self._script.unlink(missing_ok=True)  # ext4 would flush a file that is overwritten
             self._script.write_bytes(os.fsencode(script) + b"\n")

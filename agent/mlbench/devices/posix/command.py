@@ -19,6 +19,8 @@ _BEAT_S = 0.5
 _SHORTEST_WAIT_S = 0.005
 _DYING_S = 0.05
 _READ_CLOCK = "{ read -r _uptime _ </proc/uptime || _uptime=; } 2>/dev/null"
+# adbd's children inherit a score by which the kernel would kill the whole system before them.
+_DIE_FIRST = "{ echo 1000 >/proc/self/oom_score_adj || :; } 2>/dev/null"
 _UPTIME = re.compile(r"[0-9]+\.[0-9]{2}")
 _CLOCK_TICK_S = 0.01
 
@@ -58,7 +60,7 @@ def _request(
     mark, run, system = shell.marking, quote(session.folder), session.system
     exports = "".join(f"export {name}={quote(value)}\n" for name, value in env.items())
     leader = f"echo {system.leader} >>{run}/leader"
-    preamble = f"{leader}\n{_READ_CLOCK}\n{exports}{mark('started $_uptime')}\n"
+    preamble = f"{leader}\n{_DIE_FIRST}\n{_READ_CLOCK}\n{exports}{mark('started $_uptime')}\n"
     body = f". {run}/env; {script}\n"  # on one line, so that errors give the user's line numbers
     setup = f"_mark() {{ {mark('$1')}; }}; _late_stderr={'yes' * session.link.merges_stderr}"
     words = join([session.folder, folder, marker, preamble, body])

@@ -2,6 +2,7 @@
 
 import getpass
 import os
+import pwd
 import re
 import shutil
 import subprocess
@@ -85,6 +86,16 @@ def _sharing(jump: Login | None, keys: tuple[Path, ...], known: tuple[Path, ...]
     )
 
 
+def can_run(tool: str) -> bool:
+    """OpenSSH's programs refuse a user without a name, as `docker run --user` makes one."""
+    try:
+        pwd.getpwuid(os.getuid())
+    except KeyError:
+        os.environ.setdefault("USER", str(os.getuid()))  # paramiko asks for it in every look-up
+        return False
+    return shutil.which(tool) is not None
+
+
 def run_tool(*words: str, text: str) -> subprocess.CompletedProcess[str]:
     """Runs one of OpenSSH's programs on a file of this text, whose name stands for `FILE`.
 
@@ -108,7 +119,7 @@ def run_tool(*words: str, text: str) -> subprocess.CompletedProcess[str]:
 
 def _settings(config: str, host: str) -> dict[str, Any]:
     """A runner need not have OpenSSH. paramiko reads all but `Include`."""
-    if not shutil.which("ssh"):
+    if not can_run("ssh"):
         return dict(paramiko.SSHConfig.from_text(config).lookup(host))
     # Our own defaults follow $HOME, and those of ssh do not.
     text = f"IgnoreUnknown *\n{config}\nHost *\nUserKnownHostsFile none\n"

@@ -1,10 +1,12 @@
 """One verified and authenticated SSH connection, with the jump hosts that it goes through."""
 
 import contextlib
+import errno
 import logging
 import os
 import socket
 import subprocess
+import sys
 from collections.abc import Generator
 from typing import Any
 
@@ -61,7 +63,7 @@ class Connection:
         except (*ERRORS, UnicodeError) as error:
             route = f" through {login.jump}" if login.jump else ""
             message = f"cannot reach {login.host}:{login.port}{route}: {_reason(error)}."
-            raise LabFault("unreachable", message, _CHECK) from None
+            raise LabFault("unreachable", message, _remedy_for(error)) from None
         return dialled
 
     def _through_command(self, command: str) -> socket.socket:
@@ -155,3 +157,13 @@ def _keys(login: Login) -> Generator[paramiko.PKey, None, None]:
 
 def _reason(error: BaseException) -> str:
     return one_line(getattr(error, "strerror", None) or str(error), 200) or "it hung up"
+
+
+def _remedy_for(error: BaseException) -> str:
+    on_macos = sys.platform == "darwin"
+    if on_macos and isinstance(error, OSError) and error.errno == errno.EHOSTUNREACH:
+        return (
+            f"{_CHECK} macOS also says this to a program without the Local Network permission: "
+            "allow the runner under Privacy & Security, Local Network, or run it as a daemon."
+        )
+    return _CHECK

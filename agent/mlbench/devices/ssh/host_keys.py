@@ -1,7 +1,6 @@
 """Verifies a host key against the known hosts."""
 
 import re
-import shutil
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -12,7 +11,7 @@ from mlbench.base.cause import LabFault
 from mlbench.base.errors import InputError
 from mlbench.base.shell import quote
 from mlbench.base.text import guess_encoding, read_bytes
-from mlbench.devices.ssh.config import FILE, Login, misconfigured, run_tool
+from mlbench.devices.ssh.config import FILE, Login, can_run, misconfigured, run_tool
 
 
 @dataclass(frozen=True)
@@ -74,7 +73,7 @@ class KnownKeys:
 
 def _lines_about(host: str, text: str) -> list[tuple[int, str]]:
     """With their numbers. Without OpenSSH on the runner, a pattern counts only to revoke a key."""
-    if shutil.which("ssh-keygen"):
+    if can_run("ssh-keygen"):
         found = run_tool("ssh-keygen", "-F", host, "-f", FILE, text=text).stdout
         return [(int(n), line) for n, line in re.findall(r"(?m)^#.* line (\d+).*\n\s*(.*)", found)]
     return [

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from pathlib import Path
 from threading import Event
 
@@ -11,6 +12,8 @@ from mlbench.base.errors import MlbenchError
 from mlbench.base.output import Output
 from mlbench.checks.check import CheckContext
 from mlbench.devices.protocol import Entry, Exit, Push, Workspace
+from mlbench.devices.pushes import expand
+from mlbench.lab.executables import with_abis_named
 from mlbench.lab.station import Lease, Station
 from mlbench.manifest.model import Stage
 from mlbench.metrics.series import Turn
@@ -160,6 +163,9 @@ class Commands:
             return cause
 
         cause = exits.ask_device(run, exit, explain, self.recorder.note)
+        if cause.code == "wrong-abi" and (facts := self.station.facts):
+            pushed = chain.from_iterable(expand(pushes_of(spec, self.options.root)))
+            cause = with_abis_named(cause, pushed, facts.abis)
         bad = exits.bad_exit(run, spec, exit, cause, tail)
         exits.suspect_the_disk(self.earlier, log)
         exits.suspect_a_stall(self.earlier, exit)

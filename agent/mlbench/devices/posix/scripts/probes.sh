@@ -30,9 +30,11 @@ ask_battery() { has dumpsys && dumpsys battery; }
 ask_thermal() { has dumpsys && dumpsys thermalservice; }
 
 # A phone's zones also hold trip points and currents, so there only Android is believed.
+# A Jetson's power chip is no thermometer: it reads 100 °C until it raises an alarm.
 ask_zones() {
   has dumpsys || for zone in /sys/class/thermal/thermal_zone*; do
-    read -r value <"$zone/temp" && echo "$value"
+    read -r kind <"$zone/type" || kind=''
+    read -r value <"$zone/temp" && [ "$kind $value" != "PMIC-Die 100000" ] && echo "$value"
   done
 }
 
