@@ -53,7 +53,8 @@ def attempt_outcome(case, attempt, golden, updating):
     kinds, latencies = {own: [], "base": []}, []
     for play in attempt.plays:
         warmup = bool(paired) and len(kinds[play.variant]) < int(paired["warmup"])
-        kinds[play.variant].append(kind_of(case, play, warmup, None if updating else golden))
+        put_off = updating and not (play.variant == "base" and case.pairs_with_base)
+        kinds[play.variant].append(kind_of(case, play, warmup, None if put_off else golden))
         if (play.variant, kinds[play.variant][-1]) == (own, "sample") and "metrics" in case.stage:
             latencies.append(play.act.latency)
     failures = [(side, kind) for side in kinds for kind in kinds[side] if kind not in FINE]
@@ -61,6 +62,7 @@ def attempt_outcome(case, attempt, golden, updating):
 
     def is_through(side):
         ended = "skip" in kinds[side] or side in dict(failures)
+        ended |= side == "base" and case.lacks_base
         return ended or kinds[side].count("sample") >= repeat
 
     # Whichever side the coin put first, the other has been heard.
@@ -70,6 +72,7 @@ def attempt_outcome(case, attempt, golden, updating):
         over = statistics.median(latencies) > BUDGET
     else:
         over = 2 * sum(latency > BUDGET for latency in latencies) > repeat
+    failures = [each for each in failures if each[0] != "base" or not case.pairs_with_base]
     failures += [(own, "budget")] * over
     doubted = any("unexplained" in found for found in kinds.values())
     if failures:
@@ -78,7 +81,8 @@ def attempt_outcome(case, attempt, golden, updating):
         return Outcome("error", doubted=doubted)
     if skipped or not updating:
         return Outcome("skipped" if skipped else "passed")
-    outputs = {play.act.output or case.output for play in attempt.plays}
+    writers = (p for p in attempt.plays if p.variant != "base" or not case.pairs_with_base)
+    outputs = {play.act.output or case.output for play in writers}
     if len(outputs) > 1:
         return Outcome("failed", ((own, "update"),))
     return Outcome("passed", golden=outputs.pop())
@@ -92,7 +96,18 @@ def if_stopped(case, outcome):
 
 
 def case_outcome(case, attempts, outcomes):
-    """The status, and `flaky`, `expected` or nothing."""
+    """The status, and `flaky`, `expected`, `broken base` or nothing."""
+    status, flag = _of_attempts(case, attempts, outcomes)
+    return ("skipped", "broken base") if status == "failed" and case.builds_base else (status, flag)
+
+
+def may_be_stored(case, outcome):
+    measures = "metrics" in case.stage or "monitor" in case.features
+    once = case.number("repeat", 1) == 1
+    return "cache" in case.features and outcome.status == "passed" and once and not measures
+
+
+def _of_attempts(case, attempts, outcomes):
     failed = [each for each in outcomes if each.status == "failed"]
     if len({each.device for each in attempts if each.fault == "went-down"}) > 1:
         return "failed", ""
@@ -110,6 +125,7 @@ def case_outcome(case, attempts, outcomes):
 
 def without_attempts(case, needs):
     """The status of a case that must not run, or None. `needs` are the results of its needs."""
+    needs = [need for need in needs if case.builds_base or not need.broken_base]
     unmet = any(need.status != "passed" or need.expected_failure for need in needs)
     if "skip" in case.features or unmet or "optional" in case.features:
         return "skipped"

@@ -81,6 +81,8 @@ FEATURES = {
     "golden": (0.2, _check("tensors", {"expected": GOLDEN, "actual": "out.txt"})),
     "pull": (0.3, lambda *_: {"pull": "kept.bin"}),
     "push": (0.1, lambda *_: {"push": "model"}),
+    "base": (0.2, lambda *_: {"checkout": "base"}),
+    "cache": (0.15, lambda *_: {"cache": "true"}),
     "monitor": (0.15, lambda *_: {"monitors": "scripted-heat"}),
     "ok-code": (0.25, lambda *_: {"ok_exit_codes": ["0", "3"]}),
     "skip-code": (0.35, lambda *_: {"skip_exit_code": "77"}),
@@ -108,6 +110,14 @@ class Case:
     misbehaves: float
     output: str
     """What it usually writes. Its golden file starts as 1.5."""
+    pairs_with_base: bool = False
+    """The base of its pairs is the base revision."""
+    lacks_base: bool = False
+    """In the run at hand, a build of the base that it needs is broken."""
+
+    @property
+    def builds_base(self):
+        return "base" in self.features and "paired" not in self.features
 
     def number(self, key, default):
         return int(self.stage.get(key, default))
@@ -136,6 +146,8 @@ def draw(seed):
         own = name + "-${{ matrix.n }}" * bool(cells)
         stage = {"run": "play", "device": {"labels": "pool"}, "env": {"CASE": own}}
         features = [key for key, (chance, _) in FEATURES.items() if coin.random() < chance]
+        if "cache" in features and "golden" not in features and coin.random() < 0.6:
+            features.append("golden")  # the one check whose verdict on a hit can change
         for key in features:
             stage |= FEATURES[key][1](coin, stage)
         needs = [earlier for earlier in stages if coin.random() < 0.6]
@@ -149,7 +161,9 @@ def draw(seed):
             key, case_id = (f"{name}-{cell}", f"{name}[n={cell}]") if cell else (name, name)
             [habit] = coin.choices(ACTS, [8 if act.tests in features else 1 for act in ACTS])
             habits = habit, coin.choice([0, 0.2, 0.5, 0.9]), coin.choice(["1.5", "2.5"])
-            cases[key] = Case(key, case_id, stage, frozenset(features), needed, *habits)
+            has_base = "base" in features or any(cases[each].builds_base for each in needed)
+            pairs = "paired" in features and has_base
+            cases[key] = Case(key, case_id, stage, frozenset(features), needed, *habits, pairs)
     return Script(
         seed=seed,
         cases=cases,

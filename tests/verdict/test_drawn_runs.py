@@ -17,4 +17,5 @@ def test_drawn_runs_get_the_oracles_verdicts_and_meet_every_kind_of_event(tmp_pa
     endings = ["passed", "passed flaky", "passed expected", "failed", "error", "skipped"]
     failures = [*oracle.BAD_EXITS, *oracle.UNJUDGED, "check", "budget", "update"]
     wanted = [*endings, *failures, *FAULTS, *CANCELS, "golden written", "rerun", "merge"]
+    wanted += ["skipped broken base", "judged alone", "hit passed", "hit failed"]
     assert [name for name in wanted if not met[name]] == []

@@ -4,7 +4,9 @@ import shutil
 import threading
 from collections import Counter
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
+from types import SimpleNamespace
 
 import pytest
 from mlbench.app.ci import Revision
@@ -35,6 +37,10 @@ def trials(folder):
         # These take most of a small run's time, and no verdict depends on them.
         patch.setattr("mlbench.app.deliver.write_reports", lambda *_, **__: [])
         patch.setattr("mlbench.app.run.revision_of", lambda *_, **__: Revision("c0ffee"))
+        tree = SimpleNamespace(identity="base", folder=lambda: folder / "golden")
+        checkouts = SimpleNamespace(commits={}, trees=lambda *_: {"base": tree})
+        patch.setattr("mlbench.app.run.checkouts_of", lambda *_, **__: checkouts)
+        patch.setenv("MLBENCH_CACHE_DIR", str(folder / "cache"))
         for journal_step in ("begin", "record"):
             patch.setattr(OutputFolder, journal_step, lambda *_: None)
         patch.setitem(MONITORS.built_in, "scripted-heat", "tests.verdict.scripted_lab:ScriptedHeat")
@@ -59,6 +65,8 @@ class Trial:
     def __init__(self, script, folder, met):
         self.script, self.folder, self.met = script, folder, met
         self.runs = 0
+        self.stored = {}
+        """By case, the attempt that the cache may hold."""
         self.goldens = {
             name: folder / f"golden/{name}.txt"
             for name, case in script.cases.items()
@@ -69,6 +77,11 @@ class Trial:
         script = self.script
         for path in self.goldens.values():
             path.write_text("1.5")
+        if any("cache" in case.features for case in script.cases.values()):
+            shutil.rmtree(self.folder / "cache", ignore_errors=True)
+            self._run_and_rerun(None)
+            for path in self.goldens.values():  # so that the checks have news on a hit
+                path.write_text(["1.5", "2.5"][script.seed % 2])
         shards = [(n + 1, script.shards) for n in range(script.shards)] if script.shards > 1 else []
         results = [self._run_and_rerun(shard) for shard in shards or [None]]
         if shards:
@@ -125,11 +138,22 @@ class Trial:
     def _check_case(self, case, results, transcript, golden):
         script, result, attempts = self.script, results[case.id], transcript.attempts[case.name]
         found = result.status, "expected" if result.expected_failure else "flaky" * result.flaky
+        needs = [results[script.cases[name].id] for name in case.needs]
+        case = replace(case, lacks_base=any(need.broken_base for need in needs))
+        if result.broken_base and result.attempts:
+            found = result.status, "broken base"
+        if (
+            hit := "cache" in case.features
+            and len(result.attempts) > len(attempts)
+            and (result.cached or (case.name in self.stored and not transcript.cancelled))
+        ):
+            attempts = [self.stored[case.name], *attempts]
         story = f"{case.id} is {found}: {result.message}\n{case.stage}\n{attempts}"
         outcomes = [
             oracle.attempt_outcome(case, a, golden, script.update_expected) for a in attempts
         ]
-        needs = [results[script.cases[name].id] for name in case.needs]
+        if attempts and oracle.may_be_stored(case, outcomes[-1]):
+            self.stored[case.name] = attempts[-1]
         stopped = transcript.cancelled or (
             script.fail_fast and any(r.red for r in results.values())
         )
@@ -157,6 +181,11 @@ class Trial:
         assert not result.red or result.cause.code not in ("internal", "unproven"), story
         if not stopped and "skip" not in case.features:
             assert result.blocked == any(need.red or need.blocked for need in needs), story
+        if case.pairs_with_base and result.status == "passed" and not result.expected_failure:
+            compared = all(metric.change for metric in result.metrics)
+            assert compared or "nothing was compared" in "".join(result.warnings), story
+            self.met["judged alone"] += not compared
+        self.met[f"hit {outcomes[0].status}" if hit else "no hit"] += 1
         if golden:
             written = outcomes[-1].golden if result.status == "passed" else None
             assert self.goldens[case.name].read_text() == (written or golden), f"golden: {story}"
