@@ -183,7 +183,7 @@ class ScriptedHeat(Monitor):
 
 
 def scripted_lab(transcript):
-    spec = ScriptedSpec(kind="scripted", labels=["pool"], transcript=transcript)
+    spec = ScriptedSpec(kind="scripted", labels=["pool"], transcript=transcript, quarantine=False)
     names = [f"device{number}" for number in range(transcript.script.devices)]
     stations = [ScriptedStation(slot) for name in names for slot in slots_of(name, spec, Path())]
     for station in stations:

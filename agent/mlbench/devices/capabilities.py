@@ -8,7 +8,7 @@ from typing import Protocol
 
 from mlbench.base.cause import LabFault
 from mlbench.devices.protocol import Exit
-from mlbench.devices.settings import Clocks
+from mlbench.devices.settings import Clocks, DeviceSettings
 from mlbench.results.device import Health
 
 
@@ -99,6 +99,30 @@ class Tuning(Protocol):
         """The `run` string, held to these CPUs. Its lines keep their numbers."""
 
 
+class Ledger(Protocol):
+    """Notes of one line, kept on the device. They outlast the connection, and a reboot."""
+
+    def notes(self) -> dict[str, str]:
+        """The text of each, by name."""
+
+    def add(self, name: str, text: str) -> None: ...
+
+    def remove(self, name: str) -> None: ...
+
+
+class SetupScripts(Protocol):
+    """Gives `run` strings. `folder` is one set-up's own, and outlasts the connection."""
+
+    def in_folder(self, text: str, folder: str) -> str:
+        """Copies the work folder's files there, and runs there. Its lines keep their numbers."""
+
+    def applying(self, settings: DeviceSettings, folder: str) -> str: ...
+
+    def restoring(self, folder: str) -> str: ...
+
+    def remove_folder(self, folder: str) -> None: ...
+
+
 @dataclass(frozen=True)
 class Capabilities:
     """What a device's `capabilities()` gives. Each call may raise `LabFault`."""
@@ -114,6 +138,10 @@ class Capabilities:
     """Without it, `clocks` and `cpus` are refused."""
     copy_program: str = ""
     """For `mlbench doctor`: the text of a program that copies the file `sent` to `returned`."""
+    ledger: Ledger | None = None
+    """Without one, only the same machine makes up for a teardown that a killed run owes."""
+    setup: SetupScripts | None = None
+    """Without them, `setup` and `teardown` share no folder, and `device_settings` are refused."""
 
 
 def lease_lost() -> LabFault:

@@ -56,6 +56,25 @@ class Clocks(Spec):
         return ({_GOVERNORS: self.governor} if self.governor else {}) | self.files
 
 
+class DeviceSettings(Clocks):
+    """What holds on a device during a stage. The earlier values come back afterwards."""
+
+    screen_on: bool = False
+    """Wakes an Android device's screen, and keeps it on."""
+    performance_mode: bool = False
+    """Turns on the fixed performance mode of Android 11 and later."""
+    android: dict[str, str] = {}
+    """Values for Android's `settings`, by names such as `system/screen_brightness`."""
+
+    @field_validator("android")
+    @classmethod
+    def _in_a_namespace(cls, values: dict[str, str]) -> dict[str, str]:
+        for name in values:
+            if not re.fullmatch(r"(system|secure|global)/\w[\w.:-]*", name):
+                raise ValueError(f'"{name}" is not system/NAME, secure/NAME or global/NAME.')
+        return values
+
+
 class Settings(Spec):
     """Settings for every device that does not give its own."""
 
@@ -79,6 +98,8 @@ class Settings(Spec):
     """A shell command on the host, such as a USB power cycle, for when reconnecting fails."""
     recovery_timeout: Duration = 120
     """How long the recovery command and the device's return may take together."""
+    quarantine: bool = True
+    """Whether a failure on it may be tried on a device of its model, to see if it is sick."""
     clocks: Clocks | None = None
     """Pins clocks while the device is leased."""
     cpus: Cpus | None = None

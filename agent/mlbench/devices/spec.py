@@ -36,8 +36,12 @@ class DeviceSpec(Settings):
 
     def identity(self, name: str) -> str:
         """What runs on one machine queue by: the address, or the name if it has none."""
-        address = self.model_dump(include={"serial", "host", "port"}, exclude_none=True)
+        address = self.model_dump(include={"serial", "server", "host", "port"}, exclude_none=True)
         return " ".join(map(str, [self.kind, *(address.values() or [name])]))
+
+    def host_env(self, folder: Path) -> dict[str, str]:
+        """The variables by which a program on the runner finds it, under `run_on: host`."""
+        return {}
 
 
 DEVICE_KINDS: Registry[type[DeviceSpec]] = Registry(

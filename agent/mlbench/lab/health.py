@@ -92,6 +92,17 @@ class HealthWatch:
         self._device.make_room(self._limits.min_free - free)
         return self.read()
 
+    def await_boot(self, cancel: threading.Event) -> None:
+        """Android's services must be up, however hot or drained it is."""
+        started = time.monotonic()
+        while (readings := self.read()).booting:
+            waited = time.monotonic() - started
+            if waited >= self._limits.health_timeout and (
+                problem := health_problem(readings, self._limits)
+            ):
+                raise problem.fault(waited)
+            pause(cancel, min(0.25 + waited / 4, _SLOWEST_POLL_S))
+
     def wait(
         self, cancel: threading.Event, notice: Notice, wanted: Callable[[], bool]
     ) -> Health | None:

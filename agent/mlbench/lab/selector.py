@@ -34,8 +34,8 @@ class Selector(Spec):
     """The Android version: `14` exactly, or `>=12`."""
     optional: bool = False
     """Skip the case, instead of reporting an error, when the lab has no such device."""
-    each: Literal["model"] | None = None
-    """Run one case on each matching device model."""
+    each: Literal["model", "device"] | None = None
+    """Run one case on each matching `device`, or on each `model` among them."""
 
     @model_validator(mode="before")
     @classmethod

@@ -3,17 +3,21 @@
 import threading
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cached_property
 
 from mlbench.base.cause import Cause, LabFault
 from mlbench.devices.capabilities import Readings
 from mlbench.devices.defaults import capabilities_of
 from mlbench.devices.protocol import Exit
+from mlbench.devices.spec import DEVICE_KINDS
 from mlbench.devices.waiting import Notice
 from mlbench.lab import diagnosis, recovery
 from mlbench.lab.health import HealthWatch
 from mlbench.lab.leases.access import Access
 from mlbench.lab.leases.lease import Lease
-from mlbench.lab.slots import Slot
+from mlbench.lab.selector import HOST
+from mlbench.lab.setup.keeper import SetupKeeper
+from mlbench.lab.slots import Slot, slots_of
 from mlbench.results.device import Facts, Health
 
 __all__ = ["Lease", "Station"]
@@ -37,6 +41,43 @@ class Station:
         self._script = ""
         self._access = Access(slot, self.device, self.capabilities)
         self._watch = HealthWatch(slot, self.device, self.capabilities)
+        self.setup = SetupKeeper(slot, self.device, self.capabilities)
+        self._devices = [self.device]
+
+    @property
+    def values(self) -> dict[str, str]:
+        """What `${{ device.NAME }}` gives. Known once connected."""
+        assert self.facts is not None
+        facts = self.facts
+        return facts.model_dump(include={"model", "soc", "android"}) | {
+            "name": self.name,
+            "kind": self.kind,
+            "serial": facts.address,
+            "abi": next(iter(facts.abis), ""),
+        }
+
+    @cached_property
+    def runner(self) -> "Station":
+        """Where its commands run under `run_on: host`, with the variables that lead to it."""
+        folder = self._slot.folder
+        # The device's own variables, such as a library path, would mislead the runner's programs.
+        env = {name: value for name, value in self.env.items() if value != self.spec.env.get(name)}
+        env |= {"MLBENCH_DEVICE": self.name, "MLBENCH_SERIAL": self.values["serial"]}
+        spec = DEVICE_KINDS["host"].model_validate({"env": env | self.spec.host_env(folder)})
+        runner = Station(slots_of(HOST, spec, folder)[0])
+        self._devices.append(runner.device)
+        runner.connect_once()
+        runner.device.sweep()  # a killed run's program may still be driving the device
+        return runner
+
+    def interrupt(self) -> None:
+        for device in self._devices[::-1]:
+            device.interrupt()
+
+    def close(self) -> None:
+        self.setup.close()
+        for device in self._devices[::-1]:
+            device.close()
 
     def connect(self, cancel: threading.Event, notice: Notice) -> Facts:
         self._watch.forget()
@@ -75,6 +116,9 @@ class Station:
         self, cancel: threading.Event, notice: Notice, wanted: Callable[[], bool] = lambda: True
     ) -> Health | None:
         return self._watch.wait(cancel, notice, wanted)
+
+    def await_boot(self, cancel: threading.Event) -> None:
+        self._watch.await_boot(cancel)
 
     def readings(self) -> Readings:
         return self._watch.read()

@@ -3,7 +3,7 @@
 import re
 from functools import cache
 from types import GenericAlias
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import (
     AfterValidator,
@@ -21,6 +21,7 @@ from mlbench.base.registry import Registry
 from mlbench.base.secrets import is_token_name
 from mlbench.base.spec import Duration, OneOrMore, Spec, Version
 from mlbench.checks.check import CHECKS, Check
+from mlbench.devices.settings import DeviceSettings
 from mlbench.lab.selector import HOST, Selector
 from mlbench.metrics.spec import MetricSpec, PairedSpec
 from mlbench.monitors.monitor import MONITORS, Monitor
@@ -93,6 +94,7 @@ def _kind_reader(model: type[Spec]) -> TypeAdapter[dict[str, Any]]:
 
 
 Environment = dict[Annotated[str, AfterValidator(_variable_name)], str]
+Script = Annotated[str, PlainValidator(_command, json_schema_input_type=str | list[str])]
 Reason = Annotated[str, BeforeValidator(_reason)]
 ExitCode = Annotated[int, Field(ge=0, le=255)]
 _THE_HOST = Selector.model_construct(name=HOST)
@@ -155,8 +157,16 @@ class Stage(Spec):
     """Host files and folders to put in the work folder."""
     env: Environment = Field(default_factory=dict)
     """Environment variables for the command."""
-    run: Annotated[str, PlainValidator(_command, json_schema_input_type=str | list[str])] = ""
+    run: Script = ""
     """A POSIX shell script that stops at its first failing line, or a list of arguments."""
+    run_on: Literal["device", "host"] = "device"
+    """With `host`, the command runs on the runner while the case holds its device."""
+    setup: Script = ""
+    """A script that runs once on each device, before this stage's first case there."""
+    teardown: Script = ""
+    """A script that runs on each device after this stage's last case there, whatever happened."""
+    device_settings: DeviceSettings | None = None
+    """What holds on the device during this stage. The earlier values come back afterwards."""
     timeout: Annotated[Duration, Field(gt=0)] = 1800
     """The time limit of each process run: seconds, or a form such as `5m`."""
     repeat: int = Field(default=1, ge=1)
@@ -202,6 +212,10 @@ class Stage(Spec):
         if not self.monitors and not self.uses and any(m.monitor for m in self.metrics.values()):
             raise ValueError("a metric reads a monitor's value, and there is none. Add `monitors`.")
         return self
+
+    @property
+    def has_setup(self) -> bool:
+        return bool(self.setup or self.teardown or self.device_settings)
 
     def each_check(self) -> list[tuple[str, Check]]:
         return [item for entry in self.checks for item in entry.items()]

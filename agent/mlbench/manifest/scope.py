@@ -11,6 +11,7 @@ from typing import Any
 from mlbench.base import limits
 from mlbench.base.secrets import without_tokens
 from mlbench.base.text import format_size
+from mlbench.manifest.device_values import DeviceLookup
 from mlbench.manifest.document import MistakeLog
 from mlbench.manifest.expressions import (
     AlreadyReported,
@@ -73,6 +74,7 @@ class Scope:
             "env": _Environment({}),
             "vars": dict(settings),
             "matrix": {},
+            "device": DeviceLookup(),
         }
         return cls(mistakes, values, settings)
 

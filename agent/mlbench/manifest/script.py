@@ -11,6 +11,7 @@ from functools import lru_cache
 from typing import Any
 
 from mlbench.base.shell import quote
+from mlbench.manifest.device_values import names_device
 from mlbench.manifest.expressions import Expression, ExpressionError, split
 
 _GAP = "\0"  # where an expression stands; YAML values never hold one
@@ -69,6 +70,11 @@ def _placed(
     if spot.context == "comment":
         return ""
     if spot.context == "verbatim":
+        if names_device(text):
+            raise ExpressionError(
+                f"{expression.source} cannot stand in a here-document whose end word is quoted. "
+                "Remove those quotes."
+            )
         if spot.delimiter in (line.lstrip("\t") for line in text.split("\n")):
             raise ExpressionError(
                 f"{expression.source} would end the here-document. Choose another end word."

@@ -8,6 +8,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from mlbench.base import limits
+from mlbench.manifest.device_values import names_device
 from mlbench.manifest.document import MistakeLog, trail
 from mlbench.manifest.mistakes import raise_any
 from mlbench.manifest.model import Stage
@@ -21,7 +22,9 @@ from mlbench.plan.secrets import Secrets
 
 Indexes = Mapping[str, CaseIndex | None]
 _WHAT_RUNS = ("run", "push", "env", "checkout")
-_FILLED_APART = ("env", "matrix", "needs", "run", "vars")
+_SCRIPTS = ("run", "setup", "teardown")
+_FILLED_APART = ("env", "matrix", "needs", "vars", *_SCRIPTS)
+_MAY_NAME_DEVICE = (*_FILLED_APART, "paired", "with")
 
 
 @dataclass(frozen=True)
@@ -146,6 +149,13 @@ def filled_in(written: dict[str, Any], scope: Scope) -> tuple[Scope, dict[str, A
     }
     filled.pop("matrix", None)
     filled["env"] = env
-    if "run" in written:
-        filled["run"] = scope.fill_command(written["run"])
+    filled |= {key: scope.fill_command(written[key]) for key in _SCRIPTS if key in written}
+    for key in filled if scope.values["device"].was_asked else ():
+        if key not in _MAY_NAME_DEVICE and names_device(filled[key]):
+            scope.mistakes.add(
+                f'the device is not known yet in "{key}". '
+                "Use ${{ device.* }} in `run`, `setup`, `teardown` or `env`.",
+                *trail(written, [key]),
+                scope.anchor,
+            )
     return scope, filled

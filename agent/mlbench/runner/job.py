@@ -51,6 +51,11 @@ class Job:
     def case(self) -> Case:
         return self.evidence.case
 
+    @property
+    def is_choosy(self) -> bool:
+        """It has failed, or is a second opinion, so not every matching device will do."""
+        return self.placement.model is not None
+
     def add(self, attempt: AttemptEvidence) -> None:
         self.evidence = replace(self.evidence, attempts=(*self.evidence.attempts, attempt))
         self.placement = placement_of(self.evidence)

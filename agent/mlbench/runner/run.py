@@ -78,6 +78,7 @@ def execute(
             "duration_s": round(time.monotonic() - started, 3),
             "cancelled": scheduler.cancelled,
             "warnings": scheduler.warnings,
+            "quarantined": scheduler.quarantined,
             "cases": cases,
         }
     )

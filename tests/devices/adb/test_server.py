@@ -57,7 +57,7 @@ def test_serials_stay_text_and_one_bad_phone_hides_no_other():
     ],
 )
 def test_a_phone_that_cannot_be_used_says_why(monkeypatch, serial, code, transient, remedy):
-    monkeypatch.setattr(server, "list_devices", lambda: server.parse_devices(LISTING))
+    monkeypatch.setattr(server, "list_devices", lambda _: server.parse_devices(LISTING))
     with pytest.raises(LabFault, match=remedy) as caught:
         connect(serial)
     assert (caught.value.code, caught.value.transient) == (code, transient)

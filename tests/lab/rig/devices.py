@@ -113,7 +113,7 @@ def rig(request, tmp_path, monkeypatch):
         from mlbench.devices.adb import server
 
         query = server.query
-        monkeypatch.setattr(server, "query", lambda text: query(text).replace("shell_v2", ""))
+        monkeypatch.setattr(server, "query", lambda *asked: query(*asked).replace("shell_v2", ""))
     with contextlib.closing(Rig(kind, entry, tmp_path, lab)) as made:
         yield made
         if lab:

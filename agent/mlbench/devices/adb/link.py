@@ -43,8 +43,9 @@ class AdbLink(Link):
     kind = "adb"
     remedy = "Check the phone's cable and power, and `adb devices`."
 
-    def __init__(self, serial: str) -> None:
+    def __init__(self, serial: str, own_server: server.Address | None = None) -> None:
         self.address = serial
+        self._server = own_server
         self._witness: socket.socket | None = None
         """An idle connection, which only the server that we started with can answer."""
 
@@ -53,7 +54,7 @@ class AdbLink(Link):
         states = self._states()
         if self.address not in states and _NETWORK_SERIAL.fullmatch(self.address):
             with contextlib.suppress(server.Refusal):
-                server.query(f"host:connect:{self.address}")
+                server.query(f"host:connect:{self.address}", self._server)
             states = self._states()
         if self.address not in states:
             others = one_line(", ".join(states), 200) or "no device"
@@ -65,17 +66,16 @@ class AdbLink(Link):
         if states[self.address] != "device":
             raise state_fault(self.address, states[self.address])
         try:
-            features = server.query(f"host-serial:{self.address}:features").split(",")
+            features = server.query(f"host-serial:{self.address}:features", self._server).split(",")
         except server.Refusal as refusal:
             if "unknown host service" not in str(refusal):  # as servers before shell v2 say
                 raise self._refused(refusal) from None
             features = []
         self.merges_stderr = "shell_v2" not in features
-        self._witness = server.open_service()
+        self._witness = server.open_service(at=self._server)
 
-    @staticmethod
-    def _states() -> dict[str, str]:
-        return {device.serial: device.state for device in server.list_devices()}
+    def _states(self) -> dict[str, str]:
+        return {device.serial: device.state for device in server.list_devices(self._server)}
 
     def _refused(self, refusal: server.Refusal) -> LabFault:
         if "more than one" not in str(refusal):
@@ -87,7 +87,7 @@ class AdbLink(Link):
     def _service(self, name: str) -> socket.socket:
         asked = time.monotonic()
         try:
-            return server.open_service(f"host:transport:{self.address}", name)
+            return server.open_service(f"host:transport:{self.address}", name, at=self._server)
         except server.Refusal as refusal:
             raise self._refused(refusal) from None
         except LabFault:
@@ -125,7 +125,10 @@ class AdbLink(Link):
         )
 
     def shell_command(self, folder: str) -> str:
-        return join(["adb", "-s", self.address, "shell", "-t", f"cd {quote(folder)} && exec sh"])
+        adb = (
+            ["adb", "-H", self._server[0], "-P", str(self._server[1])] if self._server else ["adb"]
+        )
+        return join([*adb, "-s", self.address, "shell", "-t", f"cd {quote(folder)} && exec sh"])
 
     def close(self) -> None:
         """Each stream is a connection of its own, and the server stays for others."""

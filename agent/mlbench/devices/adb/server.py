@@ -27,6 +27,8 @@ _LINE = re.compile(
 )
 _starting = threading.Lock()
 
+Address = tuple[str, int]
+
 
 @dataclass(frozen=True)
 class Listed:
@@ -40,13 +42,17 @@ class Refusal(Exception):
 
 
 class _Connection(adbutils.AdbConnection):  # type: ignore[misc]
+    def __init__(self, address: Address) -> None:
+        self._address = address
+        super().__init__(*address)
+
     def _safe_connect(self) -> socket.socket:
         """adbutils would run `adb start-server` here, which restarts a slow server of another
         version, and starts a local one when a remote one is meant. Nor does it know IPv6."""
-        return socket.create_connection(server_address(), ANSWER_S)
+        return socket.create_connection(self._address, ANSWER_S)
 
 
-def server_address() -> tuple[str, int]:
+def server_address() -> Address:
     """From the variables that adb itself reads."""
     env = os.environ
     host = env.get("ANDROID_ADB_SERVER_ADDRESS") or env.get("ANDROID_ADB_SERVER_HOST")
@@ -63,10 +69,10 @@ def server_address() -> tuple[str, int]:
     return (host or _LOCAL_HOSTS[0]).strip("[]"), int(port)
 
 
-def open_service(*requests: str) -> socket.socket:
+def open_service(*requests: str, at: Address | None = None) -> socket.socket:
     """A socket on which the server has granted each request in turn."""
-    with _reaching():
-        connection = _Connection(*server_address())
+    with _reaching(at):
+        connection = _Connection(at or server_address())
         try:
             connection.conn.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             for request in requests:
@@ -79,19 +85,19 @@ def open_service(*requests: str) -> socket.socket:
             connection.conn.close()
 
 
-def query(request: str) -> str:
-    with open_service(request) as service, _reaching():
+def query(request: str, at: Address | None = None) -> str:
+    with open_service(request, at=at) as service, _reaching(at):
         service.settimeout(ANSWER_S)
         with service.makefile("rb") as reply:
             return reply.read(int(reply.read(4), 16)).decode(errors="replace")
 
 
 @contextmanager
-def _reaching() -> Iterator[None]:
+def _reaching(at: Address | None) -> Iterator[None]:
     try:
         yield
     except (adbutils.AdbError, OSError, ValueError) as error:
-        host, port = server_address()
+        host, port = at or server_address()
         raise LabFault(
             "adb-server",
             f"the adb server at {host}:{port} does not answer: {error}.",
@@ -150,11 +156,12 @@ def parse_devices(text: str) -> list[Listed]:
     return listed
 
 
-def list_devices() -> list[Listed]:
+def list_devices(at: Address | None = None) -> list[Listed]:
     """Every device that the server knows, whatever its state."""
-    ensure_server()
+    if at is None:  # a second server that we started would fight the first for its phones
+        ensure_server()
     try:
-        return parse_devices(query("host:devices-l"))
+        return parse_devices(query("host:devices-l", at))
     except Refusal as refusal:
         message = f"the adb server would not list its devices: {refusal}."
         raise LabFault("adb-server", message, "Check it with `adb devices`.") from None

@@ -29,7 +29,7 @@ class MachinePlace:
     pause = 0.05
 
     def __init__(self, identity: str) -> None:
-        self._path = _folder_of(identity)
+        self._path = folder_of(identity)
         self._signed = f"{secrets.token_hex(4)}.{signature()}"
         self._ticket = f"{time.time_ns():020}.{self._signed}"
         self._open = ExitStack()
@@ -112,13 +112,13 @@ def signature() -> str:
 def queue_on_machine(identity: str) -> list[str]:
     """Who holds the device and who waits for it, without joining them."""
     with suppress(OSError), ExitStack() as stack:
-        folder = os.open(_folder_of(identity), _FOLDER_FLAGS)
+        folder = os.open(folder_of(identity), _FOLDER_FLAGS)
         stack.callback(os.close, folder)
         return [_owner(ticket) for ticket in _live_tickets(folder)]
     return []
 
 
-def _folder_of(identity: str) -> Path:
+def folder_of(identity: str) -> Path:
     name = hashlib.sha256(identity.encode(errors="backslashreplace")).hexdigest()[:16]
     return Path(os.environ.get("MLBENCH_LEASE_DIR") or _DEFAULT_FOLDER).expanduser() / name
 

@@ -33,6 +33,7 @@ from mlbench.runner.verdict.evidence import (
     Problem,
     RunsEnded,
     Sampled,
+    SetUp,
     SkipAsked,
 )
 from mlbench.runner.verdict.rules import attempt_verdict, expected_failure_of, objection
@@ -86,9 +87,12 @@ class Attempt:
         return bool(self._awaiting_update or (self._unchecked and (spec.checks or spec.metrics)))
 
     def use_device(self, prepare: Callable[[Job], None], checks_turn: Checking) -> None:
+        """`prepare` returns once the case's inputs are there and the device is set up."""
         with self.recorder.timing(), self.recorder.noting_errors():
             open_folder(self._folder, len(self.job.evidence.attempts))
             prepare(self.job)
+            if self.case.spec.has_setup:
+                self.recorder.note(SetUp())
             log = CaseLog(self._folder)
             try:
                 to_keep = self._run_series(log, checks_turn)

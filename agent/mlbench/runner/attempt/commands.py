@@ -15,6 +15,7 @@ from mlbench.devices.protocol import Entry, Exit, Push, Workspace
 from mlbench.devices.pushes import expand
 from mlbench.lab.executables import with_abis_named
 from mlbench.lab.station import Lease, Station
+from mlbench.manifest.device_values import in_env, in_script
 from mlbench.manifest.model import Stage
 from mlbench.metrics.series import Turn
 from mlbench.monitors.monitor import MonitorContext
@@ -55,6 +56,12 @@ class Commands:
     _workspaces: dict[str | None, Workspace] = field(default_factory=dict)
     _count: int = 0
 
+    @property
+    def _place(self) -> Station:
+        """Where the work folder is and the command runs."""
+        on_host = self.earlier.case.spec.run_on == "host" and self.station.kind != "host"
+        return self.station.runner if on_host else self.station
+
     def run(self, turn: Turn, log: CaseLog) -> FinishedRun:
         station, spec = self.station, spec_of(self.earlier.case, turn.variant)
         workspace = self._ready_workspace(turn, spec)
@@ -62,7 +69,11 @@ class Commands:
         run = ProcessRun(self._count, self._name_of(turn), turn.variant)
         self.show(run.name or "running")
         log.begin_run(run.name)
-        script, env = station.prepare(spec.run), station.env | spec.env
+        place, values = self._place, station.values
+        script, env = (
+            place.prepare(in_script(spec.run, values)),
+            place.env | in_env(spec.env, values),
+        )
         if self.earlier.lost_devices:  # to be blamed for a second device, it must find it alive
             station.ping()
         monitoring = self._monitoring(run, spec, workspace)
@@ -71,6 +82,9 @@ class Commands:
             exit = workspace.run(script, env, spec.timeout, *sinks)
             monitoring.exit, output = exit, log.end_run()
             self.recorder.note(Exited(run, None if exit.timed_out else exit.code))
+            if place is not station:  # adb, for one, exits with 0 when it loses the device
+                station.ping()
+                station.require_room()
             ended = self._classify(run, spec, exit, output.log)
             if isinstance(ended, BadExit):  # at once, so that no later fault can erase it
                 self.recorder.note(ended)
@@ -127,7 +141,7 @@ class Commands:
         if spec.checkout:
             self.show("checking out")
             pushes.insert(0, Push(self.options.trees[spec.checkout].folder(), "."))
-        workspace = self.station.device.workspace(self.earlier.case.folder)
+        workspace = self._place.device.workspace(self.earlier.case.folder)
         self._workspaces[turn.variant] = workspace
         if pushes:
             self.show("pushing")
@@ -152,13 +166,13 @@ class Commands:
             skips = exit.code == spec.skip_exit_code
             return exits.skip_asked(run, exit, log) if skips else Accepted(run)
         if exit.timed_out:
-            self.station.require_room()  # a program may wait for ever for a write
+            self._place.require_room()  # a program may wait for ever for a write
             self.lease.verify()
             return exits.timeout(run, spec)
         tail = log.tail(exits.EXPLAINED_BYTES)
 
         def explain() -> Cause:
-            cause = self.station.explain(exit, tail)
+            cause = self._place.explain(exit, tail)
             self.lease.verify()
             return cause
 
@@ -183,7 +197,7 @@ class Commands:
         listed = spec.pull or reads or any(check.lists_files for check in checks)
         entries = workspace.entries() if listed else []  # which also notices a full disk
         if not listed and accepted and (checks or spec.metrics):
-            self.station.require_room()
+            self._place.require_room()
         return entries, fetch.named_by(reads, entries) if reads else None
 
     def _fetch(self, workspace: Workspace, entries: list[Entry], to: Path) -> LabFault | None:

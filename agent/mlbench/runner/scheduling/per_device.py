@@ -1,4 +1,4 @@
-"""Turns a case whose selector says `each: model` into one job for each device model."""
+"""Turns a case whose selector has `each` into one job for each device, or each model."""
 
 import glob
 import threading
@@ -38,7 +38,7 @@ def jobs_of(cases: Sequence[Case], stations: Sequence[Station]) -> list[Job]:
     jobs = []
     for case in cases:
         selector = case.spec.device
-        narrowed = _by_model(selector, stations) if selector.each and not case.spec.skip else {}
+        narrowed = _narrowed(selector, stations) if selector.each and not case.spec.skip else {}
         for model, device in narrowed.items():
             part = replace(
                 case,
@@ -53,14 +53,15 @@ def jobs_of(cases: Sequence[Case], stations: Sequence[Station]) -> list[Job]:
     return jobs
 
 
-def _by_model(selector: Selector, stations: Sequence[Station]) -> dict[str, Selector]:
+def _narrowed(selector: Selector, stations: Sequence[Station]) -> dict[str, Selector]:
     """A device that did not answer may be a model of its own, so it is asked for by name."""
     narrowed = {}
     for station in stations:
         facts = station.facts
         if not selector.admits(station.name, station.kind, station.labels):
             continue
-        if facts is None or (not facts.model and selector.fits(facts)):
+        by_name = selector.each == "device" or not (facts and facts.model)
+        if facts is None or (by_name and selector.fits(facts)):
             narrowed[station.name] = selector.model_copy(update={"name": station.name})
         elif selector.fits(facts):
             narrowed[facts.model] = selector.model_copy(update={"model": glob.escape(facts.model)})

@@ -1,5 +1,6 @@
 """Runs jobs on stations until each has a result, or the run is stopped."""
 
+import math
 import shutil
 import threading
 import time
@@ -7,7 +8,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from queue import SimpleQueue
+from queue import Empty, SimpleQueue
 
 from mlbench.base.cause import Cause
 from mlbench.base.errors import InputError
@@ -18,14 +19,14 @@ from mlbench.lab.station import Station
 from mlbench.plan.case import Case
 from mlbench.plan.inputs import pushes_of
 from mlbench.results.folder import CASES, FILES
-from mlbench.results.run import CaseResult
+from mlbench.results.run import CaseResult, Quarantine
 from mlbench.runner.attempt.attempt import Attempt
 from mlbench.runner.job import Job, RunOptions, Watcher
-from mlbench.runner.retries import wants_retry
 from mlbench.runner.scheduling.dependencies import Dependencies
 from mlbench.runner.scheduling.exclusive_host import ExclusiveHost
+from mlbench.runner.scheduling.outcomes import Outcomes
 from mlbench.runner.scheduling.ready_queue import ReadyQueue, Unplaceable
-from mlbench.runner.scheduling.worker import Worker, WorkerContext
+from mlbench.runner.scheduling.worker import STILL_OWED, Worker, WorkerContext
 from mlbench.runner.verdict.evidence import (
     Aborted,
     AttemptEvidence,
@@ -38,10 +39,12 @@ from mlbench.runner.verdict.evidence import (
     Problem,
 )
 from mlbench.runner.verdict.record import result_of
-from mlbench.runner.verdict.rules import CANCELLED, attempt_verdict
+from mlbench.runner.verdict.rules import CANCELLED
 
 _CANCEL_WAIT_S = 3.0  # of the 5 s in which a cancelled run must have written its reports
 _CLEAN_UP_WAIT_S = 10.0
+_CANCELLED_TEARDOWN_S = 6.0  # GitHub's runner sends its second signal after 7.5 s
+_TICK_S = 1.0
 _ABSENT = ("not-found", "no-adb", "unreachable", "refused", "offline")
 
 Inbox = SimpleQueue[CaseResult | None]
@@ -60,16 +63,22 @@ class Scheduler:
         self._gathering = threading.Lock()
         self._stop = threading.Event()
         self._stopped_by = ""
+        self._next_tick = 0.0
         self._results: dict[Job, CaseResult] = {}
         self._under_way: dict[Job, Attempt] = {}
         self._known_pushes: dict[Job, list[Push]] = {}
         self._dependencies = Dependencies(jobs, options.out)
         self._queue = ReadyQueue(lab.stations, jobs, self._pushes)
+        self._outcomes = Outcomes(lab.stations, self._queue, self, watcher, self._may_inquire)
         slots = threading.Semaphore(options.jobs)
         context = WorkerContext(
             self._queue, self, options, watcher, self._stop, ExclusiveHost(), slots
         )
         self._workers = [Worker(s, context) for s in lab.stations if self._queue.is_wanted(s)]
+
+    @property
+    def quarantined(self) -> list[Quarantine]:
+        return self._outcomes.quarantined
 
     def run(
         self, left_out: Mapping[Case, str], finished: Callable[[CaseResult], None]
@@ -78,19 +87,27 @@ class Scheduler:
         with self._lock:
             reasons = ((job, job.case.spec.skip or left_out.get(job.planned)) for job in self._jobs)
             self._settle((job, LeftOut(why)) for job, why in reasons if why)
-            self._offer(self._dependencies.ready_at_start())
+            self.offer(self._dependencies.ready_at_start())
         for worker in self._workers:
             worker.start()
         left = len(self._jobs)
         try:
-            while left and (result := self._inbox.get()):
+            while left and (result := self._next_result()):
                 finished(result)
                 left -= 1
         finally:
             self.cancelled = bool(left) and not self._stopped_by
-            self._stop_workers(_CANCEL_WAIT_S if left else _CLEAN_UP_WAIT_S)
+            # A stop would cut them short, and the reconnection that one may need.
+            hurried = bool(left) or not self._await_teardowns(math.inf, finished)
+            deadline = time.monotonic() + _CANCELLED_TEARDOWN_S
+            self._stop_workers(_CANCEL_WAIT_S if hurried else _CLEAN_UP_WAIT_S)
+            self._await_teardowns(math.inf if self._stopped_by and left else deadline, finished)
         with self._lock:
             stopped = FailedFast(self._stopped_by) if self._stopped_by else Aborted(CANCELLED)
+            for worker in filter(lambda each: each.station.setup.owing, self._workers):
+                self.warn(worker.station, STILL_OWED)
+            for job in self._outcomes.waiting():
+                self._record(job, None)
             for job in self._jobs:
                 if job not in self._results:
                     self._cut_short(job, Interrupted())
@@ -99,6 +116,16 @@ class Scheduler:
             if result := self._inbox.get():
                 finished(result)
         return [self._results[job] for job in self._jobs]
+
+    def _next_result(self) -> CaseResult | None:
+        while True:
+            if time.monotonic() >= self._next_tick:
+                self._next_tick = time.monotonic() + _TICK_S
+                with self._lock:
+                    for opinion in self._queue.stop_waiting_for_twins():
+                        self._take_opinion(opinion, None)
+            with suppress(Empty):
+                return self._inbox.get(timeout=_TICK_S)
 
     def began(self, attempt: Attempt) -> None:
         with self._lock:
@@ -110,16 +137,39 @@ class Scheduler:
             self._under_way.pop(job, None)
             if job in self._results:
                 return
+            if self._outcomes.is_opinion(job):
+                self._take_opinion(job, evidence)
+                return
             job.add(evidence)
             if evidence.all(Interrupted) and self._stop.is_set():
                 return  # `run` records it, with the reason for the stop
-            if wants_retry(job.evidence):
-                why = attempt_verdict(job.case, evidence).message
-                title = attempt.station.title
-                self._watcher.notice(title, f"{job.case.id} will be tried again: {why}")
-                self._offer([job])
-            else:
-                self._settle([(job, None)])
+            self._outcomes.attempted(job)
+
+    def finish(self, job: Job) -> None:
+        self._settle([(job, None)])
+
+    def withdraw(self, device: str, cause: Cause) -> None:
+        for station in (each for each in self._lab.stations if each.name == device):
+            self._settle(map(self._no_device, self._queue.review(station, cause)))
+
+    def warn(self, station: Station, text: str) -> None:
+        with self._lock:
+            if (line := f"{station.name}: {text}") not in self.warnings:
+                self.warnings.append(line)
+                self._watcher.notice(station.title, text)
+
+    def setup_failed(self, station: Station, cause: Cause) -> None:
+        with self._lock:
+            self.warn(station, cause.message)
+            self._settle(map(self._no_device, self._queue.bar_setup(station, cause)))
+
+    def _take_opinion(self, job: Job, opinion: AttemptEvidence | None) -> None:
+        if not self._stop.is_set():
+            self._outcomes.opinion_given(job, opinion)
+
+    def _may_inquire(self) -> bool:
+        """A second opinion would write golden files, or be judged by stale ones."""
+        return not (self._stop.is_set() or self._options.update_expected)
 
     def abandoned(self, job: Job, cause: Cause) -> None:
         with self._lock:
@@ -153,7 +203,7 @@ class Scheduler:
                 self._known_pushes[job] = pushes_of(job.case.spec, self._options.root)
         return self._known_pushes[job]
 
-    def _offer(self, jobs: Iterable[Job]) -> None:
+    def offer(self, jobs: Iterable[Job]) -> None:
         self._settle(map(self._no_device, self._queue.add(jobs)))
 
     def _settle(self, endings: Iterable[tuple[Job, Ending | None]]) -> None:
@@ -161,6 +211,9 @@ class Scheduler:
         while pending:
             job, ending = pending.popleft()
             if job in self._results:
+                continue
+            if self._outcomes.is_opinion(job):
+                self._take_opinion(job, None)
                 continue
             result = self._record(job, ending)
             if result.red and self._options.fail_fast and not self._stop.is_set():
@@ -183,6 +236,8 @@ class Scheduler:
         if result.red or result.flaky:
             result = result.model_copy(update={"again": self._options.again(job.planned)})
         self._results[job] = result
+        self._queue.finished(job)
+        self._outcomes.forget(job)
         self._known_pushes.pop(job, None)
         job.evidence = Evidence(job.case)  # frees it: the result is all that is read from here on
         self._inbox.put(result)
@@ -198,14 +253,24 @@ class Scheduler:
         cause = cause.model_copy(update={"details": [*cause.details, *also]})
         return job, NoDevice(cause, station.name, absent=not faulty)
 
+    def _await_teardowns(self, deadline: float, finished: Callable[[CaseResult], None]) -> bool:
+        """False if a cancel ended the wait."""
+        for worker in self._workers:
+            while worker.is_alive() and worker.turn.is_ours and time.monotonic() < deadline:
+                with suppress(Empty):
+                    if (result := self._inbox.get(timeout=0.01)) is None:
+                        return False
+                    finished(result)
+        return True
+
     def _stop_workers(self, seconds: float) -> None:
         deadline = time.monotonic() + seconds
         self._stop.set()
         self._queue.close()
         interrupted = len(self._results) < len(self._jobs)
         for worker in self._workers:
-            if interrupted or worker.connecting:
-                threading.Thread(target=worker.station.device.interrupt, daemon=True).start()
+            if (interrupted or worker.connecting) and not worker.turn.tearing_down:
+                threading.Thread(target=worker.station.interrupt, daemon=True).start()
         for worker in self._workers:
             if not worker.connecting:
                 worker.join(max(deadline - time.monotonic(), 0))

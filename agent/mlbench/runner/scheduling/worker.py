@@ -2,6 +2,7 @@
 
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
@@ -18,12 +19,15 @@ from mlbench.runner.faults import unforeseen
 from mlbench.runner.job import Job, RunOptions, Watcher
 from mlbench.runner.scheduling.exclusive_host import ExclusiveHost
 from mlbench.runner.scheduling.ready_queue import ReadyQueue
-from mlbench.runner.verdict.evidence import AttemptEvidence
+from mlbench.runner.scheduling.stage_turn import SetupListener, StageTurn
+from mlbench.runner.verdict.evidence import AttemptEvidence, Exited
 
 _MOST_FAULTS_IN_A_ROW = 3
+_OWING_WAIT_S = 5.0  # for a lease that only a teardown needs. Whoever has it meanwhile pays.
+STILL_OWED = "a teardown could not be finished, and is left to the device's next holder."
 
 
-class Supervisor(Protocol):
+class Supervisor(SetupListener, Protocol):
     def began(self, attempt: Attempt) -> None: ...
 
     def attempted(self, attempt: Attempt, evidence: AttemptEvidence) -> None: ...
@@ -57,6 +61,7 @@ class Worker(threading.Thread):
         self._context = context
         self._notice = partial(context.watcher.notice, station.title)
         self._show = partial(context.watcher.activity, station.title)
+        self.turn = StageTurn(station, context.queue, context.supervisor, context.stop, self._show)
         self._current_job: Job | None = None
         self._faults_in_a_row: set[Job | LabFault] = set()
         """Faults in a row. Those of one job count once, since the job may be what is wrong."""
@@ -75,8 +80,10 @@ class Worker(threading.Thread):
             self._set_aside(unforeseen(error))
         finally:
             self._show("")
+            if self.station.setup.owing:
+                self._context.supervisor.warn(self.station, STILL_OWED)
             with suppress(Exception):
-                self.station.device.close()
+                self.station.close()
             if self._checker:  # so that a stopped run still waits, briefly, for what it finds
                 self._checker.join()
 
@@ -85,7 +92,7 @@ class Worker(threading.Thread):
 
     def _work(self) -> None:
         station, context = self.station, self._context
-        while context.queue.await_work(station):
+        while self.turn.is_ours or context.queue.await_work(station):
             if station.facts is None:
                 self._connect(station.connect, "connecting")
             try:
@@ -98,12 +105,21 @@ class Worker(threading.Thread):
         station, context = self.station, self._context
         self._current_job = None
         wanted = partial(context.queue.has_work, station)
-        lease = station.lease(context.stop, self._notice, wanted) if wanted() else None
+        deadline = time.monotonic() + _OWING_WAIT_S
+
+        def needed() -> bool:
+            return wanted() or (self.turn.is_ours and time.monotonic() < deadline)
+
+        lease = station.lease(context.stop, self._notice, needed) if needed() else None
         if lease is None:
+            self.turn.give_up()
             return
         try:
-            while wanted() and self._do_next_job(lease, wanted) and not lease.contended():
-                pass
+            with self.turn.under(lease):
+                while True:
+                    worked = wanted() and self._do_next_job(lease, wanted)
+                    if not self.turn.await_next_case(lease) and (not worked or lease.contended()):
+                        break
             station.rest()
         finally:
             lease.release()
@@ -115,12 +131,15 @@ class Worker(threading.Thread):
         if health is None or (job := self._context.queue.take(self.station)) is None:
             return False
         self._current_job, fault = job, None
-        with self._reporting_errors_of(job):
-            fault = self._attempt(job, lease, health)
+        try:
+            with self._reporting_errors_of(job):
+                fault = self._attempt(job, lease, health)
+        finally:
+            self._context.queue.left_device(self.station)
         if fault is None:
             self._faults_in_a_row.clear()
             return True
-        if fault.code == "lacking":  # however many cases it turns away, it is fit for the others
+        if fault.code in ("lacking", "setup"):  # it is still fit for the other cases
             return True
         if fault.code in ("disk-full", "no-space"):
             self.station.device.make_room(sys.maxsize)  # how much the next try needs is not known
@@ -142,13 +161,21 @@ class Worker(threading.Thread):
         context.supervisor.began(attempt)
         if station.on_this_machine:
             with context.host.alone() if job.case.spec.metrics else context.host.shared():
-                attempt.use_device(context.supervisor.prepare, nullcontext)
+                attempt.use_device(self._prepare, nullcontext)
+                exits = attempt.recorder.evidence().all(Exited)
+                if station.kind == "container" and any(each.code is None for each in exits):
+                    self.turn.doubt()  # the container has been replaced
                 self._conclude(attempt)
             return attempt.recorder.fault
-        attempt.use_device(context.supervisor.prepare, self._checking)
+        with context.host.shared() if job.case.spec.run_on == "host" else nullcontext():
+            attempt.use_device(self._prepare, self._checking)
         fault = attempt.recorder.fault  # the checks are too late to stop the next case
         self._conclude_in_background(attempt)
         return fault
+
+    def _prepare(self, job: Job) -> None:
+        self._context.supervisor.prepare(job)
+        self.turn.set_up(job, self._context.options.root)
 
     @contextmanager
     def _reporting_errors_of(self, job: Job) -> Iterator[None]:

@@ -13,6 +13,7 @@ from mlbench.devices.posix.transfer.digests import file_digest
 from mlbench.devices.protocol import Push
 from mlbench.devices.pushes import expand
 from mlbench.lab.station import Station
+from mlbench.manifest.device_values import names_device
 from mlbench.manifest.model import Stage
 
 _FORMAT = 1
@@ -50,7 +51,9 @@ def key_of(
         "read": sorted(read),
         "listed": any(check.lists_files for _, check in spec.each_check()),
         "device": [station.facts.model_dump(mode="json"), dict(station.env)],
-        "inherited": station.kind == "host" and {name: os.getenv(name) for name in variables},
+        "named": names_device(asked) and station.name,
+        "inherited": (station.kind == "host" or spec.run_on == "host")
+        and {name: os.getenv(name) for name in variables},
     }
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
 

@@ -133,6 +133,18 @@ class NotCached:
 
 
 @dataclass(frozen=True)
+class SetUp:
+    """The stage's set-up was in force on the device."""
+
+
+@dataclass(frozen=True)
+class Quarantined:
+    """The attempt failed, on a device that has since been shown to be sick."""
+
+    cause: Cause
+
+
+@dataclass(frozen=True)
 class RunsEnded:
     """No further process run was called for."""
 
@@ -157,6 +169,8 @@ Event = (
     | Interrupted
     | Reused
     | NotCached
+    | SetUp
+    | Quarantined
     | RunsEnded
     | Completed
 )
@@ -235,6 +249,8 @@ class Evidence:
     attempts: tuple[AttemptEvidence, ...] = ()
     ending: Ending | None = None
     """Why it got no further attempt, although one was due."""
+    second_opinions: tuple[AttemptEvidence, ...] = ()
+    """Tries that test the device on which it failed. They count only through `Quarantined`."""
 
     @property
     def lost_devices(self) -> list[str]:

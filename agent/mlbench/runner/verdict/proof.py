@@ -14,6 +14,7 @@ from mlbench.runner.verdict.evidence import (
     Exited,
     Reused,
     Sampled,
+    SetUp,
 )
 from mlbench.runner.verdict.problems import key_of, metrics_of, why_no_base
 
@@ -26,6 +27,8 @@ def missing_proof(case: Case, attempt: AttemptEvidence) -> str:
     """The first thing that was asked for and is not in the evidence, or nothing."""
     if not attempt.all(Completed):
         return "that the attempt came to its end"
+    if case.spec.has_setup and not attempt.all(SetUp):
+        return "that the device was set up"
     if attempt.all(Reused) and (not case.spec.cache or why_not_reusable(case.spec)):
         return "that the command ran, as the cache cannot stand in for it"
     alone = bool(case.spec.paired and why_no_base(case, attempt))

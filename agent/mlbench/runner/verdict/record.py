@@ -22,21 +22,28 @@ from mlbench.runner.verdict.evidence import (
     NotCached,
     Observed,
     ProcessRun,
+    Quarantined,
     Reused,
     Sampled,
     UnexplainedExit,
 )
 from mlbench.runner.verdict.problems import metrics_of, why_no_base
 from mlbench.runner.verdict.rules import Verdict, attempt_verdict, verdict
+from mlbench.runner.verdict.second_opinion import finding_of
 
 _MOST_WARNINGS = 20
 _MOST_SECTIONS = 50
 _LAST_LINES = 10
+_FINDINGS = {"real": "so it is not one device's fault", "flaky": "so the case is flaky"}
 
 
 def earlier_log(number: int) -> str:
     """The name that an attempt's log takes once another attempt follows it."""
     return f"log.attempt{number}.txt"
+
+
+def opinion_folder(number: int) -> str:
+    return f"second-opinion-{number}"
 
 
 def result_of(evidence: Evidence) -> CaseResult:
@@ -71,7 +78,7 @@ def result_of(evidence: Evidence) -> CaseResult:
         "metrics": _metrics(case, attempt) + _ungated_values(case, attempt),
         "cached": next((each.made for each in attempt.all(Reused)), ""),
         "warnings": _warnings(evidence, attempt, checks),
-        "sections": _sections(attempt, found.run),
+        "sections": _sections(attempt, found.run) + _opinion_logs(evidence),
     }
     return result.model_copy(update=shown | vars(attempt.trace))
 
@@ -144,6 +151,7 @@ def _warnings(evidence: Evidence, shown: AttemptEvidence, checks: list[CheckResu
             f"{'the comparison ended early' if compared else 'nothing was compared'}: {why}"
         )
     lines += [f"not cached: {each.reason}." for each in shown.all(NotCached)]
+    lines += _of_suspicion(evidence)
     counted = {each.run for each in shown.all(Sampled)}
     for each in shown.all(Observed):
         lines += each.observation.warnings
@@ -152,6 +160,23 @@ def _warnings(evidence: Evidence, shown: AttemptEvidence, checks: list[CheckResu
     told = {line for check in checks for line in check.warnings}
     lines += [line for c in shown.all(Checked) for line in c.result.warnings if line not in told]
     return list(dict.fromkeys(lines))[:_MOST_WARNINGS]
+
+
+def _of_suspicion(evidence: Evidence) -> list[str]:
+    if sick := [each.device for each in evidence.attempts if each.all(Quarantined)]:
+        return [f"it had failed on {device}, which was quarantined." for device in sick]
+    tries = [(attempt_verdict(evidence.case, a).status, a.device) for a in evidence.second_opinions]
+    said = ", then ".join(f"{status} on {device}" for status, device in tries)
+    meaning = _FINDINGS.get(finding_of(evidence), "which settles nothing")
+    return [f"second opinion: {said}, {meaning}."] if tries else []
+
+
+def _opinion_logs(evidence: Evidence) -> list[Section]:
+    return [
+        FileLink(title=f"second opinion on {each.device}", path=f"{opinion_folder(number)}/{LOG}")
+        for number, each in enumerate(evidence.second_opinions, start=1)
+        if each.all(Exited)
+    ]
 
 
 def _sections(attempt: AttemptEvidence, decisive: ProcessRun | None) -> list[Section]:

@@ -20,6 +20,7 @@ from mlbench.runner.verdict.evidence import (
     NoDevice,
     Problem,
     ProcessRun,
+    Quarantined,
     SkipAsked,
     UnexplainedExit,
 )
@@ -97,10 +98,12 @@ def attempt_verdict(case: Case, attempt: AttemptEvidence) -> Verdict:
 
 def objection(case: Case, attempt: AttemptEvidence) -> Verdict | None:
     """What keeps an attempt from passing, short of a lack of proof."""
+    for sick in attempt.all(Quarantined):
+        return _red(Problem(sick.cause, case.source.place("device")), attempt)
     if problems := problems_of(case, attempt):
         return _red(problems[0], attempt)
     if attempt.fault:
-        return _red(Problem(attempt.fault.cause, case.source.place("device")), attempt)
+        return _red(Problem(attempt.fault.cause, _place_of(case, attempt.fault.cause)), attempt)
     if attempt.all(Interrupted):
         return _red(Problem(CANCELLED), attempt)
     skips = [(each.run, each.reason) for each in attempt.all(SkipAsked)] + [
@@ -117,6 +120,12 @@ def objection(case: Case, attempt: AttemptEvidence) -> Verdict | None:
 def expected_failure_of(case: Case) -> ExpectedFailure | None:
     expected = case.spec.expect_failure
     return expected if expected and expected.reason else None
+
+
+def _place_of(case: Case, fault: Cause) -> Place:
+    if fault.code != "setup":
+        return case.source.place("device")
+    return case.source.place("setup" if case.spec.setup else "device_settings")
 
 
 def _red(problem: Problem, attempt: AttemptEvidence | None) -> Verdict:
@@ -207,7 +216,7 @@ def _of_ending(case: Case, ending: Ending, last: Verdict | None) -> Verdict:
         case NoDevice(absent=True) if case.spec.device.optional:
             return Verdict("skipped", f"no device matches {case.spec.device} (optional).")
         case NoDevice(cause):
-            return _red(Problem(cause, case.source.place("device")), attempt)
+            return _red(Problem(cause, _place_of(case, cause)), attempt)
         case NeedUnmet(needed) if needed.broken_base:
             reason = f"nothing was compared: it needs {needed.id}, and the base is broken."
             return Verdict("skipped", reason, broken_base=case.of_base)

@@ -6,6 +6,7 @@ from mlbench.devices.capabilities import Capabilities
 from mlbench.devices.posix.capabilities.diagnostics import diagnose
 from mlbench.devices.posix.capabilities.lease_queue import ShellQueue
 from mlbench.devices.posix.capabilities.sensors import read_sensors, read_storage
+from mlbench.devices.posix.capabilities.setup import ShellLedger, ShellSetup
 from mlbench.devices.posix.capabilities.tuning import ShellTuning
 from mlbench.devices.protocol import Device
 
@@ -18,5 +19,7 @@ def shell_capabilities(device: Device) -> Capabilities:
         diagnose=partial(diagnose, device),
         queue=ShellQueue(device),
         tuning=ShellTuning(device),
+        ledger=ShellLedger(device),
+        setup=ShellSetup(device),
         copy_program="cat sent >returned\n",  # no #! line: Android keeps sh in another place
     )
