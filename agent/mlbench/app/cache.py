@@ -1,14 +1,19 @@
-"""Where the stage cache lies, and which parts of it this run may write and read."""
+"""Where the runner's caches lie, and which parts of the stage cache this run may write and read."""
 
 import os
+from collections.abc import Iterable
 from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
 
 from mlbench.base import limits
 from mlbench.base.errors import InputError
+from mlbench.base.secrets import protect
 from mlbench.base.spec import Size
 from mlbench.github.event import current_event, dig, read_payload
+from mlbench.plan.case import Case
+from mlbench.runner.downloads.cache import DownloadCache
+from mlbench.runner.downloads.download import downloads_of
 from mlbench.runner.stage_cache.store import Store
 
 # Under any other event, such as pull_request_target, a run that GitHub files under the default
@@ -34,14 +39,26 @@ def cache_folder() -> Path:
 
 def stage_cache() -> Store | None:
     """None when its size is set to 0."""
-    size = os.environ.get("MLBENCH_CACHE_SIZE") or limits.STAGE_CACHE_BYTES
-    try:
-        most_bytes: int = TypeAdapter(Size).validate_python(size)
-    except ValidationError:
-        raise InputError(
-            f'MLBENCH_CACHE_SIZE is "{size}".', "Write a form such as 20GiB."
-        ) from None
+    most_bytes = _size_in("MLBENCH_CACHE_SIZE", limits.STAGE_CACHE_BYTES)
     return Store(cache_folder() / "stages", scopes(), most_bytes) if most_bytes else None
+
+
+def download_cache(cases: Iterable[Case]) -> DownloadCache:
+    """From here on, the secrets in their headers are masked."""
+    if not (downloads := {download for case in cases for download in downloads_of(case)}):
+        return DownloadCache()
+    for secret in {secret for download in downloads for secret in download.secrets()}:
+        protect({"header": secret}, declared=["header"])
+    most_bytes = _size_in("MLBENCH_DOWNLOAD_CACHE_SIZE", limits.DOWNLOAD_CACHE_BYTES)
+    return DownloadCache(cache_folder() / "downloads", most_bytes)
+
+
+def _size_in(variable: str, default: int) -> int:
+    size = os.environ.get(variable) or default
+    try:
+        return int(TypeAdapter(Size).validate_python(size))
+    except ValidationError:
+        raise InputError(f'{variable} is "{size}".', "Write a form such as 20GiB.") from None
 
 
 def scopes() -> list[str]:

@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from mlbench.app.again import again_command
-from mlbench.app.cache import cache_folder, stage_cache
+from mlbench.app.cache import cache_folder, download_cache, stage_cache
 from mlbench.app.ci import revision_of
 from mlbench.app.deliver import Delivery, deliver, read_history
 from mlbench.app.inputs import baseline_for, device_envs, lab_for, stored_at
@@ -192,4 +192,5 @@ def options_for(
         keep=request.keep,
         update_expected=request.update_expected,
         cache=stage_cache() if any(case.spec.cache for case in selection.cases) else None,
+        downloads=download_cache(selection.cases),
     )

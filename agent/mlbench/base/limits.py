@@ -24,6 +24,12 @@ REGEX_SECONDS = 5  # One regular expression on one piece of a log
 GIT_SECONDS = 3_600  # One git command, such as a fetch
 STAGE_CACHE_BYTES = 5 * GIB  # The stage cache, unless MLBENCH_CACHE_SIZE says otherwise
 
+# Downloads
+DOWNLOAD_BYTES = 256 * GIB  # One file
+DOWNLOAD_CACHE_BYTES = 20 * GIB  # The cache, unless MLBENCH_DOWNLOAD_CACHE_SIZE says otherwise
+DOWNLOAD_TRIES = 5  # Tries in a row that get no further
+DOWNLOAD_SILENCE_SECONDS = 30  # A server's silence, after which it is tried again
+
 # Tensors (their size has no limit)
 TENSOR_AXES = 32  # Axes
 TENSOR_HEADER_BYTES = 8 * MIB  # The header of a safetensors file, or the member list of an .npz

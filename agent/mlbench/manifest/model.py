@@ -23,6 +23,7 @@ from mlbench.base.spec import Duration, OneOrMore, Spec, Version
 from mlbench.checks.check import CHECKS, Check
 from mlbench.devices.settings import DeviceSettings
 from mlbench.lab.selector import HOST, Selector
+from mlbench.manifest.push import PushSpec
 from mlbench.metrics.spec import MetricSpec, PairedSpec
 from mlbench.monitors.monitor import MONITORS, Monitor
 
@@ -100,25 +101,6 @@ ExitCode = Annotated[int, Field(ge=0, le=255)]
 _THE_HOST = Selector.model_construct(name=HOST)
 
 
-class PushSpec(Spec):
-    """A file or folder to put in the work folder."""
-
-    source: str = Field(alias="from", min_length=1)
-    """A host path or glob, relative to the manifest's folder."""
-    to: WorkPath | None = None
-    """Its final name. For a glob, or when it ends in `/`, the folder in which it lands."""
-    optional: bool = False
-    """Go on without it when it is missing."""
-
-    @model_validator(mode="wrap")
-    @classmethod
-    def _short_forms(cls, value: Any, handler: Any) -> Any:
-        push = handler({"from": value} if isinstance(value, str) else value)
-        if isinstance(value, dict) and push.to and value["to"].endswith("/"):
-            return push.model_copy(update={"to": push.to + "/"})
-        return push
-
-
 class ExpectedFailure(Spec):
     """A known failure. The case passes, flagged, while it fails, and fails once it passes."""
 
@@ -154,7 +136,7 @@ class Stage(Spec):
     cache: bool = False
     """Reuse an earlier run's log and files while the tree, pushes, command and env are the same."""
     push: OneOrMore[PushSpec] = Field(default_factory=list)
-    """Host files and folders to put in the work folder."""
+    """Host files, folders and downloads to put in the work folder."""
     env: Environment = Field(default_factory=dict)
     """Environment variables for the command."""
     run: Script = ""

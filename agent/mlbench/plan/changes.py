@@ -79,7 +79,7 @@ def _inputs(case: Case) -> Iterator[str]:
     yield from case.spec.paths
     yield from case.reads
     for spec in filter(None, (case.spec, case.base)):
-        yield from (push.source for push in spec.push)
+        yield from (push.source for push in spec.push if push.source)
         yield from (path for _, check in spec.each_check() for path in check.host_paths().values())
 
 

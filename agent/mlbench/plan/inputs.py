@@ -8,9 +8,11 @@ from pathlib import Path
 
 from mlbench.base import globs
 from mlbench.base.errors import InputError, did_you_mean
+from mlbench.base.network.urls import file_name_of
 from mlbench.devices.protocol import Push
 from mlbench.manifest.mistakes import Mistake
-from mlbench.manifest.model import PushSpec, Stage
+from mlbench.manifest.model import Stage
+from mlbench.manifest.push import PushSpec
 from mlbench.plan.case import Case
 from mlbench.results.folder import CASES, NEEDS
 
@@ -21,22 +23,26 @@ class PushError(InputError):
         self.index = index
 
 
-def pushes_of(spec: Stage, root: Path) -> list[Push]:
-    pushes, errors = _resolved(spec, root, None)
+def pushes_of(spec: Stage, root: Path, downloads: Path) -> list[Push]:
+    """`downloads` is the folder in which each download lies under its digest."""
+    pushes, errors = _resolved(spec, root, None, downloads)
     if errors:
         raise errors[0]
     return pushes
 
 
-def _resolved(spec: Stage, root: Path, made_in: Path | None) -> tuple[list[Push], list[PushError]]:
+def _resolved(
+    spec: Stage, root: Path, made_in: Path | None, downloads: Path = Path()
+) -> tuple[list[Push], list[PushError]]:
     """Sources under `made_in` are left out: earlier stages have yet to make them."""
     pushes: list[Push] = []
     errors: list[PushError] = []
     taken: dict[str, Path] = {}
+    urls = {downloads / entry.sha256: entry.origin for entry in spec.push if entry.sha256}
     for index, entry in enumerate(spec.push):
         if made_in and _is_made(entry.source, made_in):
             continue
-        found = _pushes(entry, root)
+        found = [_download(entry, downloads)] if entry.url else _pushes(entry, root)
         if not found and not entry.optional:
             message = f'the push source "{entry.source}" does not exist.'
             errors.append(PushError(index, message, _remedy(root / entry.source)))
@@ -45,13 +51,20 @@ def _resolved(spec: Stage, root: Path, made_in: Path | None) -> tuple[list[Push]
             if other is push.source or (other.is_dir() and push.source.is_dir()):
                 pushes.append(push)
             elif other != push.source:
-                message = f'{other} and {push.source} would both land as "{push.to}".'
+                first, second = (urls.get(each, each) for each in (other, push.source))
+                message = f'{first} and {second} would both land as "{push.to}".'
                 errors.append(PushError(index, message, "Rename one with {from: …, to: …}."))
     return pushes, errors
 
 
 def _is_made(path: str, out: Path) -> bool:
     return path.startswith((f"{out}/{CASES}/", f"{out}/{NEEDS}/"))
+
+
+def _download(entry: PushSpec, downloads: Path) -> Push:
+    name = file_name_of(entry.url or "") if entry.lands_in_folder else ""
+    to = posixpath.normpath(posixpath.join(entry.to or "", name))
+    return Push(downloads / str(entry.sha256), to)
 
 
 def _pushes(entry: PushSpec, root: Path) -> list[Push]:

@@ -5,8 +5,12 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
+from mlbench.devices.protocol import Push
+from mlbench.manifest.model import Stage
 from mlbench.metrics.baseline import Baseline
 from mlbench.plan.case import Case
+from mlbench.plan.inputs import pushes_of
+from mlbench.runner.downloads.cache import DownloadCache
 from mlbench.runner.retries import Placement, placement_of
 from mlbench.runner.verdict.evidence import AttemptEvidence, Evidence
 
@@ -38,6 +42,10 @@ class RunOptions:
     update_expected: bool = False
     trees: "Trees" = field(default_factory=dict)
     cache: "Store | None" = None
+    downloads: DownloadCache = field(default_factory=DownloadCache)
+
+    def pushes_of(self, spec: Stage) -> list[Push]:
+        return pushes_of(spec, self.root, self.downloads.folder)
 
 
 @dataclass(eq=False, slots=True)

@@ -1,14 +1,14 @@
 """What a case asks to have set up, and which cases share a set-up."""
 
 import re
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from pathlib import Path
 
+from mlbench.devices.protocol import Push
 from mlbench.lab.setup.keeper import StageSetup
 from mlbench.lab.station import Station
 from mlbench.manifest.device_values import in_env, in_script
 from mlbench.plan.case import Case
-from mlbench.plan.inputs import pushes_of
 
 
 def setup_key(case: Case) -> Hashable | None:
@@ -18,11 +18,13 @@ def setup_key(case: Case) -> Hashable | None:
         return None
     text = _scripts(case)
     env = [each for each in spec.env.items() if _names(text, each[0])]
-    pushes = [(p.source, p.to) for p in spec.push if _names(text, _top(p.to or "", p.source))]
+    pushes = [
+        (p.origin, p.sha256, p.to) for p in spec.push if _names(text, _top(p.to or "", p.origin))
+    ]
     return case.stage, spec.setup, spec.teardown, str((spec.device_settings, env, pushes))
 
 
-def setup_of(case: Case, station: Station, root: Path) -> StageSetup:
+def setup_of(case: Case, station: Station, files: Sequence[Push]) -> StageSetup:
     """Only the files that a script names are pushed for it, since a model may be large."""
     spec, values, text = case.spec, station.values, _scripts(case)
     return StageSetup(
@@ -31,7 +33,7 @@ def setup_of(case: Case, station: Station, root: Path) -> StageSetup:
         teardown=in_script(spec.teardown, values),
         settings=spec.device_settings,
         env=station.spec.env | in_env(spec.env, values),
-        pushes=[push for push in pushes_of(spec, root) if _names(text, _top(push.to, ""))],
+        pushes=[push for push in files if _names(text, _top(push.to, ""))],
         timeout=spec.timeout,
     )
 

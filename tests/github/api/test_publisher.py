@@ -419,7 +419,7 @@ def test_a_private_ca_is_trusted_only_when_named(publish, tmp_path, monkeypatch,
     server = GitHub(tls)
     monkeypatch.setenv("GITHUB_API_URL", server.url)
     monkeypatch.setenv(variable or "UNREAD", str(certificate))
-    client._trusted_authorities.cache_clear()
+    client.trusted_authorities.cache_clear()
     _, warnings = publish()
     server.close()
     assert len(server.check_runs) == (1 if variable else 0)

@@ -102,7 +102,7 @@ def _lines(case: Case, selection: Selection, width: int, verbose: bool) -> list[
         spec = case.spec
         lines += [f"  tree   {spec.checkout}"] if spec.checkout else []
         lines += [
-            f"  push   {push.source}{f' as {push.to}' if push.to else ''}" for push in spec.push
+            f"  push   {push.origin}{f' as {push.to}' if push.to else ''}" for push in spec.push
         ]
         lines += [f"  env    {name}={value}" for name, value in spec.env.items()]
         lines += [f"  run    {line}" for line in spec.run.rstrip("\n").split("\n")]

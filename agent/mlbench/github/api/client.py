@@ -1,20 +1,18 @@
 """GitHub's REST API, with a bounded patience and no write made twice."""
 
-import os
-import ssl
 import threading
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, wait
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
-from functools import cache
 from typing import Any, TypeVar
 
 import httpx
 
 from mlbench import __version__
 from mlbench.base.errors import MlbenchError
+from mlbench.base.network.authorities import trusted_authorities
 from mlbench.base.text import format_duration, one_line
 from mlbench.github.event import Event, dig
 
@@ -26,7 +24,6 @@ _FIRST_PAUSE_SECONDS = 0.25
 _SECONDARY_LIMIT_SECONDS = 60.0  # what GitHub asks for when it names no time
 _PAGES = 50
 _MOVED = (301, 307, 308)  # as a renamed repository answers; 302 is for downloads
-_CA_VARIABLES = ("NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE")
 
 
 class GitHubError(MlbenchError):
@@ -65,7 +62,7 @@ class Client:
             "X-GitHub-Api-Version": "2022-11-28",
         }
         self.http = httpx.Client(
-            verify=_trusted_authorities(), headers={"User-Agent": f"mlbench/{__version__}"}
+            verify=trusted_authorities(), headers={"User-Agent": f"mlbench/{__version__}"}
         )
         """Carries no token, so it may be used for other hosts."""
 
@@ -223,17 +220,3 @@ def _asked_pause(response: httpx.Response) -> float | None:
     if response.status_code == 429 or (limited and "rate limit" in response.text.lower()):
         return _SECONDARY_LIMIT_SECONDS
     return None
-
-
-@cache
-def _trusted_authorities() -> ssl.SSLContext:
-    """httpx's authorities, the system's, and those that the runner itself is told to trust."""
-    try:
-        context = httpx.create_ssl_context()
-    except OSError:  # SSL_CERT_FILE names no usable file
-        context = httpx.create_ssl_context(trust_env=False)
-    context.load_default_certs()
-    for path in filter(None, map(os.environ.get, _CA_VARIABLES)):
-        with suppress(OSError):
-            context.load_verify_locations(path)
-    return context

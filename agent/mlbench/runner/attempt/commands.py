@@ -19,7 +19,6 @@ from mlbench.manifest.device_values import in_env, in_script
 from mlbench.manifest.model import Stage
 from mlbench.metrics.series import Turn
 from mlbench.monitors.monitor import MonitorContext
-from mlbench.plan.inputs import pushes_of
 from mlbench.results.folder import FILES
 from mlbench.runner.attempt import exits, fetch
 from mlbench.runner.attempt.cache_use import CacheUse
@@ -135,7 +134,7 @@ class Commands:
         if workspace := self._workspaces.get(turn.variant):
             workspace.reset()
             return workspace
-        pushes = pushes_of(spec, self.options.root)
+        pushes = self.options.pushes_of(spec)
         if playback := self.cache.find(pushes):
             return self._workspaces.setdefault(turn.variant, playback)
         if spec.checkout:
@@ -178,7 +177,7 @@ class Commands:
 
         cause = exits.ask_device(run, exit, explain, self.recorder.note)
         if cause.code == "wrong-abi" and (facts := self.station.facts):
-            pushed = chain.from_iterable(expand(pushes_of(spec, self.options.root)))
+            pushed = chain.from_iterable(expand(self.options.pushes_of(spec)))
             cause = with_abis_named(cause, pushed, facts.abis)
         bad = exits.bad_exit(run, spec, exit, cause, tail)
         exits.suspect_the_disk(self.earlier, log)

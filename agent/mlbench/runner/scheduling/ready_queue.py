@@ -76,6 +76,10 @@ class ReadyQueue:
     def is_wanted(self, station: Station) -> bool:
         return bool(self._pools[station])
 
+    def has_station(self, job: Job) -> bool:
+        with self._changed:
+            return bool(self._pool_of[job].stations_for(job))
+
     def add(self, jobs: Iterable[Job]) -> list[Unplaceable]:
         """A job that has been tried before goes first."""
         unplaceable = []

@@ -17,7 +17,6 @@ from mlbench.devices.protocol import Push
 from mlbench.lab.inventory import Lab
 from mlbench.lab.station import Station
 from mlbench.plan.case import Case
-from mlbench.plan.inputs import pushes_of
 from mlbench.results.folder import CASES, FILES
 from mlbench.results.run import CaseResult, Quarantine
 from mlbench.runner.attempt.attempt import Attempt
@@ -26,6 +25,7 @@ from mlbench.runner.scheduling.dependencies import Dependencies
 from mlbench.runner.scheduling.exclusive_host import ExclusiveHost
 from mlbench.runner.scheduling.outcomes import Outcomes
 from mlbench.runner.scheduling.ready_queue import ReadyQueue, Unplaceable
+from mlbench.runner.scheduling.waiting_room import WaitingRoom
 from mlbench.runner.scheduling.worker import STILL_OWED, Worker, WorkerContext
 from mlbench.runner.verdict.evidence import (
     Aborted,
@@ -36,6 +36,7 @@ from mlbench.runner.verdict.evidence import (
     Interrupted,
     LeftOut,
     NoDevice,
+    NotDownloaded,
     Problem,
 )
 from mlbench.runner.verdict.record import result_of
@@ -70,10 +71,11 @@ class Scheduler:
         self._dependencies = Dependencies(jobs, options.out)
         self._queue = ReadyQueue(lab.stations, jobs, self._pushes)
         self._outcomes = Outcomes(lab.stations, self._queue, self, watcher, self._may_inquire)
-        slots = threading.Semaphore(options.jobs)
-        context = WorkerContext(
-            self._queue, self, options, watcher, self._stop, ExclusiveHost(), slots
+        slots, host = threading.Semaphore(options.jobs), ExclusiveHost()
+        self._downloading = WaitingRoom(
+            options.downloads, watcher, self._stop, host.shared, self._downloaded
         )
+        context = WorkerContext(self._queue, self, options, watcher, self._stop, host, slots)
         self._workers = [Worker(s, context) for s in lab.stations if self._queue.is_wanted(s)]
 
     @property
@@ -200,11 +202,20 @@ class Scheduler:
         if job not in self._known_pushes:
             self._known_pushes[job] = []
             with suppress(InputError, OSError):  # the attempt reports it
-                self._known_pushes[job] = pushes_of(job.case.spec, self._options.root)
+                self._known_pushes[job] = self._options.pushes_of(job.case.spec)
         return self._known_pushes[job]
 
     def offer(self, jobs: Iterable[Job]) -> None:
-        self._settle(map(self._no_device, self._queue.add(jobs)))
+        self._settle(self._enqueue(jobs))
+
+    def _enqueue(self, jobs: Iterable[Job]) -> Iterable[tuple[Job, NoDevice]]:
+        ready = self._downloading.admit(jobs, self._queue.has_station)
+        return map(self._no_device, self._queue.add(ready))
+
+    def _downloaded(self, job: Job, failure: NotDownloaded | None) -> None:
+        with self._lock:
+            if not self._stop.is_set():
+                self._settle([(job, failure)] if failure else self._enqueue([job]))
 
     def _settle(self, endings: Iterable[tuple[Job, Ending | None]]) -> None:
         pending = deque(endings)
@@ -223,7 +234,7 @@ class Scheduler:
                 self._inbox.put(None)
             ready, skipped = self._dependencies.settle(job, result)
             pending += skipped
-            pending += map(self._no_device, self._queue.add(ready))
+            pending += self._enqueue(ready)
 
     def _cut_short(self, job: Job, why: Interrupted | Problem) -> None:
         """What an attempt has found counts, even if it never comes to its end."""
@@ -238,6 +249,7 @@ class Scheduler:
         self._results[job] = result
         self._queue.finished(job)
         self._outcomes.forget(job)
+        self._downloading.release(job)
         self._known_pushes.pop(job, None)
         job.evidence = Evidence(job.case)  # frees it: the result is all that is read from here on
         self._inbox.put(result)

@@ -5,7 +5,6 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
-from pathlib import Path
 from typing import Protocol
 
 from mlbench.base.cause import Cause, LabFault
@@ -14,7 +13,7 @@ from mlbench.devices.capabilities import spelled_out
 from mlbench.devices.waiting import stop_if
 from mlbench.lab.setup.steps import StepFailed
 from mlbench.lab.station import Lease, Station
-from mlbench.runner.job import Job
+from mlbench.runner.job import Job, RunOptions
 from mlbench.runner.scheduling.ready_queue import ReadyQueue
 from mlbench.runner.setup import setup_of
 
@@ -61,12 +60,13 @@ class StageTurn:
                     self._tear_down(lease, forgive=False)
             raise
 
-    def set_up(self, job: Job, root: Path) -> None:
+    def set_up(self, job: Job, options: RunOptions) -> None:
         if self._since is not None or not self.is_ours:
             return
         self._show(f"{job.case.id}: setting up")
         try:
-            self._station.setup.set_up(setup_of(job.case, self._station, root))
+            files = options.pushes_of(job.case.spec)
+            self._station.setup.set_up(setup_of(job.case, self._station, files))
         except StepFailed as fault:
             self._listener.setup_failed(self._station, fault.cause)
             raise

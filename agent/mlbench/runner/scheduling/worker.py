@@ -175,7 +175,7 @@ class Worker(threading.Thread):
 
     def _prepare(self, job: Job) -> None:
         self._context.supervisor.prepare(job)
-        self.turn.set_up(job, self._context.options.root)
+        self.turn.set_up(job, self._context.options)
 
     @contextmanager
     def _reporting_errors_of(self, job: Job) -> Iterator[None]:

@@ -228,6 +228,12 @@ class NoDevice:
 
 
 @dataclass(frozen=True)
+class NotDownloaded:
+    cause: Cause
+    place: Place | None
+
+
+@dataclass(frozen=True)
 class Aborted:
     """The run was cancelled or killed, or mlbench broke down."""
 
@@ -240,7 +246,7 @@ class FailedFast:
     """The id of the red case."""
 
 
-Ending = LeftOut | NeedUnmet | NoDevice | Aborted | FailedFast
+Ending = LeftOut | NeedUnmet | NoDevice | NotDownloaded | Aborted | FailedFast
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,7 @@ from mlbench.runner.verdict.evidence import (
     LeftOut,
     NeedUnmet,
     NoDevice,
+    NotDownloaded,
     Problem,
     ProcessRun,
     Quarantined,
@@ -208,6 +209,8 @@ def _of_ending(case: Case, ending: Ending, last: Verdict | None) -> Verdict:
     match ending:
         case Aborted(cause):
             return _red(Problem(cause), attempt)
+        case NotDownloaded(cause, place):
+            return _red(Problem(cause, place), attempt)
         case FailedFast(after):
             reason = f"--fail-fast stopped the run after {after}."
             return Verdict("skipped", reason, attempt=attempt, blocked=True)
