@@ -40,8 +40,16 @@ RUNTIMES = {
         benchmark="onnxruntime_perf_test -I -m times -r 20 MODEL",
         first_stages=_at("onnxruntime.first_stages:first_stages"),
     ),
-    "ncnn": Runtime(parser=_at("ncnn.log:parse")),
-    "mnn": Runtime(parser=_at("mnn.log:parse"), model_suffixes=(".mnn",)),
+    "ncnn": Runtime(
+        parser=_at("ncnn.log:parse"),
+        recipes={"ncnn/layers": _at("ncnn.layers:NcnnLayers")},
+    ),
+    "mnn": Runtime(
+        parser=_at("mnn.log:parse"),
+        recipes={"mnn/layers": _at("mnn.layers:MnnLayers")},
+        dump_folders=dict.fromkeys((".order", "../.order"), _at("mnn.dump:describe")),
+        model_suffixes=(".mnn",),
+    ),
     "llama-bench": Runtime(
         parser=_at("llama_cpp.log:parse"),
         model_suffixes=(".gguf",),
