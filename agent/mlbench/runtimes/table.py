@@ -11,8 +11,10 @@ RUNTIMES = {
     "layers": Runtime(  # what the runtimes' layer recipes share
         checks={
             "layer-inputs": _at("layers.checks:LayerInputsCheck"),
+            "layer-outputs": _at("layers.outputs_check:LayerOutputsCheck"),
             "layer-tool": _at("layers.checks:LayerToolCheck"),
         },
+        known_errors=_at("layers.known_errors:KNOWN"),
         commands={
             "runner-source": (
                 "Print the source of the program that dumps a runtime's layers on a device.",

@@ -18,6 +18,7 @@ from mlbench.base import limits
 from mlbench.base.errors import InputError, did_you_mean
 from mlbench.base.spec import OneOrMore, Share, Spec
 from mlbench.tensors.dtypes import ALIASES, DTYPES
+from mlbench.tensors.packed_layouts import plain
 from mlbench.tensors.rules import LABEL_CRITERIA
 
 
@@ -35,8 +36,12 @@ def _split_shape(value: Any) -> Any:
 
 
 def _distinct_axes(layout: str) -> str:
-    if not layout.isalpha() or len(set(layout.upper())) != len(layout):
-        raise ValueError(f'"{layout}" is not a layout. Give each axis its own letter, as in NCHW.')
+    axes = plain(layout.upper()) or ""
+    if not axes.isalpha() or len(set(axes)) != len(axes):
+        raise ValueError(
+            f'"{layout}" is not a layout. Give each axis its own letter, as in NCHW, '
+            "or a packed one such as NC4HW4."
+        )
     return layout.upper()
 
 
@@ -140,7 +145,7 @@ class TensorOptions(Spec):
     expected_layout: Layout | None = None
     """The order of the expected side's axes, such as NCHW."""
     actual_layout: Layout | None = None
-    """The order of the actual side's axes, such as NHWC."""
+    """The order of the actual side's axes, such as NHWC, or a packed layout such as NC4HW4."""
     scale: Scale | None = None
     """Integers are compared as the floats (value - zero_point) * scale."""
     zero_point: int | None = None
@@ -156,7 +161,7 @@ class TensorOptions(Spec):
 
     @model_validator(mode="after")
     def _layouts_agree(self) -> "TensorOptions":
-        if sorted(self.expected_layout or "") != sorted(self.actual_layout or ""):
+        if sorted(plain(self.expected_layout) or "") != sorted(plain(self.actual_layout) or ""):
             raise ValueError(
                 "give expected_layout and actual_layout together, with the same letters, "
                 "such as NCHW and NHWC."

@@ -18,10 +18,14 @@ def stage(subject, given, **more):
     return {"uses": subject.recipe, "with": given | {"runs": 0} | more}
 
 
+def replay_of(case):
+    return next(check.replay for check in case.checks if check.kind == "replay")
+
+
 def assert_healthy(cases):
     steps = [cases[f"healthy/{step}"] for step in ("prepare", "layers", "time")]
     assert [(case.status, case.cause) for case in steps] == [("passed", None)] * 3
-    assert steps[1].checks[-1].replay.judged >= 8
+    assert replay_of(steps[1]).judged >= 8
     (latency,) = steps[2].metrics
     assert (latency.name, latency.value > 0) == ("latency_ms", True)
 
@@ -29,7 +33,7 @@ def assert_healthy(cases):
 def assert_altered_layer_is_named(cases, subject):
     case = cases["altered/layers"]
     assert case.status == "failed"
-    (culprit,) = case.checks[-1].replay.culprits
+    (culprit,) = replay_of(case).culprits
     assert subject.culprit in culprit.tensor
     assert cases["altered/time"].status == "skipped"
 

@@ -20,7 +20,9 @@ except Exception:
     sys.exit(0)
 mode = ("normal", "high", "low", "lowBF")[int(precision)]
 session = net.createSession({"backend": int(backend), "numThread": 1, "precision": mode})
-print(f"Session Info: memory use 0 MB, flops is 0 M, backendType is {net.getSessionInfo(session, 2)}")
+print(
+    f"Session Info: memory use 0 MB, flops is 0 M, backendType is {net.getSessionInfo(session, 2)}"
+)
 fed = net.getSessionInput(session)
 net.resizeTensor(fed, shape)
 net.resizeSession(session)
@@ -35,7 +37,9 @@ order = []
 
 def save(tensor, file):
     own = tensor.getShape()
-    host = mnn.Tensor(own, mnn.Halide_Type_Float, np.zeros(own, "f4"), mnn.Tensor_DimensionType_Caffe)
+    host = mnn.Tensor(
+        own, mnn.Halide_Type_Float, np.zeros(own, "f4"), mnn.Tensor_DimensionType_Caffe
+    )
     tensor.copyToHostTensor(host)
     rows = host.getNumpyData().reshape(-1, own[-1] if len(own) > 1 else 1)
     order.append(f"{file}\n")
@@ -48,7 +52,9 @@ def after(tensors, operator):
     for slot, tensor in enumerate(tensors):
         own = tensor.getShape()
         title, own = ("W,H,C,B: ", own[::-1]) if len(own) == 4 else ("", own)
-        print(f"Dimensions: {len(own)}, {title}{' X '.join(map(str, own))}, OP name {name} : {slot}")
+        print(
+            f"Dimensions: {len(own)}, {title}{' X '.join(map(str, own))}, OP name {name} : {slot}"
+        )
         save(tensor, f"output/{name.replace('/', '_')}_{slot}")
     return True
 

@@ -19,14 +19,17 @@ from mlbench.tensors.replay.api import open_reference
 from mlbench.tensors.tensor import Array, shape_text
 
 
-def prepare(recipe: LayerRecipe, root: Path) -> CheckResult:
+def prepare(recipe: LayerRecipe) -> CheckResult:
+    root = recipe.root
     forms = open_reference(str(root / recipe.reference_path)).inputs if recipe.replays else None
     inputs = make_inputs(recipe.inputs, forms, root, recipe.seed)
     _save(inputs)
     folder = Path(tool.MADE)
     folder.mkdir()
     for run, words in recipe.prepare(inputs, folder)._asdict().items():
-        (folder / f"{run}.sh").write_text(f"set -- {shell.join([*words, *recipe.args])}\n", "utf-8")
+        if words:
+            line = f"set -- {shell.join([*words, *recipe.args])}\n"
+            (folder / f"{run}.sh").write_text(line, "utf-8")
     details = [f"{name}: {one.dtype} {shape_text(one.shape)}" for name, one in inputs.items()]
     return CheckResult(
         status="passed", message=f"prepared {plural(len(inputs), 'input')}", details=details
@@ -43,7 +46,7 @@ def _save(inputs: Mapping[str, Array]) -> None:
 
 def main(job: str, root: str) -> int:
     try:
-        result = prepare(recipe_of(job), Path(root))
+        result = prepare(recipe_of(job, Path(root)))
     except MlbenchError as error:
         message, remedy = (text.replace(f"{root}/", "") for text in (error.message, error.remedy))
         result = CheckResult(

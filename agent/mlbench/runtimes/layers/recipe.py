@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 
-from pydantic import Field, model_validator
+from pydantic import Field, PrivateAttr, model_validator
 
 from mlbench.base.errors import InputError, did_you_mean
 from mlbench.base.registry import Registry
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from mlbench.tensors.tensor import Array
 
 _MODEL_FOLDER = "model"
+_REFERENCE = "${{ vars.reference }}"
 _PREPARED = "${{ needs.prepare.dir }}/"
 
 
@@ -41,6 +42,8 @@ class LayerRecipe(Recipe):
     """Other files that reading it takes. The tool's output is kept as `tool.log`."""
     keeps_names: ClassVar[bool] = False
     """A dumped tensor holds the values of the reference's tensor of the same name."""
+    dump_undoes_fusions: ClassVar[bool] = False
+    """The tool's arguments then include `outputs`, and those are judged too."""
     backends: ClassVar[tuple[str, ...]] = ()
     """The values of `backend`. Empty admits any."""
 
@@ -77,6 +80,8 @@ class LayerRecipe(Recipe):
     compare: CompareOptions = Field(default_factory=CompareOptions)
     """Options of the `tensors` check, which judges against saved tensors."""
 
+    _root: Path = PrivateAttr(default_factory=Path)
+
     @abstractmethod
     def prepare(self, inputs: Mapping[str, "Array"], folder: Path) -> ToolArguments:
         """Runs on the host, where the model lies at `model_path` as it will on the device.
@@ -103,6 +108,16 @@ class LayerRecipe(Recipe):
     @property
     def reference_path(self) -> str:
         return self.reference or self.model.path or ""
+
+    @property
+    def pairs_by_name(self) -> bool:
+        """For a runtime where `keeps_names` depends on the parameters."""
+        return self.keeps_names
+
+    @property
+    def root(self) -> Path:
+        """The manifest's folder, while `prepare` runs."""
+        return self._root
 
     @property
     def replays(self) -> bool:
@@ -133,7 +148,7 @@ class LayerRecipe(Recipe):
         steps = {"prepare": self._prepare_step(job, model)}
         steps["layers"] = layers = self._device_step(job, model, "dump")
         layers["vars"] |= {"reference": self.reference_path}
-        layers["checks"].append(self._judge())
+        layers["checks"] += self._judges()
         if self.runs:
             steps["time"] = self._device_step(job, model, "time") | {
                 "needs": ["prepare", "layers"],
@@ -196,23 +211,26 @@ class LayerRecipe(Recipe):
                 "layers/run_tool.sh",
                 program="${{ vars.program }}",
                 dump="${{ vars.dump }}",
-                arguments=f"{run}.sh",
+                runs="'dump outputs'" if run == "dump" else run,
                 log=tool.LOG,
             ),
             "checks": [{"layer-tool": proof | {"dumps": run == "dump"}}],
         }
 
-    def _judge(self) -> dict[str, Any]:
-        options: dict[str, Any] = {} if self.keeps_names else {"pair_by": "value"}
-        if self.replays:
-            sides = {"model": "${{ vars.reference }}", "inputs": _PREPARED + tool.INPUTS}
-            return {"replay": options | self.replay | sides | {"actual": self.dump}}
-        options |= self.compare.model_dump(exclude_unset=True)
-        return {"tensors": options | {"expected": "${{ vars.reference }}", "actual": self.dump}}
+    def _judges(self) -> list[dict[str, Any]]:
+        options: dict[str, Any] = {} if self.pairs_by_name else {"pair_by": "value"}
+        if not self.replays:
+            options |= self.compare.model_dump(exclude_unset=True)
+            return [{"tensors": options | {"expected": _REFERENCE, "actual": self.dump}}]
+        options |= {"precision": self.precision} | self.replay
+        options |= {"model": _REFERENCE, "inputs": _PREPARED + tool.INPUTS, "actual": self.dump}
+        return [{"replay": options}] + [{"layer-outputs": options}] * self.dump_undoes_fusions
 
 
-def recipe_of(job: str) -> LayerRecipe:
+def recipe_of(job: str, root: Path = Path()) -> LayerRecipe:
     """The recipe that wrote this text into its steps."""
     path, parameters = json.loads(job)
     kind: type[LayerRecipe] = resolve(path)
-    return kind.model_validate(parameters)
+    recipe = kind.model_validate(parameters)
+    recipe._root = root
+    return recipe

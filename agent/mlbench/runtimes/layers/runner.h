@@ -1,7 +1,7 @@
 // What the runners share: the command line, the dump and the timing.
 //
 //   runner MODEL [--input NAME DTYPE 1x3x224x224 FILE]... [--backend NAME] [--precision fp32]
-//          [--threads N] [--set KEY=VALUE]... [--dump FOLDER] [--runs N]
+//          [--threads N] [--set KEY=VALUE]... [--dump FOLDER | --dump-outputs FOLDER] [--runs N]
 
 #include <algorithm>
 #include <cerrno>
@@ -26,19 +26,25 @@ struct Input {
 struct Job {
   std::string model, backend = "cpu", precision = "auto", dump;
   int threads = 0, runs = 0;
+  bool layers = false;  // dump more than the outputs
   std::vector<Input> inputs;
   std::map<std::string, std::string> settings;
 };
 
+inline std::string in_one_line(std::string text) {
+  std::replace(text.begin(), text.end(), '\n', ' ');
+  return text;
+}
+
 [[noreturn]] inline void fail(const std::string& cause) {
+  std::printf("mlbench: error: %s\n", in_one_line(cause).c_str());
   std::fflush(stdout);
-  std::fprintf(stderr, "mlbench: error: %s\n", cause.c_str());
   std::_Exit(1);
 }
 
 // The run goes on, and the recipe decides whether it counts.
 inline void report_fallback(bool whole, const std::string& cause) {
-  std::printf("mlbench: %s on the CPU: %s\n", whole ? "all" : "partly", cause.c_str());
+  std::printf("mlbench: %s on the CPU: %s\n", whole ? "all" : "partly", in_one_line(cause).c_str());
 }
 
 inline std::string read_file(const std::string& path) {
@@ -65,7 +71,8 @@ inline Job parse_job(int count, char** words) {
     if (flag == "--backend") job.backend = value;
     else if (flag == "--precision") job.precision = value;
     else if (flag == "--threads") job.threads = std::atoi(value.c_str());
-    else if (flag == "--dump") job.dump = value;
+    else if (flag == "--dump") job.dump = value, job.layers = true;
+    else if (flag == "--dump-outputs") job.dump = value;
     else if (flag == "--runs") job.runs = std::atoi(value.c_str());
     else if (size_t sign = value.find('='); flag == "--set" && sign != value.npos)
       job.settings[value.substr(0, sign)] = value.substr(sign + 1);

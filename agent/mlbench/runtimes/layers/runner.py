@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from mlbench.runtimes.layers.recipe import LayerRecipe
-from mlbench.runtimes.layers.tool import ToolArguments, ToolFallback, ToolRun
+from mlbench.runtimes.layers.tool import OUTPUTS, ToolArguments, ToolFallback, ToolRun
 
 if TYPE_CHECKING:
     from mlbench.tensors.tensor import Array
@@ -31,6 +31,7 @@ class RunnerRecipe(LayerRecipe):
         return ToolArguments(
             dump=[dumped_model or self.model_path, *words, "--dump", self.dump],
             time=[self.model_path, *words, "--runs", str(self.runs)],
+            outputs=[self.model_path, *words, "--dump-outputs", OUTPUTS] * self.dump_undoes_fusions,
         )
 
     def doubt(self, run: ToolRun) -> str:

@@ -15,6 +15,7 @@ MADE = "device"
 INPUTS = "inputs.npz"
 VERDICT = "verdict.json"
 LOG = "tool.log"
+OUTPUTS = "outputs"
 
 
 class ToolArguments(NamedTuple):
@@ -24,6 +25,8 @@ class ToolArguments(NamedTuple):
     """For the run that saves every layer."""
     time: Sequence[str]
     """For the run that is timed, on the unchanged model."""
+    outputs: Sequence[str] = ()
+    """Where saving layers undoes fusions: a run of the unchanged model that fills `outputs/`."""
 
 
 @dataclass(frozen=True)

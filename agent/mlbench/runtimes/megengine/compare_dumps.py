@@ -25,7 +25,7 @@ class DumpRun(Spec):
     load_and_run: str | None = None
     """Its own build of `load_and_run`."""
     args: OneOrMore[str] = []
-    """Arguments for this run alone, such as `--fast-run`. They must keep each layer's layout."""
+    """Arguments for this run alone, such as `--fast-run`."""
     libraries: OneOrMore[str] = []
     """Shared libraries that its build needs, as paths or globs."""
 

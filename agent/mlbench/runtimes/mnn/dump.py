@@ -50,11 +50,14 @@ def describe(folder: str, tensors: list[Tensor]) -> list[Tensor]:
         by_file[file] = Tensor(error.path, file=file, error=error)
     widths = {file: _row_length(by_file[file]) for file in layers if file in by_file}
     usually_last = _mostly_channels_last(layers, widths)
+    taken = {layer.name for layer in layers.values()}
     described = [
-        _described(tensor, layers[file], widths[file], usually_last) if file in layers else tensor
+        _described(tensor, layers[file], widths[file], usually_last)
+        if file in layers
+        else _apart_from(tensor, taken)
         for file, tensor in by_file.items()
     ]
-    return _without_namesakes(sorted(described, key=lambda one: places.get(one.file, len(written))))
+    return sorted(described, key=lambda one: places.get(one.file, len(written)))
 
 
 def _lines(path: Path) -> Iterator[str]:
@@ -98,7 +101,7 @@ def _described(tensor: Tensor, layer: _Layer, row: int, usually_last: bool) -> T
         width, height, channels, batch = shape
         is_last = usually_last if width == channels else row == channels
         shape = (batch, height, width, channels) if is_last else (batch, channels, height, width)
-    named = replace(tensor, name=layer.name, named=True)
+    named = replace(tensor, name=layer.name)
     if tensor.error or tensor.shape is None:
         return named
     if prod(tensor.shape) != prod(shape):
@@ -108,10 +111,7 @@ def _described(tensor: Tensor, layer: _Layer, row: int, usually_last: bool) -> T
     return replace(named, shape=shape, readings=())
 
 
-def _without_namesakes(tensors: list[Tensor]) -> list[Tensor]:
+def _apart_from(tensor: Tensor, taken: set[str]) -> Tensor:
     """`NAME.txt` repeats an output of the model, whose operator often has that name too."""
-    taken = {tensor.name for tensor in tensors if tensor.named}
-    return [
-        replace(one, name=one.file) if not one.named and one.name in taken else one
-        for one in tensors
-    ]
+    is_taken = tensor.name.removeprefix(f"{_LAYERS}/") in taken
+    return replace(tensor, name=tensor.file) if is_taken else tensor

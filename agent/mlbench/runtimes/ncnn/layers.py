@@ -43,7 +43,8 @@ class NcnnLayers(RunnerRecipe):
         blobs = list(inputs) if set(names) == set(inputs) else names
         mats = {blob: self._as_mat(*one) for blob, one in zip(blobs, inputs.items(), strict=True)}
         weights = ["--set", f"weights={self._weights()}"]
-        return ToolArguments(*([*words, *weights] for words in self.arguments(mats, folder)))
+        dump, time, _ = self.arguments(mats, folder)
+        return ToolArguments([*dump, *weights], [*time, *weights])
 
     def _input_blobs(self) -> list[str]:
         with open(self.model_path, "rb") as file:

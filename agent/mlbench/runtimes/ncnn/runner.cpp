@@ -82,8 +82,11 @@ int main(int count, char** words) {
     ncnn::Extractor extractor = start();
     extractor.set_light_mode(false);  // which would drop each blob once it is used
     for (const ncnn::Layer* layer : net.layers())
-      if (layer->type != "Input" && layer->type != "Split")
-        for (int blob : layer->tops) save(dump, net.blobs()[blob].name, extract(extractor, blob));
+      for (int blob : layer->tops) {
+        const bool is_copy = layer->type == "Input" || layer->type == "Split";
+        if (net.blobs()[blob].consumer < 0 || (job.layers && !is_copy))
+          save(dump, net.blobs()[blob].name, extract(extractor, blob));
+      }
     dump.finish();
   }
   return time_and_finish(job, [&] {

@@ -27,6 +27,7 @@ class OnnxRuntimeLayers(RunnerRecipe):
 
     program = "onnxruntime_runner"
     keeps_names = True
+    dump_undoes_fusions = True
 
     @model_validator(mode="after")
     def _precision_has_an_effect(self) -> "OnnxRuntimeLayers":

@@ -12,6 +12,7 @@ import numpy as np
 
 from mlbench.base.errors import reraise_runner_fault
 from mlbench.tensors.dtypes import DTYPES, DType
+from mlbench.tensors.packed_layouts import block_of, plain, real_shapes, unpacked
 from mlbench.tensors.rules import CRITERIA, Rule
 from mlbench.tensors.storage import FileStorage, Storage
 from mlbench.tensors.tensor import Array, BadTensor, Shape, Tensor, shape_text, stored_size
@@ -49,6 +50,11 @@ def open_pair(
     expected_dtype, actual_dtype = _dtypes(expected, actual, rule)
     if expected.readings or actual.readings:
         expected, actual = _readings((expected, actual), (expected_dtype, actual_dtype), rule)
+    if rule.actual_layout and (block_of(rule.expected_layout) or block_of(rule.actual_layout)):
+        expected, actual = _unpacked((expected, actual), (expected_dtype, actual_dtype), rule)
+        rule = rule._replace(
+            expected_layout=plain(rule.expected_layout), actual_layout=plain(rule.actual_layout)
+        )
     there = _axes(rule.expected_layout, rule.actual_layout)
     back = _axes(rule.actual_layout, rule.expected_layout)
     declared = None if rule.shape is None else tuple(rule.shape)
@@ -100,6 +106,21 @@ def _readings(
         if one.left_out == other.left_out and count(one, dtypes[0]) <= most
     )
     return pair if exact else next(alike, pair)
+
+
+def _unpacked(pair: tuple[Tensor, Tensor], dtypes: tuple[DType, DType], rule: Rule) -> list[Tensor]:
+    layouts = (rule.expected_layout or "", rule.actual_layout or "")
+    shapes = real_shapes(pair, dtypes, layouts, rule.shape)
+    opened = []
+    for tensor, dtype, layout, shape in zip(pair, dtypes, layouts, shapes, strict=True):
+        if shape is None:
+            opened.append(tensor)
+            continue
+        with ExitStack() as resources:
+            stored = _open(tensor, dtype, _shape(tensor, dtype, None, None), (), resources)
+            values = unpacked(np.array(stored.values.read(0, stored.size)), shape, layout)
+        opened.append(Tensor(tensor.path, array=values, dtype=dtype, shape=shape))
+    return opened
 
 
 def _axes(source: str | None, target: str | None) -> list[int]:

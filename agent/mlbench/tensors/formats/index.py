@@ -16,8 +16,8 @@ from mlbench.base.errors import reraise_runner_fault
 from mlbench.base.spec import OneOrMore, Spec
 from mlbench.base.text import read_json
 from mlbench.tensors.dtypes import DTYPES
-from mlbench.tensors.formats.packed_layouts import PackedLayout, stored_count, unpacked
-from mlbench.tensors.options import DTypeName, Scale, Shape
+from mlbench.tensors.options import DTypeName, Layout, Scale, Shape
+from mlbench.tensors.packed_layouts import block_of, stored_count, unpacked
 from mlbench.tensors.storage import Storage, gathered
 from mlbench.tensors.tensor import BadTensor, Tensor, shape_text, stored_size
 
@@ -32,7 +32,7 @@ class Entry(Spec):
     """As the model has it, with no packing or padding."""
     offset: Annotated[int, Field(ge=0)] | None = None
     """In bytes. The default is where the previous entry of the same file ends."""
-    layout: PackedLayout | None = None
+    layout: Layout | None = None
     channel_step: Annotated[int, Field(ge=0)] = 0
     """The positions from one block of channels to the next, if that is padded."""
     scale: OneOrMore[Scale] = []
@@ -68,6 +68,8 @@ def _entries(index: str) -> Sequence[Entry]:
 def _tensor(index: str, entry: Entry, path: str, start: int) -> Tensor:
     dtype, shape = DTYPES[entry.dtype], tuple(entry.shape)
     try:
+        if entry.layout and not block_of(entry.layout):
+            raise ValueError(f"{entry.layout} is no packed layout, such as NC4HW4 or C8HW8")
         count = stored_count(shape, entry.layout, entry.channel_step)
         _check_quantization(entry)
     except ValueError as error:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from mlbench.tensors.compare.operands import Operand
 from mlbench.tensors.outcome import Finding
+from mlbench.tensors.packed_layouts import plain
 from mlbench.tensors.rules import ELEMENT_CRITERIA, LABEL_CRITERIA, Rule, Settings, matches
 from mlbench.tensors.tensor import Tensor
 
@@ -30,7 +31,8 @@ def used_by(expected: Operand, actual: Operand, rule: Rule, finding: Finding) ->
         used.add("max_mismatch")
     if rule.names_any(LABEL_CRITERIA):
         used.add("labels")
-    if len(rule.expected_layout or "") == len(expected.shape) - (expected.dtype.kind == "complex"):
+    axes = len(expected.shape) - (expected.dtype.kind == "complex")
+    if len(plain(rule.expected_layout) or "") == axes:
         used.add("expected_layout")
     for side, operand in (("expected_", expected), ("actual_", actual)):
         for key in ("scale", "zero_point") if operand.scale is not None else ():
