@@ -52,6 +52,7 @@ RUNTIMES = {
         dump_folders=dict.fromkeys((".order", "../.order"), _at("mnn.dump:describe")),
         model_suffixes=(".mnn",),
     ),
+    "openvino": Runtime(recipes={"openvino/layers": _at("openvino.layers:OpenVinoLayers")}),
     "llama-bench": Runtime(
         parser=_at("llama_cpp.log:parse"),
         model_suffixes=(".gguf",),
