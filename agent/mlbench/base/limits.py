@@ -37,6 +37,7 @@ TENSOR_UNPACKED_BYTES = 512 * MIB  # An unpacked .npz, if it is also past the ne
 TENSOR_UNPACK_RATIO = 100  # How many times its packed size such an .npz holds
 TENSOR_PROTO_FIELDS = 100_000  # Fields in an ONNX TensorProto; packed values count as one
 TENSORS_IN_JSON = 100_000  # Numbers and lists of numbers under the keys of one JSON file
+PAIRED_BY_VALUE = 10_000  # Tensors a side that are paired by value
 TOP_K = 10_000  # The k of top-k agreement
 
 # Metrics

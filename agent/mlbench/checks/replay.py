@@ -32,6 +32,7 @@ class ReplayCheck(ReplayOptions, Check):
     def host_paths(self) -> dict[str, str]:
         labels = self.end_to_end and self.end_to_end.labels
         paths = {"model": self.model, "inputs": self.inputs, "end_to_end.labels": labels}
+        paths["pairs"] = self.pairs if isinstance(self.pairs, str) else None
         return {key: path for key, path in paths.items() if path}
 
     def extras(self) -> list[str]:
@@ -45,6 +46,8 @@ class ReplayCheck(ReplayOptions, Check):
         options = self.model_dump(exclude_unset=True, include=set(ReplayOptions.model_fields))
         if self.end_to_end and self.end_to_end.labels:
             options["end_to_end"]["labels"] = str(context.root / self.end_to_end.labels)
+        if isinstance(self.pairs, str):
+            options["pairs"] = str(context.root / self.pairs)
         actual = context.folder / self.actual
         try:
             result = replay(

@@ -24,6 +24,7 @@ class TensorsCheck(CompareOptions, Check):
     def host_paths(self) -> dict[str, str]:
         paths = {"expected": self.expected, "graph": self.graph, "labels": self.labels}
         paths |= {f"per_tensor.{key}.labels": rule.labels for key, rule in self.per_tensor.items()}
+        paths["pairs"] = self.pairs if isinstance(self.pairs, str) else None
         return {key: path for key, path in paths.items() if path}
 
     def run(self, context: CheckContext) -> CheckResult:
@@ -37,6 +38,8 @@ class TensorsCheck(CompareOptions, Check):
         options = self.model_dump(exclude_unset=True, exclude={"expected", "actual"})
         if self.graph:
             options["graph"] = str(context.root / self.graph)
+        if isinstance(self.pairs, str):
+            options["pairs"] = str(context.root / self.pairs)
         for rule in (options, *options.get("per_tensor", {}).values()):
             if rule.get("labels"):
                 rule["labels"] = str(context.root / rule["labels"])

@@ -78,6 +78,8 @@ def update(expected: Path, actual: Path, settings: Settings) -> Update:
 
 
 def _update(expected: Path, actual: Path, settings: Settings) -> Update:
+    if settings.by_value:
+        raise _Refusal("tensors that are paired by value come from another runtime.")
     output = list_side(actual, "actual", settings)
     is_folder = expected.is_dir() if expected.exists() else output.is_folder
     if is_folder != output.is_folder:

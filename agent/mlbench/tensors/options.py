@@ -1,5 +1,6 @@
 """What a user can ask of a comparison: in a manifest, on the command line and from Python."""
 
+import os
 import re
 from collections.abc import Mapping
 from math import nextafter
@@ -8,7 +9,9 @@ from typing import Annotated, Any, Literal
 from pydantic import (
     AfterValidator,
     BeforeValidator,
+    Discriminator,
     Field,
+    Tag,
     ValidationError,
     WithJsonSchema,
     model_validator,
@@ -90,6 +93,11 @@ Shape = Annotated[
     Field(max_length=limits.TENSOR_AXES),
     BeforeValidator(_split_shape),
     WithJsonSchema({"type": ["array", "string", "integer"]}),
+]
+Pairs = Annotated[
+    Annotated[dict[str, str], Tag("mapping")] | Annotated[str, Field(min_length=1), Tag("file")],
+    Discriminator(lambda value: "file" if isinstance(value, str) else "mapping"),
+    BeforeValidator(lambda value: os.fspath(value) if isinstance(value, os.PathLike) else value),
 ]
 Percent = Annotated[
     Bound, BeforeValidator(_without_percent_sign), WithJsonSchema({"type": ["number", "string"]})
@@ -174,10 +182,13 @@ class CompareOptions(TensorOptions):
 
     per_tensor: dict[str, TensorOptions] = {}
     """Options for the tensors that a pattern matches. Of several matches, the last wins."""
-    pair_by: Literal["auto", "file", "name"] = "auto"
-    """`auto` pairs by file, or by tensor name where the same file holds another tensor."""
-    pairs: dict[str, str] = {}
-    """Partners that you choose: the actual tensor for an expected one, by name or file."""
+    pair_by: Literal["auto", "file", "name", "value"] = "auto"
+    """`auto` pairs by file, or by tensor name where the same file holds another tensor.
+
+    `value` is for converted models: it finds partners from values and order, in any layout.
+    """
+    pairs: Pairs = {}
+    """The actual tensor for an expected one, by name or file; or a file from `--save-pairs`."""
     only: OneOrMore[str] = []
     """Compare only the tensors that these patterns match."""
     ignore: OneOrMore[str] = []

@@ -50,6 +50,8 @@ class Finding:
     file: str
     status: Literal["passed", "failed", "missing", "extra"]
     actual_file: str = ""
+    partner: str = ""
+    paired_by: str = ""
     message: str = ""
     operator: str = ""
     dtype: str = ""
@@ -67,6 +69,7 @@ class Finding:
     worst: Sequence[Element] = ()
     picture: Picture | None = None
 
+    needs_partner: bool = True
     zeros_would_pass: bool = False
     bias_limit: float | None = None
     """Mean bias is judged over all tensors together, so after the rest."""

@@ -64,6 +64,10 @@ class TensorResult(Record):
     status: Literal["passed", "failed", "missing", "extra"]
     actual_file: str = ""
     """Its partner's file, where that has another name."""
+    partner: str = ""
+    """Its partner's name, where they were paired by value."""
+    paired_by: str = ""
+    """`value`, `order`, `name` or `choice`, then the partner's layout if that differs."""
     message: str = ""
     operator: str = ""
     dtype: str = ""

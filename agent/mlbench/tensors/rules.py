@@ -8,6 +8,9 @@ from fnmatch import fnmatchcase
 from math import ceil
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from mlbench.base.errors import InputError
+from mlbench.base.text import read_json
+
 if TYPE_CHECKING:
     from mlbench.tensors.tensor import Tensor
 
@@ -65,6 +68,8 @@ class Settings(NamedTuple):
     per_tensor: Mapping[str, Mapping[str, Any]] = {}
     pair_by: str = "auto"
     pairs: Mapping[str, str] = {}
+    pairs_file: bool = False
+    """`pairs` came from a file, which lists all that are to be compared."""
     only: Sequence[str] = ()
     ignore: Sequence[str] = ()
     only_common: bool = False
@@ -78,7 +83,14 @@ class Settings(NamedTuple):
         """From valid options."""
         rest = dict(options)
         rule = {key: rest.pop(key) for key in Rule._fields if key in rest}
+        if isinstance(rest.get("pairs"), str):
+            rest |= {"pairs": _read_pairs(rest["pairs"]), "pairs_file": True}
         return cls(Rule(**rule), **rest)
+
+    @property
+    def by_value(self) -> bool:
+        """Values find the partners, or at least their layouts."""
+        return self.pair_by == "value" or self.pairs_file
 
     def rule_for(self, tensor: "Tensor") -> Rule:
         """Criteria replace those above them as a set; other options replace one by one."""
@@ -98,6 +110,18 @@ class Settings(NamedTuple):
 
     def ignores(self, tensor: "Tensor") -> bool:
         return any(matches(pattern, tensor) for pattern in self.ignore)
+
+
+def _read_pairs(path: str) -> dict[str, str]:
+    from pathlib import Path
+
+    pairs = read_json(Path(path))
+    if not (pairs and isinstance(pairs, dict) and all(type(one) is str for one in pairs.values())):
+        raise InputError(
+            f"{path}: not a file of pairs.",
+            'Write it with --save-pairs, or as {"expected name": "actual name"}.',
+        )
+    return pairs
 
 
 def matches(pattern: str, tensor: "Tensor") -> bool:

@@ -33,6 +33,14 @@ class NotATensor(BadTensor):
     """A file that does not even claim to be one."""
 
 
+class Arrangement(NamedTuple):
+    """`values.reshape(stored).transpose(axes).reshape(shape)` is what a partner holds."""
+
+    stored: Shape
+    axes: tuple[int, ...]
+    shape: Shape
+
+
 @dataclass(slots=True, eq=False)
 class Tensor:
     path: str
@@ -54,6 +62,8 @@ class Tensor:
     """What such a reading leaves out."""
     array: Array | None = None
     """The values, where a Python caller gave them."""
+    arranged: Arrangement | None = None
+    """Where pairing by value has found its layout."""
 
     name: str = ""
     named: bool = False

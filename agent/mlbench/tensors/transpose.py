@@ -9,7 +9,7 @@ import numpy as np
 
 from mlbench.tensors.storage import temporary
 from mlbench.tensors.tensor import Shape
-from mlbench.tensors.values import Stored, Values
+from mlbench.tensors.values import InMemory, Stored, Values
 
 TILE_BYTES = 2 << 20
 
@@ -20,6 +20,9 @@ def transposed(values: Values, shape: Shape, axes: Sequence[int], resources: Exi
     if moved == sorted(moved) or not prod(shape):
         return values
     width = values.dtype.itemsize
+    if prod(shape) * width <= TILE_BYTES:
+        whole = values.read(0, prod(shape)).reshape(shape).transpose(axes)
+        return InMemory(np.ascontiguousarray(whole), values.dtype)
     storage = temporary(prod(shape) * width, resources)
     tile = _tile(shape, axes, max(TILE_BYTES // width, 1))
     for corner in product(*map(range, [0] * len(shape), shape, tile)):

@@ -60,7 +60,7 @@ def test_other_names_are_paired_and_a_dropped_batch_axis_is_put_back(tmp_path):
     net = Net(FAULTY.body, {"x": normal(1, 3, 12, 12)}, **CNN.weights)
     actual = {f"blob{n}": values[0] for n, values in enumerate(net.dump().values())}
     sound = Net(CNN.body, net.inputs, **CNN.weights)
-    nothing = sound.replay(tmp_path, actual)
+    nothing = sound.replay(tmp_path, actual, pair_by="name")
     assert (nothing.status, nothing.judged, "give `pairs`" in nothing.message) == (
         "failed",
         0,

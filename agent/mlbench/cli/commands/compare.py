@@ -48,7 +48,7 @@ _FLAGS = (
     ("expected_zero_point", "N", "--zero-point for the expected side alone."),
     ("actual_scale", "X", "--scale for the actual side alone."),
     ("actual_zero_point", "N", "--zero-point for the actual side alone."),
-    ("pair_by", "auto|file|name", "How tensors find their partners.  [default: auto]"),
+    ("pair_by", "auto|file|name|value", "How tensors find their partners.  [default: auto]"),
     ("only_common", "", "Do not fail for tensors that the actual side lacks."),
     ("min_compared", "N|SHARE", "How many expected tensors must have a partner."),
     ("strict", "", "Fail for tensors that only the actual side has."),
@@ -85,6 +85,8 @@ def _comparison_flags(function: Callable[..., None]) -> Callable[..., None]:
 @click.option("--json", "as_json", is_flag=True, help="Print the whole result as JSON.")
 @click.option("--junit", type=click.Path(dir_okay=False, path_type=Path), help="Write JUnit XML.")
 @click.option("--html", type=click.Path(dir_okay=False, path_type=Path), help="Write a report.")
+@click.option("--pairs", "pairs_file", metavar="FILE", help="Compare the pairs in this file.")
+@click.option("--save-pairs", metavar="FILE", help="Write the pairs that were found, for --pairs.")
 @_comparison_flags
 def command(
     expected: str, actual: str, as_json: bool, junit: Path | None, html: Path | None, **flags: Any
@@ -97,9 +99,11 @@ def command(
     Examples:
       mlbench compare golden/ out/ --html report.html
       mlbench compare golden.npz out.npz --graph model.onnx --per-tensor 'logits:top_k=5'
+      mlbench compare onnx.npz ncnn.npz --pair-by value --save-pairs pairs.json
 
     Exit codes: 0 they match, 1 they differ, 2 bad input.
     """
+    save_pairs = flags.pop("save_pairs")
     options = _options(flags)
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads would spin on our cores
     gc.disable()  # NumPy's modules hold no garbage, and searching them slows a short run
@@ -108,7 +112,7 @@ def command(
 
     gc.freeze()
     gc.enable()
-    outcome = engine.run(expected, actual, Settings.of(options))
+    outcome = engine.run(expected, actual, Settings.of(options), save_pairs=save_pairs)
     click.echo(outcome.stored().model_dump_json(indent=1) if as_json else _text(outcome))
     if junit or html:
         _write_reports(outcome, f"{expected} against {actual}", junit, html)
@@ -125,7 +129,11 @@ def _options(flags: dict[str, Any]) -> dict[str, Any]:
         return {key: float(value) if key in _BOUNDS else value for key, value in given.items()}
     from mlbench.tensors.options import validated
 
-    if "pairs" in given:
+    if "pairs_file" in given:
+        if "pairs" in given:
+            raise click.UsageError("Give --pair or --pairs, not both.")
+        given["pairs"] = given.pop("pairs_file")
+    elif "pairs" in given:
         chosen = {_split(text, "=", "--pair") for text in given["pairs"]}
         given["pairs"] = dict(sorted(chosen))
         if len(given["pairs"]) < len(chosen):
@@ -141,7 +149,7 @@ def _options(flags: dict[str, Any]) -> dict[str, Any]:
 def _is_plain(key: str, value: Any) -> bool:
     """A switch or a simple number, which needs no validation."""
     if key not in _BOUNDS:
-        return value is True
+        return value is True or (key, value) == ("pair_by", "value")
     return bool(_NUMBER.fullmatch(value)) and (key != "min_cosine" or float(value) <= 1)
 
 

@@ -54,6 +54,13 @@ def _assignments(_: click.Context, flag: click.Parameter, texts: tuple[str, ...]
     callback=_assignments,
     help="A tensor's name in the model, and its name or file in the dump. Repeatable.",
 )
+@click.option(
+    "--pair-by",
+    type=click.Choice(["auto", "name", "value"]),
+    help="How dumped tensors get the model's names.  [default: auto]",
+)
+@click.option("--pairs", "pairs_file", metavar="FILE", help="Judge the pairs in this file.")
+@click.option("--save-pairs", metavar="FILE", help="Write the pairs that were found, for --pairs.")
 @click.option("--ignore", metavar="PATTERN", multiple=True, help="Leave out such dumped tensors.")
 @click.option("--dtype", metavar="NAME", help="The dtype of raw float files.  [default: float32]")
 @click.option("--json", "as_json", is_flag=True, help="Print the whole result as JSON.")
@@ -77,6 +84,10 @@ def command(
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads would spin on our cores
     from mlbench.tensors.replay.api import replay
 
+    if file := flags.pop("pairs_file"):
+        if flags["pairs"]:
+            raise click.UsageError("Give --pair or --pairs, not both.")
+        flags["pairs"] = file
     result = replay(model, actual, **{key: value for key, value in flags.items() if value})
     click.echo(result.model_dump_json(indent=1) if as_json else _text(result))
     if junit or html:

@@ -63,8 +63,8 @@ def open_pair(
     actual_shape = _shape(actual, actual_dtype, _turned(declared, there), _turned(offered, there))
     left = _open(expected, expected_dtype, expected_shape, (), resources)
     right = _open(actual, actual_dtype, actual_shape, back, resources)
-    _dequantize(left, rule.expected_scale, rule.expected_zero_point, rule)
-    _dequantize(right, rule.actual_scale, rule.actual_zero_point, rule)
+    dequantize(left, rule.expected_scale, rule.expected_zero_point, rule)
+    dequantize(right, rule.actual_scale, rule.actual_zero_point, rule)
     for tensor, own, other in ((expected, left, right), (actual, right, left)):
         if tensor.text and own.dtype is DTYPES["float64"] and other.integral:
             _take_as_integers(own)
@@ -243,6 +243,7 @@ def _open(
     tensor: Tensor, dtype: DType, shape: Shape, layout: Sequence[int], resources: ExitStack
 ) -> Operand:
     values = _values(tensor, dtype, shape, resources)
+    layout = () if tensor.arranged else layout
     parts = (2,) if dtype.kind == "complex" and not tensor.text else ()
     rank = len(shape)
     axes = list(layout) if len(layout) == rank else list(range(rank))
@@ -251,6 +252,9 @@ def _open(
         moves = [rank - 1 - axis for axis in axes] if tensor.fortran else axes
         values = transposed(values, stored + parts, moves + [rank] * len(parts), resources)
         shape = tuple(shape[axis] for axis in axes)
+    if arranged := tensor.arranged:
+        values = transposed(values, arranged.stored, arranged.axes, resources)
+        shape, parts = arranged.shape, ()
     return Operand(values, shape + parts, dtype, left_out=tensor.left_out)
 
 
@@ -264,7 +268,7 @@ def _take_as_integers(numbers: Operand) -> None:
     numbers.values = Mapped(numbers.values, INT64, lambda values: values.astype(INT64))
 
 
-def _dequantize(operand: Operand, scale: float | None, zero_point: int | None, rule: Rule) -> None:
+def dequantize(operand: Operand, scale: float | None, zero_point: int | None, rule: Rule) -> None:
     scale = scale or rule.scale
     zero_point = rule.zero_point if zero_point is None else zero_point
     if (scale or zero_point) and operand.dtype.kind == "integer" and operand.dtype.name != "bool":

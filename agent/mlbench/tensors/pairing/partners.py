@@ -6,6 +6,7 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 
 from mlbench.base.errors import InputError, did_you_mean
+from mlbench.tensors.pairing.saved import by_key
 from mlbench.tensors.rules import Settings
 from mlbench.tensors.sides import Side, admit_differing, stem
 from mlbench.tensors.tensor import NotATensor, Tensor
@@ -24,6 +25,14 @@ class Pairing:
     """Expected tensors whose file holds a tensor of another name on the actual side."""
     foreign: list[str] = field(default_factory=list)
     """Files on the actual side that are not tensors, and that nothing expects."""
+
+    how: dict[Tensor, str] = field(default_factory=dict)
+    """By expected tensor. This and the rest come from pairing by value alone."""
+    inner: set[Tensor] = field(default_factory=set)
+    """Expected tensors that need no partner, since a converter may fuse them away."""
+    account: str = ""
+    doubt: str = ""
+    """Why the run cannot pass even if every pair does."""
 
 
 class _Matcher:
@@ -121,10 +130,7 @@ def _join_by_file_or_name(matcher: _Matcher, pairing: Pairing) -> None:
 def _join_chosen(matcher: _Matcher, settings: Settings) -> None:
     if not settings.pairs:
         return
-    expected, actual = (
-        {key: tensor for tensor in reversed(side) for key in (tensor.file, tensor.name)}
-        for side in (matcher.partners, matcher.free)
-    )
+    expected, actual = by_key(matcher.partners), by_key(matcher.free)
     for left, right in settings.pairs.items():
         if left not in expected:
             raise InputError(

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from mlbench.base.errors import InputError
 from mlbench.base.registry import Registry
 from mlbench.base.spec import OneOrMore, Spec
-from mlbench.tensors.options import CountOrShare, DTypeName, TensorOptions, validated
+from mlbench.tensors.options import CountOrShare, DTypeName, Pairs, TensorOptions, validated
 from mlbench.tensors.replay.result import Replay
 
 if TYPE_CHECKING:
@@ -22,8 +22,10 @@ class ReplayOptions(Spec):
     """At least this many of the model's tensors, or this share such as 90%, must be judged."""
     end_to_end: TensorOptions | None = None
     """Criteria of the `tensors` check for the model's outputs, such as `{min_cosine: 0.99}`."""
-    pairs: dict[str, str] = {}
-    """For a tensor of the model, its name or file in the dump, where that differs."""
+    pair_by: Literal["auto", "name", "value"] = "auto"
+    """How dumped tensors get the model's names. `auto` goes by value where names do not fit."""
+    pairs: Pairs = {}
+    """For a tensor of the model, its name or file in the dump; or a file from `--save-pairs`."""
     ignore: OneOrMore[str] = []
     """Leave out the dumped tensors and files that these patterns match."""
     dtype: DTypeName | None = None
@@ -36,6 +38,7 @@ def replay(
     *,
     inputs: "Source | None" = None,
     reproducer: "str | os.PathLike[str] | None" = None,
+    save_pairs: "str | os.PathLike[str] | None" = None,
     **options: Any,
 ) -> Replay:
     """Judges each operator of `model` alone, on the inputs that it has in the dump `actual`.
@@ -57,6 +60,7 @@ def replay(
         precision=precision,
         criteria=criteria or None,
         reproducers=None if reproducer is None else Path(reproducer),
+        save_pairs=save_pairs,
     )
 
 

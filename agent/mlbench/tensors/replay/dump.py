@@ -3,100 +3,18 @@
 import os
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from contextlib import ExitStack
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from math import prod
 from typing import Any
 
-import numpy as np
-
 from mlbench.base.errors import InputError, did_you_mean
-from mlbench.tensors.compare.operands import open_pair
-from mlbench.tensors.dtypes import DTYPES
-from mlbench.tensors.replay.reference import CannotJudge, Input, Value, is_numeric
+from mlbench.tensors.pairing.layouts import squeezed
+from mlbench.tensors.replay.reference import Input
 from mlbench.tensors.replay.regions import ModelGraph
+from mlbench.tensors.replay.sample import Sample
 from mlbench.tensors.rules import Settings
 from mlbench.tensors.sides import list_side, natural
-from mlbench.tensors.tensor import Array, BadTensor, NotATensor, Tensor, shape_text
-
-
-@dataclass
-class Sample:
-    """What one inference was given, and what it left."""
-
-    label: str
-    tensors: dict[str, Tensor]
-    """By the model's names."""
-    settings: Settings
-    forms: dict[str, Input] = field(default_factory=dict)
-    """The reference's dtype and shape for each, which a file may lack or state otherwise."""
-
-    last_read: dict[tuple[str, Input | None], Array] = field(default_factory=dict)
-
-    def note(self, name: str, value: Value) -> None:
-        if name in self.tensors and is_numeric(value):
-            self.forms[name] = Input(value.dtype, value.shape)
-
-    def read(self, name: str) -> Array:
-        """Keeps the last one, since an operator's output is mostly the next one's input."""
-        key = name, self.forms.get(name)
-        if key not in self.last_read:
-            self.last_read = {key: self._read(name)}
-        return self.last_read[key]
-
-    def _read(self, name: str) -> Array:
-        """In the reference's form, where that loses nothing."""
-        if name not in self.tensors:
-            raise CannotJudge(f'the model\'s input "{name}" was not given')
-        dtype, shape = self.forms.get(name, Input(None, None))
-        values = _values(self.tensors[name], dtype, shape, self.settings)
-        if values.dtype.kind not in "iub" and (values.itemsize < 4 or dtype is None):
-            values = values.astype(np.float32, copy=False)
-        if dtype is None or values.dtype == dtype:
-            return values
-        is_float = DTYPES[dtype.name].kind == "float"
-        converted = values.astype(np.float32 if is_float and dtype.itemsize < 4 else dtype)
-        quantized = is_float and values.dtype.kind in "iu" and values.itemsize == 1
-        if quantized or not (is_float or np.array_equal(converted, values)):
-            raise CannotJudge(f'"{name}" is {values.dtype} in its file and {dtype} in the model')
-        return converted
-
-
-def _values(tensor: Tensor, dtype: Any, shape: Any, settings: Settings) -> Array:
-    if tensor.error:
-        raise tensor.error
-    shape = _settled(shape, tensor, dtype)
-    kind = DTYPES.get(dtype.name) if dtype is not None else None
-    like = tensor
-    if kind and shape is not None:
-        empty = np.broadcast_to(np.zeros((), dtype), shape)
-        like = Tensor(tensor.path, array=empty, dtype=kind, shape=shape)
-    rule = settings.rule
-    fits = like.array is not None and like.array.nbytes == tensor.stored_bytes
-    if kind and (kind.kind != "float" or (fits and kind.bits >= 32)):
-        rule = rule._replace(dtype=None)  # `dtype` is for the floats that are not float32
-    with ExitStack() as resources:
-        operand = open_pair(like, tensor, rule, resources)[1]
-        values = np.asarray(operand.values.read(0, operand.size)).reshape(operand.shape)
-    if shape is not None and _without_ones(shape) == _without_ones(values.shape):
-        return values.reshape(shape)  # some runtimes drop the batch axis
-    return values
-
-
-def _settled(shape: Any, tensor: Tensor, dtype: Any) -> tuple[int, ...] | None:
-    """An input's one open dimension follows from the number of values."""
-    if shape is None or None not in shape:
-        return shape if shape is None else tuple(shape)
-    fixed = prod(size for size in shape if size is not None)
-    if shape.count(None) > 1 or not fixed or dtype is None or len(tensor.shape or ()) > 1:
-        return None
-    count = tensor.stored_bytes // dtype.itemsize if tensor.shape is None else prod(tensor.shape)
-    return tuple(count // fixed if size is None else size for size in shape)
-
-
-def _without_ones(shape: Iterable[int]) -> list[int]:
-    return [size for size in shape if size != 1]
+from mlbench.tensors.tensor import BadTensor, NotATensor, Tensor, shape_text
 
 
 @dataclass(frozen=True)
@@ -104,21 +22,32 @@ class Dump:
     samples: list[Sample]
     foreign: list[str]
     """Its tensors that the model does not have."""
+    account: str = ""
+    """How its tensors were paired. This and the rest come from pairing by value alone."""
+    doubt: str = ""
+    """Why it cannot pass even if every operator does."""
+    partners: Mapping[str, tuple[str, str]] = field(default_factory=dict)
+    """For a tensor of the model, the dumped one and how it was found."""
+    beats_names: bool = False
 
 
-def open_dump(graph: ModelGraph, actual: Any, inputs: Any, settings: Settings) -> Dump:
-    reference = graph.reference
-    known = [*graph.producer, *reference.inputs]
+def check_pairs(graph: ModelGraph, settings: Settings) -> None:
+    known = dict.fromkeys([*graph.producer, *graph.reference.inputs])
     for name in settings.pairs:
         if name not in known:
             message = f'`pairs` names "{name}", which the model does not have.'
             raise InputError(message, did_you_mean(name, known))
-    listed = _listed(actual, settings)
-    dumped, foreign = _by_sample(listed, _Names(known, graph, settings.pairs))
+
+
+def open_dump(graph: ModelGraph, actual: Any, inputs: Any, settings: Settings) -> Dump:
+    check_pairs(graph, settings)
+    reference = graph.reference
+    known = dict.fromkeys([*graph.producer, *reference.inputs])
+    dumped, foreign = _by_sample(listed(actual, settings), _Names(known, graph, settings.pairs))
     for tensor in foreign:
         if tensor.error and not isinstance(tensor.error, NotATensor):
             raise tensor.error
-    given = _inputs(graph, inputs, settings, len(dumped)) if inputs is not None else []
+    given = given_inputs(graph, inputs, settings, len(dumped)) if inputs is not None else []
     samples = []
     for at, (label, tensors) in enumerate(dumped.items()):
         # A dump's own copy of an input is what the device really read.
@@ -133,18 +62,18 @@ def _ignored(name: str, settings: Settings) -> bool:
     return settings.ignores(Tensor("", name=name))
 
 
-def _listed(source: Any, settings: Settings) -> list[Tensor]:
+def listed(source: Any, settings: Settings) -> list[Tensor]:
     side = list_side(source, "actual", settings)
     if not side.is_folder and side.tensors and side.tensors[0].error:
         raise side.tensors[0].error
     return [tensor for tensor in side.tensors if not settings.ignores(tensor)]
 
 
-def _inputs(
+def given_inputs(
     graph: ModelGraph, source: Any, settings: Settings, samples: int
 ) -> list[dict[str, Tensor]]:
     wanted = graph.reference.inputs
-    tensors = _listed(source, settings)
+    tensors = listed(source, settings)
     found, others = _by_sample(tensors, _Names(wanted, graph, settings.pairs))
     if not found and len(wanted) == 1:  # one input needs no name
         usable = [one for one in others if not isinstance(one.error, NotATensor)]
@@ -172,7 +101,7 @@ def _check_input(name: str, tensor: Tensor, form: Input) -> None:
     fits = len(form.shape) == len(tensor.shape) and all(
         size in (None, given) for size, given in zip(form.shape, tensor.shape, strict=True)
     )
-    if not fits and _without_ones(size or 1 for size in form.shape) != _without_ones(tensor.shape):
+    if not fits and squeezed(tuple(size or 1 for size in form.shape)) != squeezed(tensor.shape):
         shape = shape_text([size or -1 for size in form.shape]).replace("-1", "?")
         cause = f'"{name}" has the shape {shape_text(tensor.shape)}, and the model takes {shape}.'
         raise BadTensor(tensor.path, cause, "Give the inputs that the device ran on.")

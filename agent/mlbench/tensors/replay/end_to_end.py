@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mlbench.tensors.replay.dump import Sample
 from mlbench.tensors.replay.reference import CannotJudge, Value, is_numeric
 from mlbench.tensors.replay.regions import ModelGraph, run_node
 from mlbench.tensors.replay.result import OutputError
+from mlbench.tensors.replay.sample import Sample
 from mlbench.tensors.result import Comparison
 from mlbench.tensors.tensor import Array
 from mlbench.tensors.verdict.api import compare

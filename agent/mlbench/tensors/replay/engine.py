@@ -1,24 +1,30 @@
 """A whole replay: cut the model at the dumped tensors, judge each region, explain the culprits."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
+from mlbench.base.errors import InputError
 from mlbench.base.text import one_line
+from mlbench.tensors.pairing.saved import write_pairs
 from mlbench.tensors.replay import culprits
-from mlbench.tensors.replay.dump import Sample, open_dump
-from mlbench.tensors.replay.end_to_end import end_to_end
+from mlbench.tensors.replay.dump import Dump, open_dump
+from mlbench.tensors.replay.end_to_end import EndToEnd, end_to_end
 from mlbench.tensors.replay.judge import Trial, Verdict
 from mlbench.tensors.replay.precision import FP32, Precision
 from mlbench.tensors.replay.reference import CannotJudge, Node, Reference, is_float
 from mlbench.tensors.replay.regions import ModelGraph, Region
 from mlbench.tensors.replay.result import Culprit, Replay, ReplayedOperator
+from mlbench.tensors.replay.sample import Sample
 from mlbench.tensors.replay.summary import summarise
 from mlbench.tensors.replay.survey import NOISY, Habit, Taken, habit, is_usual, take_precision
 from mlbench.tensors.rules import Settings
+
+Operator = TypeVar("Operator", bound=ReplayedOperator)
 
 DIAGNOSED = 20
 """So many culprits get a diagnosis and a reproducer."""
@@ -48,19 +54,27 @@ def run(
     precision: str = "auto",
     criteria: Mapping[str, Any] | None = None,
     reproducers: Path | None = None,
+    save_pairs: Any = None,
 ) -> Replay:
     graph = ModelGraph(reference)
-    dump = open_dump(graph, actual, inputs, settings)
     with np.errstate(all="ignore"):  # NaN and overflow are values to judge
-        whole = end_to_end(graph, dump.samples, criteria)
-        cuts = [(sample, graph.regions(sample.tensors)) for sample in dump.samples]
-        taken = Taken(FP32, precision.replace("auto", "fp32"), "the dump tells none")
-        if cuts:
-            taken = take_precision(precision, graph, cuts[0][1], cuts[0][0])
-        judged = [one for cut in cuts for one in _judge_sample(reference, *cut, taken.floats)]
-        worst = _worst_samples(graph, _without_lone_excuses(judged))
-        found = _culprits(reference, worst, taken.floats, reproducers)
-    operators = [ReplayedOperator(**_fields(one)) for one in worst]
+        dump = (_open_by_value if settings.by_value else open_dump)(graph, actual, inputs, settings)
+        undecided = settings.pair_by == "auto" and not settings.by_value
+        if undecided and dump.foreign:
+            dump, undecided = _better_by_value(graph, actual, inputs, settings) or dump, False
+        whole, taken, worst = _judge_dump(graph, dump, precision, criteria)
+        suspect = undecided and sum(one.failed for one in worst) > 1
+        if suspect and (renamed := _better_by_value(graph, actual, inputs, settings)):
+            dump = renamed
+            whole, taken, worst = _judge_dump(graph, dump, precision, criteria)
+        found = [
+            _partnered(one, dump) for one in _culprits(reference, worst, taken.floats, reproducers)
+        ]
+    if save_pairs and worst:
+        named = {name: (one.name, "") for name, one in dump.samples[0].tensors.items()}
+        pairs = (dump.partners or named).items()
+        write_pairs(save_pairs, {name: key for name, (key, _) in pairs if name in graph.producer})
+    operators = [_partnered(ReplayedOperator(**_fields(one)), dump) for one in worst]
     messages = {culprit.tensor: culprit.message for culprit in found}
     operators = [
         one.model_copy(update={"message": messages.get(one.tensor, "it shares a culprit's fault")})
@@ -70,6 +84,38 @@ def run(
     ]
     reached = {node for one in worst for node in one.region.nodes}
     return summarise(graph, operators, found, reached, taken, whole, dump, settings, bool(criteria))
+
+
+def _open_by_value(graph: ModelGraph, actual: Any, inputs: Any, settings: Settings) -> Dump:
+    from mlbench.tensors.replay.renamed import open_by_value
+
+    return open_by_value(graph, actual, inputs, settings)
+
+
+def _better_by_value(
+    graph: ModelGraph, actual: Any, inputs: Any, settings: Settings
+) -> Dump | None:
+    with suppress(InputError, CannotJudge):  # without inputs, say, the names are all there is
+        dump = _open_by_value(graph, actual, inputs, settings)
+        return dump if dump.beats_names else None
+    return None
+
+
+def _partnered(operator: Operator, dump: Dump) -> Operator:
+    partner, how = dump.partners.get(operator.tensor, ("", ""))
+    return operator.model_copy(update={"partner": partner, "paired_by": how}) if how else operator
+
+
+def _judge_dump(
+    graph: ModelGraph, dump: Dump, precision: str, criteria: Mapping[str, Any] | None
+) -> tuple[EndToEnd, Taken, list[Judged]]:
+    whole = end_to_end(graph, dump.samples, criteria)
+    cuts = [(sample, graph.regions(sample.tensors)) for sample in dump.samples]
+    taken = Taken(FP32, precision.replace("auto", "fp32"), "the dump tells none")
+    if cuts:
+        taken = take_precision(precision, graph, cuts[0][1], cuts[0][0])
+    judged = [one for cut in cuts for one in _judge_sample(graph.reference, *cut, taken.floats)]
+    return whole, taken, _worst_samples(graph, _without_lone_excuses(judged))
 
 
 def _judge_sample(

@@ -32,6 +32,10 @@ class ReplayedOperator(Record):
     """Its error over the most that the precision explains, where that is worst. Over 1 fails."""
     sample: str = ""
     """The input sample, where there are several."""
+    partner: str = ""
+    """The dump's name for the tensor, where they were paired by value."""
+    paired_by: str = ""
+    """`value`, `order`, `name` or `choice`, then the dump's layout if that differs."""
 
 
 class Culprit(ReplayedOperator):

@@ -10,7 +10,7 @@ from mlbench.tensors.replay.regions import ModelGraph
 from mlbench.tensors.replay.result import Culprit, Replay, ReplayedOperator
 from mlbench.tensors.replay.survey import Taken
 from mlbench.tensors.rules import Settings, too_few
-from mlbench.tensors.verdict.summary import listing
+from mlbench.tensors.wording import listing
 
 LINES = 20
 _NOT_REACHED = "the dump has no tensor at or after it"
@@ -34,6 +34,8 @@ def summarise(
         fault = f"nothing was judged: {_why_nothing(operators, dump)}"
     elif culprits:
         fault = _headline(culprits)
+    elif dump.doubt:
+        fault = dump.doubt
     elif whole.gate and whole.gate.status == "failed":
         fault = f"every operator is sound, but the result is too far off: {whole.gate.message}"
     elif gated and whole.obstacle:
@@ -44,6 +46,9 @@ def summarise(
     if len(culprits) > LINES:
         details.append(f"and {len(culprits) - LINES:,} more")
     details.append(f"precision: {taken.name} ({taken.reason})")
+    details += [dump.account] * bool(dump.account)
+    if dump.account and dump.foreign:
+        details.append(f"no partner in the model: {listing(dump.foreign)}")
     samples = f" on {len(dump.samples):,} samples" * (len(dump.samples) > 1)
     return Replay(
         status="failed" if fault else "passed",
@@ -82,8 +87,12 @@ def _not_reached(graph: ModelGraph, reached: Collection[Node]) -> list[ReplayedO
 def _why_nothing(operators: Sequence[ReplayedOperator], dump: Dump) -> str:
     if reasons := [one.message for one in operators if one.message]:
         return reasons[0]
+    if dump.doubt:
+        return dump.doubt
     if dump.foreign:
-        return f"the model has none of the dump's names ({listing(dump.foreign)}); give `pairs`"
+        names = listing(dump.foreign)
+        remedy = "give `pairs`, or `pair_by: value` with `inputs`"
+        return f"the model has none of the dump's names ({names}); {remedy}"
     return "the dump holds no tensor that the model computes from its inputs"
 
 
@@ -132,6 +141,6 @@ def _warnings(graph: ModelGraph, operators: Sequence[ReplayedOperator], dump: Du
     outputs = [name for name in graph.reference.outputs if name in graph.producer]
     if missing := [name for name in outputs if not dumped & {name, graph.quantized_form(name)}]:
         warnings.insert(0, f"the dump stops short of the model's outputs: {listing(missing)}")
-    if dump.foreign:
+    if dump.foreign and not dump.account:
         warnings.append(f"not judged, since the model has no such names: {listing(dump.foreign)}")
     return warnings[:LINES]

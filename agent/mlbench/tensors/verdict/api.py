@@ -18,12 +18,14 @@ def compare(expected: "Source", actual: "Source", **options: Any) -> Comparison:
 
     The options are the keys of the `tensors` check, such as `max_err=1e-2`. A mismatch is a
     result with the status `failed`. Bad options and unreadable files raise `InputError`.
+    `save_pairs` names a file for the pairs, which `pairs` takes.
     """
     from mlbench.tensors.rules import Settings
     from mlbench.tensors.verdict.engine import run
 
     if isinstance(options.get("graph"), os.PathLike):
         options["graph"] = os.fspath(options["graph"])
+    save_pairs = options.pop("save_pairs", None)
     rules = options.get("per_tensor")
     given = {**rules} if isinstance(rules, Mapping) else {}
     if given:
@@ -32,7 +34,7 @@ def compare(expected: "Source", actual: "Source", **options: Any) -> Comparison:
     for rule, source in ((valid, options), *((valid["per_tensor"][k], given[k]) for k in given)):
         if isinstance(source, Mapping) and "labels" in rule:
             rule["labels"] = source["labels"]
-    return run(expected, actual, Settings.of(valid)).stored()
+    return run(expected, actual, Settings.of(valid), save_pairs=save_pairs).stored()
 
 
 def _with_labels_as_text(rule: Any) -> Any:

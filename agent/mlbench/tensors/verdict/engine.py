@@ -11,14 +11,16 @@ from mlbench.tensors.compare.operands import open_pair
 from mlbench.tensors.graph import Flow, Graph, read_graph
 from mlbench.tensors.outcome import Finding, Outcome
 from mlbench.tensors.pairing.partners import Pairing, pair
+from mlbench.tensors.pairing.saved import unique_keys, write_pairs
 from mlbench.tensors.rules import Settings, matches
 from mlbench.tensors.sides import Side, list_side
 from mlbench.tensors.tensor import BadTensor, Tensor
 from mlbench.tensors.threads import cores, in_threads
 from mlbench.tensors.verdict.declared import settle
 from mlbench.tensors.verdict.mean_bias import judge_mean_bias
-from mlbench.tensors.verdict.summary import listing, summarise
+from mlbench.tensors.verdict.summary import summarise
 from mlbench.tensors.verdict.unused import unused, used_by
+from mlbench.tensors.wording import listing
 
 SMALL_BYTES = 1 << 19
 """Under this, a tensor's time goes to Python, and threads only get in each other's way."""
@@ -38,14 +40,19 @@ def run(
     *,
     blame_actual: bool = False,
     diagnose: bool = True,
+    save_pairs: Any = None,
 ) -> Outcome:
     """With `blame_actual`, an actual file that cannot be read fails instead of raising."""
     left, right = list_side(expected, "expected", settings), list_side(actual, "actual", settings)
-    pairing = pair(left, right, settings)
+    model = _model(settings)
+    pairing = _pair(left, right, settings, model)
     _refuse_unreadable(left, pairing, settings, blame_actual)
-    flow = Flow(left.tensors, right.tensors, pairing.partners, _model(settings))
+    flow = Flow(left.tensors, right.tensors, pairing.partners, model)
     ordered = [tensor for tensor in flow.ordered() if tensor in pairing.partners]
     pairs = [(tensor, partner) for tensor in ordered if (partner := pairing.partners[tensor])]
+    if save_pairs and pairs:
+        keys = unique_keys(left.tensors) | unique_keys(right.tensors)
+        write_pairs(save_pairs, {keys[one]: keys[other] for one, other in pairs})
     if pairs:
         settle(pairs, [one for one in ordered if not pairing.partners[one]], settings)
     judged = _judge_all(pairs, settings, blame_actual)
@@ -64,8 +71,12 @@ def run(
     if diagnose and failing:
         _diagnose([one for one in pairs if one[0] in findings], findings, settings)
     for tensor in ordered:
-        if not pairing.partners[tensor]:
+        if not (partner := pairing.partners[tensor]):
             findings[tensor] = _finding(tensor, "missing", "the actual side does not have it")
+            findings[tensor].needs_partner = tensor not in pairing.inner
+        elif tensor in findings and tensor in pairing.how:
+            findings[tensor].partner = _text(partner.name)
+            findings[tensor].paired_by = pairing.how[tensor]
         if tensor in findings:
             findings[tensor].operator = _text(flow.operator(tensor))
             outcome.tensors.append(findings[tensor])
@@ -76,9 +87,19 @@ def run(
         labels=(_text(left.label), _text(right.label)),
         inputs_hold=bool(failing) and flow.inputs_hold(failing[0], passing),
         by_name=pairing.by_name,
+        account=pairing.account,
+        doubt=_text(pairing.doubt),
         not_reached=len(pairs) - len(judged),
     )
     return outcome
+
+
+def _pair(expected: Side, actual: Side, settings: Settings, model: Graph | None) -> Pairing:
+    if not settings.by_value:
+        return pair(expected, actual, settings)
+    from mlbench.tensors.pairing.by_value import pair_by_value
+
+    return pair_by_value(expected, actual, settings, model)
 
 
 def _trace(

@@ -6,14 +6,7 @@ from mlbench.base.text import one_line, plural
 from mlbench.tensors.outcome import Finding, Outcome
 from mlbench.tensors.rules import Settings, too_few
 from mlbench.tensors.verdict.remedy import common_remedy
-
-_LISTED = 5
-_NAME_WIDTH = 120
-
-
-def listing(names: Sequence[str]) -> str:
-    shown = ", ".join(one_line(name, _NAME_WIDTH) for name in names[:_LISTED])
-    return shown + (f" and {len(names) - _LISTED:,} more" if len(names) > _LISTED else "")
+from mlbench.tensors.wording import NAME_WIDTH, listing
 
 
 def _has_own_file(finding: Finding) -> bool:
@@ -36,6 +29,8 @@ def summarise(
     inputs_hold: bool,
     by_name: bool,
     not_reached: int,
+    account: str,
+    doubt: str,
 ) -> None:
     passed, failed, missing, extra = (
         [finding for finding in outcome.tensors if finding.status == status]
@@ -43,22 +38,26 @@ def summarise(
     )
     outcome.compared = len(passed) + sum(finding.readable for finding in failed)
     outcome.missing, outcome.extra = len(missing), len(extra)
+    lacking = [] if settings.only_common else [one for one in missing if one.needs_partner]
     if failed:
         outcome.first_divergence = failed[0].file
         outcome.first_divergence_name = failed[0].name
         outcome.message = _headline(failed[0], inputs_hold)
         values_alone = not (
             not_reached
-            or (missing and not settings.only_common)
+            or lacking
+            or doubt
             or (extra and settings.strict)
             or too_few(settings.min_compared, outcome.compared, outcome.compared + len(missing))
             or any(finding.has_own_rule for finding in failed)
         )
         remedy = common_remedy(failed) if values_alone else ""
         outcome.details[:0] = _evidence(failed[0], remedy) + _others(failed[1:], outcome.has_graph)
-    elif missing and not settings.only_common:
+    elif doubt and (passed or missing):
+        outcome.message = doubt
+    elif lacking:
         outcome.message = (
-            f"the actual side lacks {plural(len(missing), 'tensor')}: {_names(missing)}"
+            f"the actual side lacks {plural(len(lacking), 'tensor')}: {_names(lacking)}"
         )
     elif not passed:
         cause = "no tensor has a partner" if missing else f"{labels[0]} holds no tensors"
@@ -77,20 +76,28 @@ def summarise(
         outcome.message = _all_well(passed, len(missing) + len(extra))
     if outcome.status == "failed" or missing or extra or by_name:
         outcome.details.append(_counts(outcome, len(failed), by_name, not_reached))
-    if missing and passed and not failed and not settings.only_common:
-        outcome.details.append("If operators were fused, `only_common` compares those that remain.")
+    outcome.details += filter(None, [account or _advice(outcome, bool(lacking and not failed))])
     for words, group in (
         ("missing from the actual side", missing),
         ("only on the actual side", extra),
     ):
         if group and _names(group) not in outcome.message:
             outcome.details.append(f"{words}: {_names(group)}")
-    if missing and outcome.status == "passed" and settings.min_compared is None:
+    left_out = any(one.needs_partner for one in missing)
+    if left_out and outcome.status == "passed" and settings.min_compared is None:
         outcome.warnings.append(
             f"only_common left out {len(missing):,} of {len(passed) + len(missing):,} tensors; "
             "`min_compared` sets how many must be compared"
         )
     _warn(outcome, passed)
+
+
+def _advice(outcome: Outcome, only_lacks: bool) -> str:
+    if min(outcome.missing, outcome.extra) > 1:
+        return "If a converter renamed the tensors, `pair_by: value` finds their partners."
+    if only_lacks and outcome.compared:
+        return "If operators were fused, `only_common` compares those that remain."
+    return ""
 
 
 def _warn(outcome: Outcome, passed: Sequence[Finding]) -> None:
@@ -108,12 +115,12 @@ def _warn(outcome: Outcome, passed: Sequence[Finding]) -> None:
 def _headline(first: Finding, inputs_hold: bool) -> str:
     if not first.readable:
         return one_line(first.message)
-    operator = f" ({one_line(first.operator, _NAME_WIDTH)})" if first.operator else ""
+    operator = f" ({one_line(first.operator, NAME_WIDTH)})" if first.operator else ""
     inputs = ", whose inputs match" if inputs_hold else ""
     misfit = first.message if first.max_error is None else ""  # of shape or dtype
     cause = first.pattern.description if first.pattern else misfit
     pattern = f": {cause}" if cause else ""
-    return f"first divergence at {one_line(first.name, _NAME_WIDTH)}{operator}{inputs}{pattern}"
+    return f"first divergence at {one_line(first.name, NAME_WIDTH)}{operator}{inputs}{pattern}"
 
 
 def _evidence(first: Finding, remedy: str) -> list[str]:
@@ -129,6 +136,9 @@ def _evidence(first: Finding, remedy: str) -> list[str]:
             f"the error is of the size that {first.explained_by} explains. If the device computes "
             "so, `mlbench replay MODEL ACTUAL` judges each operator, with no tolerance to set."
         )
+    if first.partner:
+        partner = one_line(first.partner, NAME_WIDTH)
+        lines.append(f"its partner is {partner}, paired by {first.paired_by}")
     if first.readable and (first.actual_file or not _has_own_file(first)):
         lines.append(one_line(f"in {' and '.join(filter(None, (first.file, first.actual_file)))}"))
     return lines

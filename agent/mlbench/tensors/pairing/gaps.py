@@ -1,0 +1,96 @@
+"""Pairs what lies between the anchors, by order: a wrong tensor resembles nothing."""
+
+from collections.abc import Collection, Hashable, Sequence
+
+import numpy as np
+
+from mlbench.tensors.pairing.anchors import Backbone, Pairs
+from mlbench.tensors.pairing.distances import Distances, tamed
+from mlbench.tensors.pairing.sketch import Sketch
+from mlbench.tensors.tensor import Array
+
+_QUANTILES = (0.02, 0.1, 0.25, 0.5, 0.75, 0.9, 0.98)
+_FUSED = 0.7
+"""The input of an activation or of a bias is nearer than this to its output."""
+
+
+def merits(
+    distances: Distances, backbone: Backbone, pairs: Pairs, rows: list[int], columns: list[int]
+) -> Array:
+    """What speaks for each pair of tensors that have no partner yet. Over 0 is worth taking."""
+    ours = [distances.actual[row] for row in rows]
+    theirs = [distances.expected[column] for column in columns]
+    apart = distances.table[np.ix_(rows, columns)]
+    merit = 1 + 2 * np.maximum(1 - apart, 0) + _alike_in_distribution(ours, theirs)
+    merit += 0.5 * _equal([_is_signed(one) for one in ours], [_is_signed(one) for one in theirs])
+    merit += 0.5 * _equal([_sizes(one) for one in ours], [_sizes(one) for one in theirs])
+    merit -= 0.3 * backbone.crossings(rows, columns).astype(np.float32)
+    merit -= np.float32(1.2) * fused(distances, pairs, columns)
+    counts = ([one.kind == "integer" for one in side] for side in (ours, theirs))
+    return np.where(np.isfinite(apart) & (_equal(*counts) | (apart < 1e-6)), merit, -np.inf)
+
+
+def fused(distances: Distances, pairs: Pairs, columns: Collection[int]) -> Array:
+    """Whether the next expected tensor has a partner, and looks like a last step on this one."""
+    partner = {column: row for row, column in pairs.items()}
+    return np.array(
+        [at + 1 in partner and distances.table[partner[at + 1], at] < _FUSED for at in columns]
+    )
+
+
+def _is_signed(sketch: Sketch) -> bool:
+    return bool(sketch.samples[0, -2] < 0)
+
+
+def _sizes(sketch: Sketch) -> Hashable:
+    return tuple(sorted(sketch.shape))
+
+
+def _equal(ours: Sequence[Hashable], theirs: Sequence[Hashable]) -> Array:
+    numbers: dict[Hashable, int] = {}
+    left, right = (
+        [numbers.setdefault(key, len(numbers)) for key in side] for side in (ours, theirs)
+    )
+    return np.asarray(np.equal.outer(left, right))
+
+
+def _alike_in_distribution(ours: Sequence[Sketch], theirs: Sequence[Sketch]) -> Array:
+    """From 0 to 1."""
+    left, right = (tamed(np.stack([_quantiles(one) for one in side])) for side in (ours, theirs))
+    energy = np.add.outer(*(np.square(side).sum(1).astype(np.float32) for side in (left, right)))
+    shared = 2 * left.astype(np.float32) @ right.astype(np.float32).T
+    return np.asarray(1 - np.sqrt(np.clip(1 - shared / (energy + 1e-30), 0, 1)))
+
+
+def _quantiles(sketch: Sketch) -> Array:
+    values = np.sort(sketch.samples[0])
+    return values[[int(share * len(values)) for share in _QUANTILES]]
+
+
+def in_order(merit: Array) -> list[tuple[int, int]]:
+    """The pairs of the greatest total merit of which no two cross. A tie goes to the earlier."""
+    totals = np.zeros((merit.shape[0] + 1, merit.shape[1] + 1), np.float32)
+    steps = np.rint(merit * 256)  # whole numbers add up exactly
+    for row, gains in enumerate(steps):
+        best = np.maximum(totals[row, 1:], totals[row, :-1] + gains)
+        np.maximum.accumulate(best, out=totals[row + 1, 1:])
+    pairs, (row, column) = [], merit.shape
+    while row and column:
+        if totals[row, column] == totals[row, column - 1]:
+            column -= 1
+        elif totals[row, column] == totals[row - 1, column]:
+            row -= 1
+        else:
+            row, column = row - 1, column - 1
+            pairs.append((row, column))
+    return pairs[::-1]
+
+
+def without_rivals(merit: Array) -> list[tuple[int, int]]:
+    """Where order tells nothing: the pairs that are clearly better than any other for both."""
+    pairs = []
+    for row, column in enumerate(merit.argmax(1).tolist()):
+        bar = merit[row, column] - 0.5
+        if bar > 0 and (merit[row] > bar).sum() == (merit[:, column] > bar).sum() == 1:
+            pairs.append((row, column))
+    return pairs
