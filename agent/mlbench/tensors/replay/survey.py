@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import NamedTuple, TypeVar
 
 from mlbench.tensors.replay.judge import Trial, Verdict
@@ -32,15 +33,16 @@ def take_precision(
     asked: str, graph: ModelGraph, regions: Sequence[Region], sample: Sample
 ) -> Taken:
     quantized = graph.is_quantized()
+    single = _as_written(regions, sample)
     if asked != "auto" and not (asked == "int8" and quantized):
-        return Taken(PRECISIONS[asked], asked, "as stated")
+        return Taken(single if asked == "fp32" else PRECISIONS[asked], asked, "as stated")
     computing = [region for region in regions if region.computing]
     unstated = [one for one in computing if not any(node.precision for node in one.operators)]
-    floats, reason = _by_values(unstated, sample) or _by_errors(graph, unstated, sample)
+    floats, reason = _by_values(unstated, sample) or _by_errors(graph, unstated, sample, single)
     if quantized:
         return Taken(floats, "int8", f"the model is quantized, with its floats in {floats.word}")
     stated = Counter(node.precision for node in graph.reference.nodes if node.precision)
-    if stated and floats is FP32:
+    if stated and floats is single:
         name = stated.most_common(1)[0][0]
         return Taken(floats, name, "the model states it" + " for some operators" * bool(unstated))
     return Taken(floats, floats.name, reason)
@@ -48,6 +50,20 @@ def take_precision(
 
 def _spread(items: Sequence[T], count: int) -> Sequence[T]:
     return items if len(items) <= count else [items[n * len(items) // count] for n in range(count)]
+
+
+def _as_written(regions: Sequence[Region], sample: Sample) -> Precision:
+    """float32, or what is left of it in text of 6 or 7 significant digits, as C++ writes it."""
+    texts = [one.tensor for one in regions if sample.tensors[one.tensor].text]
+    values = []
+    for name in _spread(texts, WITNESSES):
+        with suppress(CannotJudge, BadTensor):
+            flat = sample.read(name).reshape(-1)
+            values += list(flat[:: max(flat.size // 64, 1)]) if is_float(flat) else []
+    for digits in (6, 7) if values else ():
+        if all(type(one)(f"{one:.{digits}g}") == one or one != one for one in values):
+            return replace(FP32, unit=0.75 * 10.0 ** (1 - digits), word=f"text of {digits} digits")
+    return FP32
 
 
 def _by_values(regions: Sequence[Region], sample: Sample) -> tuple[Precision, str] | None:
@@ -64,7 +80,7 @@ def _by_values(regions: Sequence[Region], sample: Sample) -> tuple[Precision, st
 
 
 def _by_errors(
-    graph: ModelGraph, regions: Sequence[Region], sample: Sample
+    graph: ModelGraph, regions: Sequence[Region], sample: Sample, single: Precision
 ) -> tuple[Precision, str]:
     """Asks the matrix products, which are the first thing that a runtime runs in low precision."""
     products = [region for region in regions if region.main.kind == "product"]
@@ -73,15 +89,15 @@ def _by_errors(
     for region in _spread(products if len(products) >= 3 else _apart(regions), WITNESSES):
         with suppress(CannotJudge, BadTensor):
             trial = Trial(graph.reference, region, sample)
-            fitting = (one for one in (FP32, FP16, BF16) if not trial.verdict(one).failed)
+            fitting = (one for one in (single, FP16, BF16) if not trial.verdict(one).failed)
             finest.append(next(fitting, None))
-        if 2 * finest.count(FP32) >= WITNESSES:
+        if 2 * finest.count(single) >= WITNESSES:
             break
     for precision in (BF16, FP16):
         needing = finest.count(precision)
-        if needing >= 2 and needing > finest.count(FP32):  # a few could be the faults
+        if needing >= 2 and needing > finest.count(single):  # a few could be the faults
             return precision, f"{needing} of {len(finest)} operators tried have errors of its size"
-    return FP32, "nothing in the model or the dump shows a coarser one"
+    return single, "nothing in the model or the dump shows a coarser one"
 
 
 def _apart(regions: Sequence[Region]) -> list[Region]:
