@@ -1,6 +1,6 @@
 """Transfers and whole runs, against adb, ssh and rsync on the same daemons. About 7 minutes.
 
-    scripts/lab -n 16 python benchmarks/transfer.py [--rounds N] [--only TEXT]
+    scripts/lab -n 16 python benchmarks/transfer.py [--rounds N] [--only TEXT] [--slow-link]
 
 The first two rows are timed on a connected device, from the call until the files are in place,
 with an empty cache and no digest known. The others time all of `mlbench run`, start-up included.
@@ -31,6 +31,23 @@ from tests.lab.control import Lab
 # On the host's disk. The lab's default storage is memory, which no real device has.
 OURS, THEIRS = "/tmp/mlbench", "/tmp/peer"
 SHORT_CASES, MODELS, LONG_CASES, PHONES = 100, 20, 400, 16
+
+
+class SlowLab(Lab):
+    """The same devices, each behind a relay of 35 MB/s and 5 ms."""
+
+    def __init__(self):
+        super().__init__()
+        ports = [str(Lab.port(self, name)) for name in self.names]
+        relay = [sys.executable, Path(__file__).with_name("slow_link.py"), *ports]
+        said = subprocess.Popen(relay, stdout=subprocess.PIPE).stdout  # it ends with the lab
+        self._ports = {name: int(said.readline()) for name in self.names}
+        for name in self.phones:
+            shell(f"adb connect {self.serial(name)}; adb -s {self.serial(name)} wait-for-device")
+        shell(f"ssh-keyscan -p {self.port('openssh')} 127.0.0.1 >>{self.known_hosts}")
+
+    def port(self, name):
+        return self._ports[name]
 
 
 @contextmanager
@@ -99,7 +116,7 @@ class Bench:
             )
         else:
             self.peer = "ssh and rsync"
-            ssh = f"ssh -F {lab.ssh_config} -S {folder}/master"
+            ssh = f"ssh -F {lab.ssh_config} -p {lab.port(name)} -S {folder}/master"
             shell(f"{ssh} -O check {name} || {ssh} -M -N -f {name} >/dev/null 2>&1")
             rsync = f"rsync -a -e {shlex.quote(ssh)}"
             self.run = f"{ssh} {name}"
@@ -237,13 +254,13 @@ def many_phones(work, lab, folder, rounds):
     lab_file = lab.write_file(folder / "lab.yml", **entries)
     times = [mlbench_run(folder, lab_file, wait=stage)[0] for _ in range(rounds)]
     against = f"{LONG_CASES} s ÷ {PHONES}"
-    print_row(work, against, LONG_CASES / PHONES, statistics.median(times), 1.15)
+    print_row(work, against, LONG_CASES / PHONES, statistics.median(times), 1.05)
 
 
 ROWS = {
-    "first push of 256 MiB": against_both_peers(Bench.big_file, 1.25, 1.25),
-    "push and pull of 1,000 × 10 KiB": against_both_peers(Bench.small_files, 1 / 3, 1),
-    f"{SHORT_CASES} short cases": against_both_peers(Bench.short_cases, 1 / 2, 1 / 10),
+    "first push of 256 MiB": against_both_peers(Bench.big_file, 1.1, 1.1),
+    "push and pull of 1,000 × 10 KiB": against_both_peers(Bench.small_files, 1 / 3, 0.9),
+    f"{SHORT_CASES} short cases": against_both_peers(Bench.short_cases, 1 / 3, 1 / 10),
     f"{MODELS} models, 200 MiB runtime, 2 phones and the host, second run": model_zoo,
     f"{LONG_CASES} cases of 1 s on {PHONES} phones": many_phones,
 }
@@ -266,10 +283,11 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--rounds", type=int, default=3, help="the median of this many counts")
     parser.add_argument("--only", default="", help="only the rows whose name holds this text")
+    parser.add_argument("--slow-link", action="store_true", help="35 MB/s and 5 ms to each device")
     options = parser.parse_args()
     if "LAB_RUN" not in os.environ:
         parser.error(f"run it inside the test lab: scripts/lab -n {PHONES} python {sys.argv[0]}")
-    lab = Lab()
+    lab = SlowLab() if options.slow_link else Lab()
     print("| work | against | peer | mlbench | ratio | target |\n|---|---|--:|--:|--:|---|")
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)

@@ -142,3 +142,17 @@ def test_a_source_that_changed_with_no_trace_in_its_times_is_pushed_anew(rig, on
                 workspace.push([Push(Path(file.name), "runtime")])
                 assert (on_host(rig, workspace) / "runtime").read_bytes()[0] == data[0]
                 workspace.remove()
+
+
+@on("adb", "adb-v1", "openssh", "dropbear")
+def test_the_copy_made_during_a_first_push_is_whole_and_apart_from_the_cache(rig, on_disk):
+    pushes = [rig.file(name, 2 * SIZE + 1) for name in ("runtime", "model")]
+    for label in ("first", "second"):
+        workspace = on_disk.workspace(label)
+        moved = workspace.push(pushes)
+        folder = on_host(rig, workspace)
+        assert [digest(folder / push.to) for push in pushes] == [digest(p.source) for p in pushes]
+        assert not list(folder.parent.glob("part-*"))
+        run(workspace, "echo x 1<>runtime; echo x 1<>model")
+        workspace.remove()
+    assert moved.sent_bytes == 0

@@ -18,6 +18,7 @@ ANSWER_S = 15.0
 
 _SMALL_SEND = 8 * limits.KIB  # fits any socket's buffer, so it cannot block
 _FASTEST_GROWTH = 8
+_BEYOND_BUFFERS = 16 * limits.MIB
 _WIDEST_WINDOW = 128 * limits.MIB
 
 
@@ -40,7 +41,8 @@ class _Pace:
         self.room -= sent
         if self.room <= 0:
             link = self._link
-            link.ping()
+            if link.window < _BEYOND_BUFFERS:  # else they push back, and a wait idles the link
+                link.ping()
             per_second = link.window / max(time.monotonic() - self._began, 1 / _FASTEST_GROWTH)
             link.window = min(max(int(per_second), _SMALL_SEND), _WIDEST_WINDOW)
             self.room, self._began = link.window, time.monotonic()

@@ -21,6 +21,16 @@ else
   _copy() { cp "$1" "$2"; }
 fi
 
+# _follow FILE COPY appends what the file has gained since the last call, until _unfollow.
+_follow() {
+  if [ -z "${_following-}" ]; then
+    [ -f "$1" ] && command exec 5<"$1" && _following=yes || return 0
+  fi
+  dd bs=1048576 <&5 >>"$2"
+} 2>/dev/null
+
+_unfollow() { exec 5<&-; _following=''; }
+
 # _write FILE TEXT. In two steps, since ext4 flushes a file that is emptied and written in one.
 _write() { true >"$1" && _print "$2" >>"$1"; }
 

@@ -131,15 +131,31 @@ class Cache:
         if not (store and self._evict(package.size, in_use=in_use)):
             upload(session, part, blocks)
             return part, None
-        hashing = DeadlineCall(lambda: package.digest(session.cancel))
-        upload(session, part, blocks)
-        digest = hashing.result(math.inf, session.cancel, frozen(session.link))
+        if isinstance(package, SingleFile) and self.reusable.suit(package):
+            digest = self._upload_and_copy(package, part, blocks)
+        else:
+            digest = self._upload_hashing(package, part, blocks)
         # Only a whole file gets its name in the cache.
         stamp = session.do("cache a pushed file", f"_store_blob {quote(part)} {digest}")
         self._stamps |= _STAMP.findall(stamp.decode(errors="replace"))
         self._sizes = self._sizes | {digest: package.size}
         in_use.append(digest)
         return part, digest
+
+    def _upload_hashing(self, package: Package, part: str, blocks: Iterable[bytes]) -> str:
+        session = self._session
+        hashing = DeadlineCall(lambda: package.digest(session.cancel))
+        upload(session, part, blocks)
+        return hashing.result(math.inf, session.cancel, frozen(session.link))
+
+    def _upload_and_copy(self, file: SingleFile, part: str, blocks: Iterable[bytes]) -> str:
+        """The work folder's copy is made while the link is the bottleneck, and not after."""
+        digest = None
+        try:
+            digest = self._upload_hashing(file, part, self.reusable.copying_meanwhile(blocks, part))
+        finally:
+            self.reusable.finish_copy(file, part, digest)
+        return digest
 
     def _evict(self, needed: int, in_use: Iterable[str]) -> bool:
         """Makes room for so many bytes, if that can be done."""

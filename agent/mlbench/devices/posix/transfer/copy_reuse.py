@@ -3,15 +3,17 @@
 Android has no hard links, so each case would otherwise wait for a copy of its runtime.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from mlbench.base import limits
 from mlbench.base.shell import quote
 from mlbench.devices.posix.session import Session
 from mlbench.devices.posix.transfer.bundles import SingleFile
 from mlbench.devices.pushes import REUSE_BYTES, parents_of
 
+_STRIDE = 8 * limits.MIB
 _STAMP = "stat -c '%i %s %y %z'"
 # ext4, f2fs, XFS and btrfs, where every write moves a file's times. On tmpfs, one through mmap
 # need not.
@@ -54,6 +56,27 @@ class ReusableCopies:
         fresh = f"{file.copying(blob)}; touch -r / {to}"
         place = f"if [ -f {spare} ]; then mv -f {spare} {to}; else {fresh}; fi"
         return f"{place}; {file.finishing()}; {_STAMP} {to}"
+
+    def copying_meanwhile(self, blocks: Iterable[bytes], part: str) -> Iterator[bytes]:
+        """Passes an upload's blocks on, and has the device copy its file as that grows."""
+        behind = 0
+        for block in blocks:
+            yield block
+            if (behind := behind + len(block)) >= _STRIDE:
+                behind = 0
+                self._post([f"_follow {quote(part)} {quote(part)}.copy"])
+
+    def finish_copy(self, file: SingleFile, part: str, digest: str | None) -> None:
+        """Keeps the copy for `placing`, if the upload got a digest and the copy is whole."""
+        copy = f"{quote(part)}.copy"
+        steps = ["_unfollow", f"rm -f {copy}"]
+        if digest:
+            whole = f'[ "$(stat -c %s {copy})" = {file.size} ]'
+            keep = f"{whole} && touch -r / {copy} && mv -f {copy} {self._path(digest)}"
+            steps = [f"_follow {quote(part)} {copy}", "_unfollow", f"{keep} || rm -f {copy}"]
+            self._digests.add(digest)
+        if not self._session.shell.closed:
+            self._post(steps)
 
     def take_back(self, copies: Sequence[Copy]) -> None:
         steps, run = [], f"{self._session.folder}/"
