@@ -40,6 +40,12 @@ class Runtime(NamedTuple):
     """The command line of its benchmark tool, with `MODEL` for the file. `init` looks for it."""
     first_stages: Late = None
     """Is given a model's path, and returns stages by name that `init` writes for that model."""
+    profile: Late = None
+    """Is given a `Log`, and returns an `Operator` for each one that its profiler timed."""
+    fallback_signs: Late = None
+    """A sequence of `FallbackSign`."""
+    timing_hint: str = ""
+    """What to try when a log lacks its timing."""
 
 
 def resolve(late: Late, plug_in: str = "") -> Any:

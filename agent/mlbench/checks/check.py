@@ -77,6 +77,7 @@ CHECKS: Registry[type[Check]] = Registry(
         "tensors": "mlbench.checks.tensors:TensorsCheck",
         "replay": "mlbench.checks.replay:ReplayCheck",
         "junit": "mlbench.checks.junit:JunitCheck",
+        "fallback": "mlbench.checks.fallback:FallbackCheck",
         "valgrind": "mlbench.checks.valgrind:ValgrindCheck",
     },
     field="checks",

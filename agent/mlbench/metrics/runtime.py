@@ -1,13 +1,14 @@
 """What a parser of a benchmark tool's output gives, and the list of parsers."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import Literal
 
 from mlbench.base import limits
 from mlbench.base.registry import Registry
+from mlbench.metrics.fallback import Placement, placement_in
 from mlbench.metrics.log import Log
 from mlbench.metrics.numbers import unreadable
 
@@ -27,6 +28,7 @@ Figure = Literal[
     "peak_memory_mib",
     "tokens_per_s",
     "ms_per_token",
+    "accelerated_percent",
 ]
 """The figures that a metric can take."""
 
@@ -46,6 +48,8 @@ class Measurement:
     main: Figure = "latency_ms"
     error: str = ""
     """The tool's own message, when this benchmark failed."""
+    placement: Placement = field(default_factory=Placement)
+    """Where it ran. By default, what the runtime's `fallback_signs` find in the whole log."""
 
 
 Parser = Callable[[Log], Iterable[Measurement]]
@@ -59,14 +63,24 @@ def measure(
 ) -> list[tuple[str, Measurement]]:
     """Each result with its runtime. `auto` asks every parser, so a mixed log loses none."""
     names = RUNTIMES.names() if runtime == "auto" else [runtime]
-    every = ((name, result) for name in names if name not in but for result in RUNTIMES[name](log))
+    every = ((name, each) for name in names if name not in but for each in RUNTIMES[name](log))
     found = list(islice(every, limits.METRIC_RESULTS + 1))
     if len(found) > limits.METRIC_RESULTS:
         raise unreadable(
             f"the log has more than the limit of {limits.METRIC_RESULTS:,} results.",
             "Run fewer benchmarks in one command.",
         )
-    return found
+    return list(placed(found, log))
+
+
+def placed(found: Sequence[tuple[str, Measurement]], log: Log) -> Iterator[tuple[str, Measurement]]:
+    """What a parser tied to none of its results holds for them all."""
+    tied = {tool for tool, result in found if result.placement.fallback}
+    whole = {tool: placement_in(log, tool) for tool in {tool for tool, _ in found} - tied}
+    for tool, result in found:
+        general = whole.get(tool, Placement())
+        own = result.placement != Placement() and not general.fallback
+        yield tool, result if own or tool in tied else replace(result, placement=general)
 
 
 def labels(results: Sequence[Measurement]) -> list[str]:

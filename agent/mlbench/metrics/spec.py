@@ -12,6 +12,7 @@ from mlbench.base.globs import WorkPath
 from mlbench.base.search.patterns import Pattern, compile_pattern
 from mlbench.base.search.queries import Query
 from mlbench.base.spec import Duration, Share, Spec
+from mlbench.metrics.fallback import Allowance
 from mlbench.metrics.numbers import DecimalMark
 from mlbench.metrics.runtime import RUNTIMES, Figure
 from mlbench.results.metric import Better
@@ -29,6 +30,7 @@ _GOES_WITH = {
     "unit": ("pattern", "query", "monitor"),
     "figure": ("runtime",),
     "select": ("runtime",),
+    "allow_fallback": ("runtime",),
 }
 
 
@@ -79,6 +81,8 @@ class MetricSpec(Spec):
     """Which of the runtime's figures to take. The default is its latency, or tokens a second."""
     select: str | None = None
     """A glob that names which of the runtime's results to take. The default is all."""
+    allow_fallback: Allowance = False
+    """Take a runtime's result although it fell back to the CPU: in part (`partial`), or at all."""
     unit: str = ""
     """Shown beside the number. The default comes from a name such as `latency_ms`."""
     better: Better = "lower"

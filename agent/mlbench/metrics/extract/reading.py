@@ -13,10 +13,11 @@ from mlbench.base.output import Output
 from mlbench.base.search.queries import answer
 from mlbench.base.text import format_size, read_json, without_terminal_codes
 from mlbench.metrics.extract.pattern import matched
-from mlbench.metrics.extract.results import of_runtime
+from mlbench.metrics.extract.results import of_runtime, share_by_profile
 from mlbench.metrics.extract.sample import Reading, missing, picked, unit_of
 from mlbench.metrics.log import as_utf8
 from mlbench.metrics.numbers import finite, unreadable
+from mlbench.metrics.operators.profile import operators_of
 from mlbench.metrics.spec import MetricSpec
 
 
@@ -44,25 +45,29 @@ def read(name: str, spec: MetricSpec, run: Run) -> list[Reading]:
         return [Reading(name, finite(run.monitored[spec.monitor]), unit, spec.better)]
     if spec.query:
         return [_queried(name, spec.query, spec, run)]
+    if spec.figure == "accelerated_percent" and spec.file:
+        operators = operators_of(one_file(spec.file, run.folder), spec.runtime or "", spec.decimal)
+        if share := share_by_profile(name, operators):
+            return share
     if spec.file:
-        with as_utf8(_file(spec.file, run.folder)) as output:
-            return _from_text(name, spec, [output])
+        with as_utf8(one_file(spec.file, run.folder)) as output:
+            return _from_text(name, spec, [output], run)
     # stdout comes first for a runtime, because stderr can land in the middle of its JSON.
-    return _from_text(name, spec, [run.stdout, run.log] if spec.runtime else [run.log])
+    return _from_text(name, spec, [run.stdout, run.log] if spec.runtime else [run.log], run)
 
 
-def _from_text(name: str, spec: MetricSpec, outputs: Sequence[Output]) -> list[Reading]:
+def _from_text(name: str, spec: MetricSpec, outputs: Sequence[Output], run: Run) -> list[Reading]:
     if spec.pattern:
         return [picked(name, spec, matched(spec.pattern, spec, outputs[0]))]
-    return of_runtime(name, spec, outputs)
+    return of_runtime(name, spec, outputs, run.log)
 
 
-def _file(pattern: str, folder: Path) -> Path:
+def one_file(pattern: str, folder: Path, key: str = "file") -> Path:
     paths = [path for path in folder.glob(escape(pattern)) if path.is_file()]
     paths = paths or [path for path in folder.glob(pattern) if path.is_file()]
     if len(paths) != 1:
         found = f"{len(paths)} files match" if paths else "the command left no file"
-        raise missing(f'{found} "{pattern}".', 'Make "file" name one file in the work folder.')
+        raise missing(f'{found} "{pattern}".', f'Make "{key}" name one file in the work folder.')
     return paths[0]
 
 
@@ -85,7 +90,7 @@ def _queried(name: str, query: str, spec: MetricSpec, run: Run) -> Reading:
 
 def _document(spec: MetricSpec, run: Run) -> Any:
     if spec.file:
-        return read_json(_file(spec.file, run.folder))
+        return read_json(one_file(spec.file, run.folder))
     remedy = 'Print nothing else on stdout, or write the JSON to a file and name that in "file".'
     if run.stdout.size > limits.JSON_BYTES:
         limit = format_size(limits.JSON_BYTES)

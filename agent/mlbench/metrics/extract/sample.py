@@ -17,6 +17,7 @@ _UNITS = {
     "tokens_per_s": "tokens/s",
     "ms_per_token": "ms/token",
     "per_s": "/s",
+    "accelerated_percent": "%",
     **{unit: unit for unit in ("ns", "us", "ms", "s", "fps", "bytes")},
     **{unit.lower(): unit for unit in ("kB", "MB", "GB", "KiB", "MiB", "GiB")},
 }
@@ -95,6 +96,8 @@ def refuse_unsound(reading: Reading, spec: MetricSpec, gate: bool) -> None:
             f"{found}, and only values above zero have a ratio.",
             'Check that the benchmark ran, or gate it with "min" and "max" alone.',
         )
+    if spec.figure == "accelerated_percent":
+        return
     if spec.min is not None or (
         spec.max is not None and spec.max <= 0 and spec.max <= reading.value
     ):

@@ -18,7 +18,7 @@ from mlbench.runner.attempt.cache_use import CacheUse
 from mlbench.runner.attempt.case_folder import open_folder, with_excerpt
 from mlbench.runner.attempt.checking import FinishedRun
 from mlbench.runner.attempt.commands import Commands
-from mlbench.runner.attempt.exits import suspect_a_stall, suspect_the_disk
+from mlbench.runner.attempt.exits import suspect_a_stall, suspect_the_accelerator, suspect_the_disk
 from mlbench.runner.attempt.log import CaseLog
 from mlbench.runner.attempt.recorder import Recorder
 from mlbench.runner.attempt.turns import Outcome, Turns
@@ -172,6 +172,7 @@ class Attempt:
         unmatched = [] if red else list(checking.unmatched_pulls(run, source))
         if not bad_exit and (red or unmatched):
             suspect_the_disk(self.job.evidence, run.context.log)
+            suspect_the_accelerator(self.job.evidence, run.context.log)
         first = not self._has_shown_checks and run.turn.variant != "base"
         self._has_shown_checks |= first
         self.recorder.note(*(checked if first or red else map(checking.in_brief, checked)))
@@ -190,6 +191,7 @@ class Attempt:
                 run.turn, context.log, context.stdout, context.folder, run.exit.seconds, values
             )
         except CaseFault as fault:
+            suspect_the_accelerator(self.job.evidence, context.log)
             self.recorder.note(Problem(fault.cause, self.case.source.place("metrics"), run.run))
             return "red"
         if not run.turn.warmup:

@@ -182,7 +182,8 @@ class Commands:
         bad = exits.bad_exit(run, spec, exit, cause, tail)
         exits.suspect_the_disk(self.earlier, log)
         exits.suspect_a_stall(self.earlier, exit)
-        return bad
+        lost = exits.suspect_the_accelerator(self.earlier, log)
+        return replace(bad, cause=lost) if lost else bad
 
     def _look_at_files(
         self, spec: Stage, ended: Accepted | BadExit | SkipAsked, workspace: Workspace

@@ -11,6 +11,7 @@ from mlbench.checks.ending import ending
 from mlbench.devices.protocol import Exit
 from mlbench.lab import known_errors
 from mlbench.manifest.model import Stage
+from mlbench.metrics import fallback
 from mlbench.runner.verdict.evidence import (
     BadExit,
     DeviceFault,
@@ -118,6 +119,15 @@ def suspect_the_disk(earlier: Evidence, log: Output) -> None:
             "the command says that a disk was full, although `workdir` has room now.",
             "See what else writes to the device.",
         )
+
+
+def suspect_the_accelerator(earlier: Evidence, log: Output) -> Cause | None:
+    """A GPU that is lost once may be the lab's fault. One that is lost again is the model's."""
+    if not (lost := fallback.lost_accelerator(log.tail(EXPLAINED_BYTES))):
+        return None
+    if fallback.LOST not in _lab_faults(earlier):
+        raise LabFault(fallback.LOST, f"{lost}.", "See what else uses it, and how hot it is.")
+    return Cause(code=fallback.LOST, blame="model", message=f"{lost}.", remedy=fallback.LOST_REMEDY)
 
 
 def suspect_a_stall(earlier: Evidence, exit: Exit) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from mlbench.metrics.log import Log, broken_row, row
 from mlbench.metrics.runtime import Measurement
+from mlbench.runtimes.executorch import llm_log
 
 _CUES = ("Model loaded in", "Iteration ", "executed successfully", "inference took")
 _LOADED = row(r"Model loaded in <load_ms> ms")
@@ -15,6 +16,7 @@ _TOTALS = (
 
 
 def parse(log: Log) -> Iterator[Measurement]:
+    yield from llm_log.parse(log)
     if not log.has("executed successfully", "inference took"):
         return
     figures: dict[str, float] = {}

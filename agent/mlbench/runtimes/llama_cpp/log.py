@@ -1,54 +1,43 @@
 """`llama-bench` of llama.cpp, as Markdown, JSON, JSON lines or CSV."""
 
 import csv
-import re
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
-from mlbench.metrics.log import Log, broken_row, row
+from mlbench.metrics.fallback import Fallback, Placement
+from mlbench.metrics.log import Log, broken_row
 from mlbench.metrics.numbers import finite, scaled
 from mlbench.metrics.runtime import Measurement
+from mlbench.metrics.tokens import setting, speed_in, table_rows, token_speed
 
-# The sign between the two is ±, in whatever a terminal's encoding made of it.
-_SPEED = row(r"^<tokens_per_s>(?:\s[^\s\d]{1,6}\s+<stddev_tokens_per_s>)?$")
-_ENDS_IN_SPEED = re.compile(r"\d\s(?:[^\x00-\x7f]{1,6}|\?+|\+/?-)\s+\d[\d.,]*\s*\|?$")
 _NOT_SETTINGS = ("avg_", "stddev_", "samples_", "build_", "test_time", "cpu_info", "gpu_info")
 _FIGURES = ("avg_", "stddev_")
+_GPUS = ("CUDA", "ROCm", "Vulkan", "OpenCL", "SYCL")
 _SEPARATORS = ",;\t"
 _CSV_COLUMNS = {"avg_ts", "n_gen"}
 _RENAMED = ("model_type", "backends", "n_prompt", "n_gen", "n_depth", "model_size")
 
 
 def parse(log: Log) -> Iterator[Measurement]:
-    yield from _table(log)
+    if log.has(" t/s", "|t/s"):
+        yield from (_of_cells(log, cells) for cells in table_rows(log, _is_mine))
     for record in (*log.objects("avg_ts"), *_csv(log)):
         yield _of_record(record)
 
 
-def _table(log: Log) -> Iterator[Measurement]:
-    if not log.has(" t/s", "|t/s"):
-        return
-    columns: list[str] = []
-    for line in map(str.strip, log.lines("|")):
-        # Markdown lets a row go without its outer bars, but then only its end shows it whole.
-        cells = [cell.strip() for cell in line.removeprefix("|").removesuffix("|").split("|")]
-        whole = _ENDS_IN_SPEED.search(line[-80:])
-        if {"model", "test", "t/s"} <= set(cells):
-            columns = cells
-        elif columns and line.strip(" |-:") and (line.startswith("|") or whole):
-            if len(cells) != len(columns) or not (whole or line.endswith("|")):
-                raise broken_row(line)
-            yield _of_cells(log, dict(zip(columns, cells, strict=True)))
+def _is_mine(columns: set[str]) -> bool:
+    """MNN prints a table like it, with `modelSize`."""
+    return {"test", "t/s"} <= columns and "modelSize" not in columns
 
 
 def _of_cells(log: Log, cells: dict[str, str]) -> Measurement:
-    speed = cells.pop("t/s")
-    figures = log.figures(_SPEED, speed) or {"tokens_per_s": log.number(speed)}
+    figures = speed_in(log, cells.pop("t/s"))
     name = cells.pop("model")
     settings = {"test": cells["test"]} | {
-        key: _setting(value) for key, value in cells.items() if key not in ("size", "params")
+        key: setting(value) for key, value in cells.items() if key not in ("size", "params")
     }
-    return Measurement(_with_time_per_token(figures), name, settings, main="tokens_per_s")
+    return token_speed(figures, name, settings)
 
 
 def _csv(log: Log) -> Iterator[dict[str, str | float]]:
@@ -92,12 +81,22 @@ def _of_record(record: Mapping[str, Any]) -> Measurement:
     if samples:
         figures["count"] = len(samples)
     settings = {"test": _test_name(record), "backend": str(record.get("backends", ""))} | {
-        key: _setting(str(value))
+        key: setting(str(value))
         for key, value in record.items()
         if not key.startswith(_NOT_SETTINGS) and key not in _RENAMED
     }
     name = str(record.get("model_type", ""))
-    return Measurement(_with_time_per_token(figures), name, settings, samples, "tokens_per_s")
+    result = token_speed(figures, name, settings)
+    return replace(result, samples_ms=samples, placement=_placement(record))
+
+
+def _placement(record: Mapping[str, Any]) -> Placement:
+    """`llama-bench` reports the layers that were asked for, also when it found no GPU for them."""
+    backend = next((name for name in _GPUS if name in str(record.get("backends"))), "")
+    if backend and record.get("gpu_info") == "" and str(record.get("n_gpu_layers")) != "0":
+        message = f"{backend} finds no GPU on this device, so the model ran on the CPU"
+        return Placement(Fallback("missing", message), 0)
+    return Placement()
 
 
 def _test_name(record: Mapping[str, Any]) -> str:
@@ -107,12 +106,3 @@ def _test_name(record: Mapping[str, Any]) -> str:
     )
     parts = [f"{kind}{tokens}" for kind, tokens in (("pp", prompt), ("tg", generated)) if tokens]
     return "+".join(parts) + (f" @ d{depth}" if depth else "")
-
-
-def _setting(text: str) -> str | int:
-    return int(text) if text.removeprefix("-").isdecimal() and len(text) < 19 else text
-
-
-def _with_time_per_token(figures: dict[str, float]) -> dict[str, float]:
-    speed = figures["tokens_per_s"]
-    return figures | ({"ms_per_token": 1000 / speed} if speed > 0 else {})
