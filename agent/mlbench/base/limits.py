@@ -44,6 +44,7 @@ TOP_K = 10_000  # The k of top-k agreement
 METRIC_PAIRS = 1_000  # Pairs in a paired stage
 SET_ASIDE_RUNS = 5  # Runs in a row whose sample a monitor sets aside
 METRIC_RESULTS = 10_000  # Results that a runtime prints in one run
+PROFILED_OPERATORS = 100_000  # Operators in a runtime's profile
 METRIC_MATCHES = 1_000_000  # Matches of one metric in one run
 METRIC_MATCH_BYTES = 64 * KIB  # A match over several lines, or one result in JSON
 

@@ -8,7 +8,7 @@ from mlbench.base.errors import did_you_mean
 from mlbench.base.globs import WorkPath
 from mlbench.checks.check import Check, CheckContext, failed
 from mlbench.metrics.extract.reading import one_file
-from mlbench.metrics.fallback import SIGNS, Allowance, judge_fallback, placement_in
+from mlbench.metrics.fallback import SIGNS, AllowedFallback, judge_fallback, placement_in
 from mlbench.metrics.log import Log
 from mlbench.metrics.operators.profile import PROFILES, operators_of, placement_by_profile
 from mlbench.results.check import CheckResult
@@ -30,8 +30,8 @@ class FallbackCheck(Check):
     """The runtime that printed the log."""
     profile: WorkPath | None = None
     """Its profile, in which every operator must then be on the accelerator."""
-    allow_fallback: Allowance = False
-    """`partial` accepts some operators on the CPU, and `true` all of them."""
+    allow_fallback: AllowedFallback = "none"
+    """`partial` accepts some operators on the CPU, and `all` all of them."""
 
     def reads(self) -> list[str]:
         return [self.profile] if self.profile else []

@@ -3,14 +3,23 @@
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Annotated, Literal
+
+from pydantic import BeforeValidator
 
 from mlbench.base.cause import CaseFault, LabFault
 from mlbench.base.registry import Registry
 from mlbench.base.text import one_line
 from mlbench.metrics.log import Log
 
-Allowance = bool | Literal["partial"]
+_SWITCHES = {"true": "all", "yes": "all", "false": "none", "no": "none"}
+AllowedFallback = Annotated[
+    Literal["none", "partial", "all"],
+    BeforeValidator(
+        lambda value: _SWITCHES.get(str(value).lower(), value),
+        json_schema_input_type=bool | Literal["none", "partial", "all"],
+    ),
+]
 """Which fallback a user accepts: any, none, or one that leaves a part on the accelerator."""
 
 FallbackKind = Literal["doubt", "partial", "total", "missing", "lost"]
@@ -125,14 +134,16 @@ def lost_accelerator(log_tail: str) -> Fallback | None:
     return placement_of(log_tail.splitlines(), signs).fallback
 
 
-def judge_fallback(fallback: Fallback | None, allowed: Allowance, subject: str = "") -> list[str]:
+def judge_fallback(
+    fallback: Fallback | None, allowed: AllowedFallback, subject: str = ""
+) -> list[str]:
     """Gives warnings, and raises for a fallback that is not allowed."""
-    if fallback is None or (fallback.kind == "partial" and allowed):
+    if fallback is None or (fallback.kind == "partial" and allowed != "none"):
         return []
     message = f"{subject}{fallback}."
     if fallback.kind == "lost":
         raise CaseFault(LOST, message, LOST_REMEDY)
-    if fallback.kind == "doubt" or allowed is True:
+    if fallback.kind == "doubt" or allowed == "all":
         return [message]
     if fallback.kind == "missing":
         raise LabFault(
@@ -141,7 +152,7 @@ def judge_fallback(fallback: Fallback | None, allowed: Allowance, subject: str =
             "Install its driver, or select a device that has one.",
             transient=False,
         )
-    setting = "partial" if fallback.kind == "partial" else "true"
+    setting = "partial" if fallback.kind == "partial" else "all"
     raise CaseFault(
         "fallback",
         message,

@@ -12,7 +12,7 @@ from mlbench.base.globs import WorkPath
 from mlbench.base.search.patterns import Pattern, compile_pattern
 from mlbench.base.search.queries import Query
 from mlbench.base.spec import Duration, Share, Spec
-from mlbench.metrics.fallback import Allowance
+from mlbench.metrics.fallback import AllowedFallback
 from mlbench.metrics.numbers import DecimalMark
 from mlbench.metrics.runtime import RUNTIMES, Figure
 from mlbench.results.metric import Better
@@ -30,7 +30,6 @@ _GOES_WITH = {
     "unit": ("pattern", "query", "monitor"),
     "figure": ("runtime",),
     "select": ("runtime",),
-    "allow_fallback": ("runtime",),
 }
 
 
@@ -81,8 +80,8 @@ class MetricSpec(Spec):
     """Which of the runtime's figures to take. The default is its latency, or tokens a second."""
     select: str | None = None
     """A glob that names which of the runtime's results to take. The default is all."""
-    allow_fallback: Allowance = False
-    """Take a runtime's result although it fell back to the CPU: in part (`partial`), or at all."""
+    allow_fallback: AllowedFallback = "none"
+    """Take a runtime's result although it fell back to the CPU: in part, or with `all` wholly."""
     unit: str = ""
     """Shown beside the number. The default comes from a name such as `latency_ms`."""
     better: Better = "lower"
@@ -109,6 +108,8 @@ class MetricSpec(Spec):
         for key, partners in _GOES_WITH.items():
             if getattr(self, key) and sources[0] not in partners:
                 raise ValueError(f'"{key}" has no effect with "{sources[0]}". Remove it.')
+        if self.allow_fallback != "none" and not self.runtime:
+            raise ValueError(f'"allow_fallback" has no effect with "{sources[0]}". Remove it.')
         if self.optional and (self.min, self.max, self.max_regression) != (None, None, None):
             raise ValueError('the gate of an optional metric could pass unseen. Remove "optional".')
         if self.min is not None and self.max is not None and self.min > self.max:

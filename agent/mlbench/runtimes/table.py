@@ -24,11 +24,15 @@ RUNTIMES = {
     ),
     "litert": Runtime(
         parser=_at("litert.log:parse"),
+        profile=_at("litert.profile:read"),
+        fallback_signs=_at("litert.fallback:SIGNS"),
         model_suffixes=(".tflite",),
         benchmark="benchmark_model --graph=MODEL",
     ),
     "onnxruntime": Runtime(
         parser=_at("onnxruntime.log:parse"),
+        profile=_at("onnxruntime.profile:read"),
+        fallback_signs=_at("onnxruntime.fallback:SIGNS"),
         checks={"dump-layers": _at("onnxruntime.dump_check:DumpLayersCheck")},
         recipes={
             "onnxruntime/compare-layers": _at("onnxruntime.compare_layers:CompareLayers"),
@@ -44,24 +48,42 @@ RUNTIMES = {
     ),
     "ncnn": Runtime(
         parser=_at("ncnn.log:parse"),
+        profile=_at("ncnn.profile:read"),
+        fallback_signs=_at("ncnn.fallback:SIGNS"),
         recipes={"ncnn/layers": _at("ncnn.layers:NcnnLayers")},
     ),
     "mnn": Runtime(
         parser=_at("mnn.log:parse"),
+        profile=_at("mnn.profile:read"),
+        fallback_signs=_at("mnn.fallback:SIGNS"),
         recipes={"mnn/layers": _at("mnn.layers:MnnLayers")},
         dump_folders=dict.fromkeys((".order", "../.order"), _at("mnn.dump:describe")),
         model_suffixes=(".mnn",),
     ),
-    "openvino": Runtime(recipes={"openvino/layers": _at("openvino.layers:OpenVinoLayers")}),
+    "openvino": Runtime(
+        parser=_at("openvino.log:parse"),
+        profile=_at("openvino.profile:read"),
+        fallback_signs=_at("openvino.fallback:SIGNS"),
+        recipes={"openvino/layers": _at("openvino.layers:OpenVinoLayers")},
+    ),
     "llama-bench": Runtime(
         parser=_at("llama_cpp.log:parse"),
+        fallback_signs=_at("llama_cpp.fallback:SIGNS"),
         model_suffixes=(".gguf",),
         benchmark="llama-bench -m MODEL -o json",
     ),
     "executorch": Runtime(
         parser=_at("executorch.log:parse"),
+        profile=_at("executorch.profile:read"),
+        timing_hint="ExecuTorch logs its timing: build it with -DEXECUTORCH_PAL_DEFAULT=posix "
+        "-DEXECUTORCH_ENABLE_LOGGING=ON, or put the run between `logcat -c` and "
+        "`logcat -d -s ExecuTorch`.",
         model_suffixes=(".pte",),
         benchmark="executor_runner --model_path=MODEL",
+    ),
+    "tensorrt": Runtime(
+        parser=_at("tensorrt.log:parse"),
+        profile=_at("tensorrt.profile:read"),
     ),
     "megengine": Runtime(
         parser=_at("megengine.log:parse"),

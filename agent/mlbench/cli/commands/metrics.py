@@ -15,9 +15,9 @@ from mlbench.base.cause import CaseFault
 from mlbench.base.errors import InputError
 from mlbench.base.text import format_size, one_line
 from mlbench.metrics.extract.results import timing_hint
-from mlbench.metrics.operators.profile import PROFILES, Operator, operators_of
 from mlbench.metrics.log import Log, as_utf8
 from mlbench.metrics.numbers import DecimalMark, show
+from mlbench.metrics.operators.profile import PROFILES, Operator, operators_of
 from mlbench.metrics.runtime import RUNTIMES, Figure, Measurement, labels, measure
 
 
@@ -36,7 +36,9 @@ from mlbench.metrics.runtime import RUNTIMES, Figure, Measurement, labels, measu
     type=click.Choice(get_args(DecimalMark)),
     help="The decimal mark, for numbers such as 1,234 that can be read both ways.",
 )
-def command(log: Path, as_json: bool, operators: bool, runtime: str, decimal: DecimalMark | None) -> None:
+def command(
+    log: Path, as_json: bool, operators: bool, runtime: str, decimal: DecimalMark | None
+) -> None:
     """Read the figures out of a runtime's benchmark output.
 
     It recognises the tool by itself, through logcat's prefixes too. LOG may be - for stdin.
@@ -49,9 +51,12 @@ def command(log: Path, as_json: bool, operators: bool, runtime: str, decimal: De
     """
     with _opened(log) as path:
         if operators:
-            return _show_operators(log, operators_of(path, runtime, decimal), as_json)
+            _show_operators(log, operators_of(path, runtime, decimal), as_json)
+            return
         with as_utf8(path) as output:
-            found = [(tool, _doubted(each)) for tool, each in measure(Log(output, decimal), runtime)]
+            found = [
+                (tool, _doubted(each)) for tool, each in measure(Log(output, decimal), runtime)
+            ]
     for tool, result in found:
         if result.error:
             click.echo(one_line(f'{log}: "{result.name or tool}" failed: {result.error}'), err=True)
@@ -106,8 +111,13 @@ def _show_operators(log: Path, operators: Sequence[Operator], as_json: bool) -> 
         return
     total = sum(each.ms for each in operators)
     rows = [
-        [one_line(each.name, 70), one_line(each.type or "-", 40), one_line(each.device or "-", 24)]
-        + [show(each.ms), f"{each.ms / (total or 1):.1%}"]
+        [
+            one_line(each.name, 70),
+            one_line(each.type or "-", 40),
+            one_line(each.device or "-", 24),
+            show(each.ms),
+            f"{each.ms / (total or 1):.1%}",
+        ]
         for each in sorted(operators, key=lambda each: -each.ms)
     ]
     click.echo(_aligned([["operator", "type", "device", "ms", "share"], *rows], words=3))

@@ -11,9 +11,9 @@ from mlbench.base.runtime import all_runtimes
 from mlbench.base.text import one_line
 from mlbench.metrics.extract.sample import Reading, missing, unit_of
 from mlbench.metrics.fallback import Placement, judge_fallback, placement_in
-from mlbench.metrics.operators.profile import Operator, operators_in, placement_by_profile
 from mlbench.metrics.log import Log
 from mlbench.metrics.numbers import finite, unreadable
+from mlbench.metrics.operators.profile import Operator, operators_in, placement_by_profile
 from mlbench.metrics.runtime import Measurement, describes, labels, measure, placed
 from mlbench.metrics.spec import MetricSpec
 from mlbench.results.metric import Better, Origin
@@ -22,7 +22,9 @@ _SHARE = "accelerated_percent"
 _ALSO_KEPT = ("load_ms", "first_ms", "peak_memory_mib")
 
 
-def of_runtime(name: str, spec: MetricSpec, outputs: Sequence[Output], log: Output) -> list[Reading]:
+def of_runtime(
+    name: str, spec: MetricSpec, outputs: Sequence[Output], log: Output
+) -> list[Reading]:
     """Each tool's results come from the first of `outputs` that has any, and its fallbacks
     from the whole `log` too.
     """
@@ -104,7 +106,8 @@ def _from_results(name: str, spec: MetricSpec, results: list[Measurement]) -> It
                 'Mend that benchmark, or leave it out with "select".',
             )
         figure, fallback = origin.figure, result.placement.fallback
-        allowed = figure == _SHARE or spec.allow_fallback  # whose own gate judges a fallback
+        # The share has a gate of its own to judge a fallback.
+        allowed = "all" if figure == _SHARE else spec.allow_fallback
         doubts = judge_fallback(fallback, allowed, f"{subject}: " if label else "")
         if figure == _SHARE and (share := _share(title, result.placement)):
             yield replace(share[0], origin=origin)
@@ -116,7 +119,9 @@ def _from_results(name: str, spec: MetricSpec, results: list[Measurement]) -> It
             raise unreadable(f"{figure} is better when lower.", 'Remove "better".')
         finite(value := result.figures[figure])  # a plug-in's parser may give NaN
         parts = result.samples_ms if figure == result.main else ()
-        yield Reading(title, value, unit_of(figure), better, parts=parts, doubts=doubts, origin=origin)
+        yield Reading(
+            title, value, unit_of(figure), better, parts=parts, doubts=doubts, origin=origin
+        )
         for other in _ALSO_KEPT:
             if other in result.figures and spec.figure is None:
                 yield Reading(

@@ -1,7 +1,7 @@
 """The parts of `with` that the layer recipes share."""
 
 import posixpath
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 from urllib.parse import unquote, urlsplit
 
 from pydantic import BeforeValidator, model_validator
@@ -50,15 +50,6 @@ class File(Spec):
 
 
 PathOrUrl = Annotated[File, BeforeValidator(lambda v: v, json_schema_input_type=str | File)]
-
-_SWITCHES = {"true": "all", "yes": "all", "false": "none", "no": "none"}
-AllowedFallback = Annotated[
-    Literal["none", "partial", "all"],
-    BeforeValidator(
-        lambda value: _SWITCHES.get(str(value).lower(), value),
-        json_schema_input_type=bool | Literal["none", "partial", "all"],
-    ),
-]
 
 
 class Input(Spec):

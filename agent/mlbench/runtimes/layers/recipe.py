@@ -15,8 +15,9 @@ from mlbench.base.runtime import resolve
 from mlbench.base.spec import OneOrMore
 from mlbench.lab.selector import HOST
 from mlbench.manifest.recipe import Recipe, RecipeContext, Step
+from mlbench.metrics.fallback import AllowedFallback
 from mlbench.runtimes.layers import tool
-from mlbench.runtimes.layers.parameters import ALL, AllowedFallback, Inputs, PathOrUrl
+from mlbench.runtimes.layers.parameters import ALL, Inputs, PathOrUrl
 from mlbench.runtimes.layers.tool import ToolArguments, ToolFallback, ToolRun
 from mlbench.runtimes.script import script
 from mlbench.tensors.options import CompareOptions
@@ -150,9 +151,11 @@ class LayerRecipe(Recipe):
         layers["vars"] |= {"reference": self.reference_path}
         layers["checks"] += self._judges()
         if self.runs:
+            of_runtime = "runtime" in self.latency_source
+            allowed = {"allow_fallback": self.allow_fallback} if of_runtime else {}
             steps["time"] = self._device_step(job, model, "time") | {
                 "needs": ["prepare", "layers"],
-                "metrics": {"latency_ms": {**self.latency_source, **self.latency}},
+                "metrics": {"latency_ms": {**self.latency_source, **allowed, **self.latency}},
             }
         return steps
 

@@ -19,12 +19,8 @@ SIGNS = (
         "total",
         "GPU layers were asked for, but this build has no GPU backend and ran on the CPU",
     ),
-    FallbackSign(
-        "ggml_cuda_init: failed", "missing", _NO_DEVICE, r"to initialize (?P<name>\w+)"
-    ),
+    FallbackSign("ggml_cuda_init: failed", "missing", _NO_DEVICE, r"to initialize (?P<name>\w+)"),
     FallbackSign("ggml_vulkan: No devices found", "missing", _NO_DEVICE.format(name="Vulkan")),
-    FallbackSign(
-        "ggml_opencl: ", "missing", _NO_DEVICE.format(name="OpenCL"), "IDs not available"
-    ),
+    FallbackSign("ggml_opencl: ", "missing", _NO_DEVICE.format(name="OpenCL"), "IDs not available"),
     FallbackSign("ErrorDeviceLost", "lost", "the GPU was lost"),
 )

@@ -29,6 +29,8 @@ def _tables(log: Log) -> Iterator[list[Operator]]:
     for line in map(str.strip, log.lines("Sort by", "Print <=", ".", ",")):
         if "Sort by node name" in line:
             rows = []
+        elif "Node Name" in line:
+            continue
         elif rows is not None and any(end in line for end in _TABLE_ENDS):
             yield rows
             rows = None

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from mlbench.metrics.log import Log, broken_row, row
-from mlbench.metrics.numbers import scaled
+from mlbench.metrics.numbers import NUMBER, scaled
 from mlbench.metrics.runtime import Measurement
 
 _STATISTICS = {
@@ -18,7 +18,9 @@ _STATISTICS = {
     "MAX": "max_ms",
     "Latency": "latency_ms",  # before 2022, the median alone
 }
-_STATISTIC = row(rf"\b(?P<label>{'|'.join(_STATISTICS)}|\d+\spercentile): <time> (?P<unit>[mu]s)")
+_STATISTIC = re.compile(
+    rf"\b(?P<label>{'|'.join(_STATISTICS)}|\d+ percentile):\s*(?P<time>{NUMBER})\s*(?P<unit>[mu]s)"
+)
 _COUNT = row(r"\bCount: <count> iterations")
 _BEFORE = (
     row(r"(?:Compile model|Load network|Import model) took <load_ms> ms"),
