@@ -1,9 +1,7 @@
 """`mlbench run`."""
 
 import os
-import signal
 import sys
-from collections.abc import Callable
 from contextlib import AbstractContextManager, suppress
 from typing import Any
 
@@ -17,13 +15,12 @@ from mlbench.cli.frontend import Frontend
 from mlbench.cli.options.github import github_options
 from mlbench.cli.options.reports import WritesResults, report_options
 from mlbench.cli.options.selection import PATH, choice_options, manifest_argument
+from mlbench.cli.signals import on_stop_signal
 from mlbench.github.settings import Publishing
 from mlbench.reports.console.progress import progress_for
 from mlbench.results.folder import DEFAULT_OUT
 from mlbench.results.run import CaseResult, RunResult
 from mlbench.runner.run import Progress
-
-_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 @click.command("run", cls=WritesResults)
@@ -58,7 +55,7 @@ def command(github: Publishing, **options: Any) -> None:
 
 def run_and_show(request: Request, github: Publishing) -> tuple[int, RunResult]:
     """Returns the exit code and the result. A cancelled run ends the process."""
-    _on_stop_signal(_give_up)
+    on_stop_signal(_give_up)
     with Frontend(request.out, github, request.choice.shard) as frontend:
         delivery = run_request(request, _Console(frontend))
         exit_code = frontend.show(delivery)
@@ -76,18 +73,12 @@ class _Console(Observer):
         self._frontend.planned(name)
 
     def progress(self, total: int) -> AbstractContextManager[Progress]:
-        _on_stop_signal(self.cancel)
+        on_stop_signal(self.cancel)
         return progress_for(total)
 
     def case_finished(self, case: CaseResult) -> None:
         if self._frontend.workflow:
             self._frontend.workflow.case_finished(case)
-
-
-def _on_stop_signal(react: Callable[[], None]) -> None:
-    for number in _STOP_SIGNALS:
-        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup
-            signal.signal(number, lambda *_: react())
 
 
 def _give_up() -> None:

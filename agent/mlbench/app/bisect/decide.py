@@ -1,0 +1,92 @@
+"""Confirms the two ends, sees whether a failure or a slowdown sets them apart, and searches."""
+
+from dataclasses import dataclass
+
+from mlbench.app.bisect.failure import Failure
+from mlbench.app.bisect.search import Listener, Range, search
+from mlbench.app.bisect.slowdown import Slowdown
+from mlbench.app.bisect.trials import Trial, Trials
+from mlbench.base.errors import InputError, did_you_mean
+
+_TRIES_FOR_A_FAILURE = 8
+_TRIES_WITH_METRICS = 2
+
+
+@dataclass(frozen=True)
+class Decision:
+    found: Range | None
+    """None if the ends do not differ."""
+    message: str
+    """What is wrong at the bad end, or why the ends do not differ."""
+    metric: str = ""
+    ratio: float | None = None
+    whole_ratio: float | None = None
+
+
+def decide(trials: Trials, last: int, listener: Listener, metric: str = "") -> Decision:
+    bad = _at_bad_end(trials, last)
+    if bad.status == "failed" and not (bad.figures and _is_matter_of_degree(trials, last, metric)):
+        return _of_failure(Failure(trials, last, bad.failures[0]), bad, listener)
+    if metric and metric not in bad.figures:
+        raise InputError(f'the case has no metric "{metric}".', did_you_mean(metric, bad.figures))
+    if not bad.figures:
+        return Decision(None, f"the case passes at the bad end, in {_TRIES_FOR_A_FAILURE} runs.")
+    good = trials.trial(0, 0, once=True)
+    if good.status != "passed" and not good.over_budget:
+        raise _unusable("good", good)
+    names = [metric] if metric else bad.over_budget or list(bad.figures)
+    figures = {
+        name: bad.figures[name] for name in names if name in good.figures.keys() & bad.figures
+    }
+    slowdown = Slowdown(trials, last, figures)
+    if not figures or not slowdown.ends_differ():
+        return Decision(None, f"the bad end is not measurably worse in {', '.join(names[:5])}.")
+    whole = slowdown.ratio(0, last)
+    listener.say(f"the ends differ: {slowdown.metric} changes by {whole - 1:+.1%}")
+    found = search(last, slowdown, listener)
+    ratio = slowdown.ratio(found.good, found.bad)
+    message = f"{slowdown.metric} changes by {ratio - 1:+.1%}, and by {whole - 1:+.1%} in all."
+    return Decision(found, message, slowdown.metric, ratio, whole)
+
+
+def _at_bad_end(trials: Trials, last: int) -> Trial:
+    """Its first failure, which may take several runs, or else a pass."""
+    for number in range(_TRIES_FOR_A_FAILURE):
+        trial = trials.trial(last, number)
+        if trial.status == "unbuilt":
+            raise _unusable("bad", trial)
+        if trial.status == "failed" or (trial.figures and number + 1 == _TRIES_WITH_METRICS):
+            break
+    return trial
+
+
+def _is_matter_of_degree(trials: Trials, last: int, metric: str) -> bool:
+    """Near its budget a noisy figure passes by chance. A steady one crosses it at one commit."""
+    runs = [trials.trial(last, number) for number in range(_TRIES_WITH_METRICS)]
+    if any(run.status != "passed" and not run.over_budget for run in runs):
+        return False
+    names = next(run.over_budget for run in runs if run.over_budget)
+    if metric or len({run.figures[names[0]].value for run in runs if names[0] in run.figures}) > 1:
+        return True
+    return names[0] in trials.trial(0, 0).over_budget  # so no commit crosses it
+
+
+def _of_failure(failure: Failure, bad: Trial, listener: Listener) -> Decision:
+    if failure.fails(0, 0) is None:
+        raise _unusable("good", failure.trials.trial(0, 0))
+    if failure.ends_differ():
+        listener.say(f"the ends differ: {_counts(failure)}")
+        found = search(failure.last, failure, listener)
+        if not failure.was_chance:
+            return Decision(found, bad.message)
+    return Decision(None, f"{_counts(failure)}: {bad.message}")
+
+
+def _counts(failure: Failure) -> str:
+    good, bad = failure.failed
+    return f"it fails {good} of {failure.runs} runs at the good end, and {bad} at the bad end"
+
+
+def _unusable(end: str, trial: Trial) -> InputError:
+    remedy = "Give another commit, or bisect the case that fails."
+    return InputError(f"the case cannot be judged at the {end} end: {trial.message}", remedy)

@@ -1,0 +1,40 @@
+"""The search on drawn times, and on the test lab's phones. benchmarks/ has the long forms."""
+
+from collections import Counter
+
+import pytest
+from mlbench.app.bisect.decide import decide
+
+from benchmarks.bisect_lab import make_history, search_losing_a_phone
+from benchmarks.bisect_simulation import COMMITS, KINDS, History, Kind
+
+
+@pytest.mark.parametrize("name", [name for name in KINDS if "8% noise" not in name])
+def test_noise_drift_and_flaky_checks_blame_no_wrong_commit(name):
+    outcomes = Counter(History(KINDS[name], seed).outcome() for seed in range(20))
+    assert outcomes["wrong"] == 0
+    assert outcomes["right"] >= 18
+
+
+def test_a_slowdown_that_crept_in_over_many_commits_is_a_range():
+    history = History(Kind(noise=0.005), seed=0)
+    history.levels = [40 * 1.01 ** min(max(n - 20, 0), 20) for n in range(COMMITS + 1)]
+    decision = decide(history, COMMITS, history)
+    assert decision.found.bad - decision.found.good > 10
+    assert decision.ratio > 1.1
+
+
+def test_of_two_slowdowns_the_larger_is_named_with_its_size():
+    history = History(Kind(noise=0.01), seed=0)
+    history.broken = set()
+    history.levels = [40 * 1.04 ** (n >= 10) * 1.1 ** (n >= 50) for n in range(COMMITS + 1)]
+    decision = decide(history, COMMITS, history)
+    assert (decision.found.good, decision.found.bad) == (49, 50)
+    assert (decision.ratio, decision.whole_ratio) == pytest.approx((1.1, 1.144), abs=0.015)
+
+
+@pytest.mark.parametrize("case", ["output", "speed"])
+def test_what_is_planted_in_a_c_program_is_found_although_a_phone_is_lost(lab, tmp_path, case):
+    commits, expected = make_history(tmp_path / "project", seed=1, count=6, slower=200)
+    found, _ = search_losing_a_phone(lab, tmp_path / "project", case, commits[0])
+    assert found["candidates"] == expected[case]
