@@ -20,6 +20,10 @@ inputs:
     description: Run only part I of N, written I/N.
   baseline:
     description: A results.json to compare speed with, or `auto` for the base branch's latest.
+  base:
+    description: "The git ref that `checkout: base` stands for. By default, the pull request's merge base."
+  bisect:
+    description: After a failure, find its commit. Give the git ref of a good commit, or `auto` for the last green run's.
   changed-only:
     description: On a pull request, skip the stages whose `paths` it does not touch.
     default: "false"
@@ -77,6 +81,9 @@ outputs:
   artifact-path:
     description: A folder with the artifact's files, for uploading them by other means.
     value: ${{ steps.pack.outputs.path }}
+  culprit:
+    description: With `bisect`, the commit that broke a case or made it slower.
+    value: ${{ steps.bisect.outputs.culprit }}
 
 runs:
   using: composite
@@ -132,3 +139,18 @@ runs:
         retention-days: ${{ inputs.retention-days }}
         include-hidden-files: true
         overwrite: true # when the job is run again
+
+    - name: Find the commit
+      id: bisect
+      if: >-
+        !cancelled() && inputs.bisect && inputs.bisect != 'false' &&
+        steps.agent.outputs.status == 'failed'
+      continue-on-error: true # the verdict is out already
+      shell: sh
+      env:
+        MLBENCH_ACTION_PYTHON: ${{ steps.install.outputs.python }}
+        MLBENCH_ACTION_INPUTS: ${{ toJSON(inputs) }}
+        MLBENCH_ACTION_BEGUN: ${{ steps.agent.outputs.begun }}
+        MLBENCH_ACTION_BISECT: ${{ inputs.bisect }}
+        MLBENCH_GITHUB_TOKEN: ${{ inputs.github-token }}
+      run: exec "$MLBENCH_ACTION_PYTHON" -I -m mlbench.cli.action

@@ -54,14 +54,19 @@ def checkouts_of(
     repository, commits = None, {}
     for name, case in askers.items():
         try:
-            repository = repository or Repository.around(root)
+            repository = repository or for_fetching(root, token)
             if name == BASE:
                 commits[name] = repository.commit(base) if base else _base(repository, token)
             else:
                 commits[name] = repository.commit(head if name == HEAD else name)
         except InputError as error:
             raise ManifestError([Mistake(case.source.place("checkout"), str(error))]) from None
-    return Checkouts(repository, commits) if repository else None
+    return Checkouts(Repository(repository.top), commits) if repository else None
+
+
+def for_fetching(root: Path, token: str) -> Repository:
+    """Use it only before stages run, as they could read the token from git's process."""
+    return Repository.around(root).signed_in(os.environ.get("GITHUB_SERVER_URL", ""), token)
 
 
 def _base(repository: Repository, token: str) -> str:

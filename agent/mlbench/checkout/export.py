@@ -71,12 +71,8 @@ def _fetched(parent: Repository, urls: list[str], path: str, pinned: str, at: Pa
     at.mkdir()
     access = _settings(parent, _ACCESS, "--local", "--includes")
     env = {**parent.env, "GIT_DIR": str(at), "GIT_WORK_TREE": str(at)}
-    if access:  # in the environment, so that no token is written down
-        env["GIT_CONFIG_COUNT"] = str(len(access))
-        for number, (key, value) in enumerate(access):
-            env |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
     Repository(at).ask("init", "--quiet", "--bare", "--template=")
-    own, said = Repository(at, env), "it has no address"
+    own, said = Repository(at, env).with_settings(access), "it has no address"
     for url in urls:
         # Some servers give only what a branch names.
         for wanted, depth in ((pinned, "--depth=1"), ("refs/heads/*:refs/fetched/*", "")):

@@ -1,11 +1,12 @@
 """A git repository whose history is read, and added to where a shallow clone lacks some."""
 
+import base64
 import fcntl
 import os
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TypeVar
 
@@ -51,6 +52,22 @@ class Repository:
                 f"git finds no repository that it can use around {folder}: {reason_of(error)}.",
                 "Keep the manifest in a clone. actions/checkout makes one only if git is there.",
             ) from None
+
+    def signed_in(self, server: str, token: str) -> "Repository":
+        """It sends the token to that server alone, unless git has a header of its own for it."""
+        key = f"http.{server.rstrip('/')}/.extraheader"
+        if not (server and token) or self.answer("config", "--get-all", key):
+            return self
+        login = base64.b64encode(f"x-access-token:{token}".encode()).decode()
+        return self.with_settings([(key, f"Authorization: Basic {login}")])
+
+    def with_settings(self, settings: Sequence[tuple[str, str]]) -> "Repository":
+        """They go in the environment, so that no password is written down or listed by `ps`."""
+        env = dict(self.env)
+        first = int({**os.environ, **env}.get("GIT_CONFIG_COUNT") or 0)
+        for number, (key, value) in enumerate(settings, start=first):
+            env |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
+        return replace(self, env=env | {"GIT_CONFIG_COUNT": str(first + len(settings))})
 
     def ask(self, *arguments: str, **env: str) -> str:
         inherited = {name: value for name, value in os.environ.items() if name not in _AIMING}

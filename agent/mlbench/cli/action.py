@@ -43,6 +43,11 @@ def main() -> None:
         # The inputs that say what to publish may be the wrong ones, so nothing goes to the API.
         Workflow("", Path(), Publishing(label=label)).refuse(error)
         sys.exit(error.exit_code)
+    if good := _take("BISECT").strip():
+        from mlbench.cli.action_bisect import bisect_failures
+
+        bisect_failures(good, options)
+        return
     if first:
         _finish_for(first, options, cancelled=_take("JOB_STATUS") == "cancelled")
         return

@@ -18,6 +18,7 @@ from mlbench.app.bisect.runs import Runs
 from mlbench.app.bisect.search import Bracket, Side
 from mlbench.app.cache import cache_folder
 from mlbench.app.inputs import device_envs
+from mlbench.app.revisions import for_fetching
 from mlbench.base.errors import InputError
 from mlbench.base.files import remove_tree, write_text
 from mlbench.base.secrets import masked, masker
@@ -41,7 +42,7 @@ _LOCK = ".bisect"
 def bisect(request: BisectRequest, follower: Follower) -> Bisection:
     plan, case_id, model = _todays_plan(request)
     repository = Repository.around(plan.root)
-    commits = _line(repository, request, follower)
+    commits = _line(for_fetching(plan.root, request.token), request, follower)
     found = Bisection(case=request.case, good=commits[0], bad=commits[-1], message="")
     if len(commits) == 1:
         return found.model_copy(update={"message": "they are the same commit."})

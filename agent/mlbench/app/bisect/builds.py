@@ -19,7 +19,8 @@ from mlbench.base.secrets import masked
 from mlbench.checkout.repository import Repository
 from mlbench.checkout.trees import Tree
 from mlbench.manifest.mistakes import Mistake
-from mlbench.manifest.model import PushSpec, Stage
+from mlbench.manifest.model import Stage
+from mlbench.manifest.push import PushSpec
 from mlbench.plan.case import Case, Plan
 from mlbench.plan.inputs import missing_inputs
 from mlbench.plan.planner import make_plan
@@ -109,6 +110,8 @@ class Builds:
 
     def _push(self, root: Path, out: Path, push: PushSpec) -> PushSpec:
         """What git does not track, such as a large model, is today's at every commit."""
+        if push.url:
+            return push
         source = root / push.source
         inside = source.is_relative_to(root)
         if inside and not source.is_relative_to(out) and not globs.on_host(source):

@@ -1,7 +1,7 @@
 """What a bisection is asked, and how its caller follows and stops it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from queue import SimpleQueue
 
@@ -22,6 +22,8 @@ class BisectRequest:
     metric: str = ""
     device: str = ""
     restart: bool = False
+    token: str = field(default="", repr=False)
+    """GitHub's, for fetching history."""
 
 
 class Follower:

@@ -16,12 +16,12 @@ from mlbench.github.settings import digest, job_label
 
 # The inputs that become an option of the same name, for each command.
 _OPTIONS = {
-    "run": ("lab", "out", "tags", "shard", "baseline", "statuses"),
+    "run": ("lab", "out", "tags", "shard", "baseline", "base", "statuses"),
     "merge": ("out", "statuses"),
     "publish": ("statuses",),
 }
 _SWITCHES = ("check", "comment", "fail-on-lab-error")
-_ONLY_FOR_RUN = ("manifest", "lab", "set", "tags", "shard", "baseline")
+_ONLY_FOR_RUN = ("manifest", "lab", "set", "tags", "shard", "baseline", "base", "bisect")
 
 
 def command_line(inputs: Mapping[str, str], label: str) -> list[str]:

@@ -60,7 +60,7 @@ def key_of(
 
 def _host_paths(spec: Stage, folders: list[Path]) -> list[Path]:
     """What the command reads through `${{ root }}` or `${{ needs }}`, without pushing it."""
-    text, found = "\n".join([spec.run, *spec.env.values()]), set()
+    text, found = "\n".join([spec.run, spec.setup, *spec.env.values()]), set()
     starts = "|".join(re.escape(str(folder)) for folder in folders)
     for match in re.finditer(rf"""(>\s*["']?)?({starts}){_PATH_GOES_ON}""", text):
         if not match[1]:  # what it is redirected to is no input
