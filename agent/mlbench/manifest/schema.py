@@ -19,7 +19,6 @@ _SCALAR = ["string", "number", "boolean"]
 _EXPRESSION = {"type": "string", "pattern": r"\$\{\{"}
 _SHORT_FORMS = {
     "ExpectedFailure": "string",
-    "Export": "boolean",
     "PushSpec": "string",
     "Selector": "string",
 }

@@ -6,4 +6,9 @@ from pydantic import BeforeValidator
 
 _SWITCHES: dict[str, Any] = {"true": {}, "yes": {}, "false": None, "no": None, "": None}
 
-OrSwitch = BeforeValidator(lambda value: _SWITCHES.get(str(value).lower(), value))
+
+def or_switch(settings: Any) -> BeforeValidator:
+    return BeforeValidator(
+        lambda value: _SWITCHES.get(str(value).lower(), value),
+        json_schema_input_type=settings | bool | None,
+    )

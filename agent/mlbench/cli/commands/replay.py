@@ -38,6 +38,7 @@ def _assignments(_: click.Context, flag: click.Parameter, texts: tuple[str, ...]
     metavar="DIR",
     help="Write each culprit here, as a model of its own with its inputs.",
 )
+@click.option("--require-outputs", is_flag=True, help="Fail if the dump lacks an output.")
 @click.option("--min-compared", metavar="N|SHARE", help="Fail if fewer tensors are judged.")
 @click.option(
     "--end-to-end",

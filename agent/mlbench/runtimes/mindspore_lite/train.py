@@ -18,7 +18,7 @@ from mlbench.runtimes.mindspore_lite.benchmark_train import NUMBER
 from mlbench.runtimes.mindspore_lite.cells import Conversion, Run, runs_of
 from mlbench.runtimes.mindspore_lite.model_list import read_model_list
 from mlbench.runtimes.mindspore_lite.release import TARGETS, TargetName, find_archive
-from mlbench.runtimes.switch import OrSwitch
+from mlbench.runtimes.switch import or_switch
 
 _DATA = "input_output"
 _VALGRIND_LOG = "valgrind.log"
@@ -71,7 +71,7 @@ class Train(Recipe):
     """Run x86 under valgrind, and fail on a memory error."""
     libcxx: dict[Literal["arm64", "arm32"], str] = {}
     """A `libc++_shared.so` on the host for a target, in place of the one on the phone."""
-    export: Annotated[Export | None, OrSwitch] = None
+    export: Annotated[Export | None, or_switch(Export)] = None
     """Export the models first. `true` takes the defaults."""
 
     @model_validator(mode="after")

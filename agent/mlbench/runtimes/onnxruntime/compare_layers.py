@@ -18,7 +18,7 @@ from mlbench.runtimes.onnxruntime.dump_layers import files
 from mlbench.runtimes.onnxruntime.external_data import weight_files
 from mlbench.runtimes.onnxruntime.parameters import Side
 from mlbench.runtimes.script import script
-from mlbench.runtimes.switch import OrSwitch
+from mlbench.runtimes.switch import or_switch
 from mlbench.tensors.options import CompareOptions
 
 _PROGRAM = Path(files.__file__).parent
@@ -59,7 +59,7 @@ class CompareLayers(Recipe):
     """Compare quantized tensors as floats. The default is to do so between two models."""
     compare: CompareOptions = Field(default_factory=CompareOptions)
     """The options of the `tensors` check, such as `max_err` and `per_tensor`."""
-    replay: Annotated[dict[str, Any] | None, OrSwitch] = None
+    replay: Annotated[dict[str, Any] | None, or_switch(dict[str, Any])] = None
     """Judge each operator of the actual run by replay, with no expected run and no tolerance:
     `true`, or the options of the `replay` check."""
 

@@ -20,6 +20,8 @@ class ReplayOptions(Spec):
     """What the device computed in. `auto` tells it from the model and the whole dump."""
     min_compared: CountOrShare | None = None
     """At least this many of the model's tensors, or this share such as 90%, must be judged."""
+    require_outputs: bool = False
+    """Fail, and not only warn, if the dump stops short of the model's outputs."""
     end_to_end: TensorOptions | None = None
     """Criteria of the `tensors` check for the model's outputs, such as `{min_cosine: 0.99}`."""
     pair_by: Literal["auto", "name", "value"] = "auto"
@@ -52,6 +54,7 @@ def replay(
     criteria = options.pop("end_to_end", None)  # `compare` checks them, and takes arrays as labels
     valid = validated(options, ReplayOptions)
     precision = valid.pop("precision", "auto")
+    require_outputs = valid.pop("require_outputs", False)
     return run(
         open_reference(os.fsdecode(model)),
         actual,
@@ -61,6 +64,7 @@ def replay(
         criteria=criteria or None,
         reproducers=None if reproducer is None else Path(reproducer),
         save_pairs=save_pairs,
+        require_outputs=require_outputs,
     )
 
 

@@ -20,7 +20,7 @@ from mlbench.tensors.replay.reference import CannotJudge, Node, Reference, is_fl
 from mlbench.tensors.replay.regions import ModelGraph, Region
 from mlbench.tensors.replay.result import Culprit, Replay, ReplayedOperator
 from mlbench.tensors.replay.sample import Sample
-from mlbench.tensors.replay.summary import summarise
+from mlbench.tensors.replay.summary import shortfall, summarise
 from mlbench.tensors.replay.survey import NOISY, Habit, Taken, habit, is_usual, take_precision
 from mlbench.tensors.rules import Settings
 
@@ -55,6 +55,7 @@ def run(
     criteria: Mapping[str, Any] | None = None,
     reproducers: Path | None = None,
     save_pairs: Any = None,
+    require_outputs: bool = False,
 ) -> Replay:
     graph = ModelGraph(reference)
     with np.errstate(all="ignore"):  # NaN and overflow are values to judge
@@ -83,6 +84,8 @@ def run(
         for one in operators
     ]
     reached = {node for one in worst for node in one.region.nodes}
+    if require_outputs and not dump.doubt:
+        dump = replace(dump, doubt=shortfall(graph, operators))
     return summarise(graph, operators, found, reached, taken, whole, dump, settings, bool(criteria))
 
 

@@ -131,16 +131,21 @@ def _end_to_end(whole: EndToEnd) -> list[str]:
     return lines or [f"end to end: unknown, since {whole.obstacle}"]
 
 
+def shortfall(graph: ModelGraph, operators: Sequence[ReplayedOperator]) -> str:
+    dumped = {one.tensor for one in operators}
+    outputs = [name for name in graph.reference.outputs if name in graph.producer]
+    missing = [name for name in outputs if not dumped & {name, graph.quantized_form(name)}]
+    return f"the dump stops short of the model's outputs: {listing(missing)}" if missing else ""
+
+
 def _warnings(graph: ModelGraph, operators: Sequence[ReplayedOperator], dump: Dump) -> list[str]:
     by_reason = defaultdict[str, list[str]](list)
     for one in operators:
         if one.status == "unjudged":
             by_reason[one.message].append(_name(one))
     warnings = [f"not judged, since {why}: {listing(who)}" for why, who in by_reason.items()]
-    dumped = {one.tensor for one in operators}
-    outputs = [name for name in graph.reference.outputs if name in graph.producer]
-    if missing := [name for name in outputs if not dumped & {name, graph.quantized_form(name)}]:
-        warnings.insert(0, f"the dump stops short of the model's outputs: {listing(missing)}")
+    if short := shortfall(graph, operators):
+        warnings.insert(0, short)
     if dump.foreign and not dump.account:
         warnings.append(f"not judged, since the model has no such names: {listing(dump.foreign)}")
     return warnings[:LINES]
