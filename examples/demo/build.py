@@ -1,20 +1,24 @@
-"""Builds a small image classifier, a copy with a planted fault, an input and a reference output.
+"""Builds a small image classifier in float32 and int8, and an int8 copy with a planted fault.
 
 The weights are seeded random numbers, so nothing is downloaded.
 """
+
+import logging
 
 import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 from onnx.reference import ReferenceEvaluator
+from onnxruntime.quantization import CalibrationDataReader, QuantType, quantize_static
 
 SIDE = 64
 CLASSES = 10
-CHANNELS = (3, 8, 8, 4, 12, 16)
+CHANNELS = (3, 16, 16, 32, 32, 48)
 FAULTY_LAYER = "conv3"
+FAULTY_CHANNEL = 21
 
 
-def classifier(faulty_layer=None):
+def classifier():
     generator = np.random.default_rng(0)
     nodes, weights = [], []
 
@@ -30,13 +34,8 @@ def classifier(faulty_layer=None):
         return name
 
     def convolution(name, source, fed, made):
-        pads = [1, 1, 1, 1]
-        if name == faulty_layer:
-            # The planted fault: the edge pixels are repeated, where the model pads with zeros.
-            widths = constant("widths", np.array([0, 0, 1, 1] * 2, np.int64))
-            source, pads = node("Pad", "padded", source, widths, mode="edge"), [0, 0, 0, 0]
         kernel = weight(f"{name}.weight", (2 / (9 * fed)) ** 0.5, made, fed, 3, 3)
-        return node("Conv", name, source, kernel, weight(f"{name}.bias", 0.1, made), pads=pads)
+        return node("Conv", name, source, kernel, weight(f"{name}.bias", 0.1, made), pads=[1] * 4)
 
     last = "image"
     for layer in range(1, len(CHANNELS)):
@@ -63,10 +62,36 @@ def picture():
     return np.array([[disc + x / 2, square + y / 2, np.sin(12 * (x + y)) / 4 + 0.5]], np.float32)
 
 
+class OneImage(CalibrationDataReader):
+    def __init__(self, image):
+        self.feeds = iter([{"image": image}])
+
+    def get_next(self):
+        return next(self.feeds, None)
+
+
+def quantize(source, target, image):
+    logging.disable(logging.WARNING)  # its advice is for larger models
+    # Weights of 7 bits, since whole ones saturate on an x86 CPU without VNNI.
+    options = {"per_channel": True, "reduce_range": True, "activation_type": QuantType.QUInt8}
+    quantize_static(source, target, OneImage(image), **options)
+
+
+def with_fault(model):
+    """One channel is scaled wrongly, as by a kernel that reads the wrong entry of a table."""
+    name = f"{FAULTY_LAYER}.weight_scale"
+    [stored] = [tensor for tensor in model.graph.initializer if tensor.name == name]
+    scales = numpy_helper.to_array(stored).copy()
+    scales[FAULTY_CHANNEL] *= 1.25
+    stored.CopyFrom(numpy_helper.from_array(scales, name))
+    return model
+
+
 if __name__ == "__main__":
     model, image = classifier(), picture()
     onnx.save(model, "model.onnx")
-    onnx.save(classifier(FAULTY_LAYER), "faulty.onnx")
+    quantize("model.onnx", "int8.onnx", image)
+    onnx.save(with_fault(onnx.load("int8.onnx")), "faulty.onnx")
     np.save("image.npy", image)
     # ONNX's reference evaluator is plain NumPy, and shares no code with ONNX Runtime.
     np.save("scores.npy", ReferenceEvaluator(model).run(None, {"image": image})[0])

@@ -1,36 +1,26 @@
 """Says what the demo's run found, and exits with 1 unless that is the planted fault."""
 
-import json
 import sys
 from pathlib import Path
-from urllib.parse import urlencode
 
-CASE = "planted-fault/actual"
-PLANTED = ("conv3", "border")
+import mlbench
+
+CASE = "planted-fault"
 
 out = Path(sys.argv[1]).resolve()
-cases = json.loads((out / "results.json").read_text(encoding="utf-8"))["cases"]
-checks = [check for case in cases if case["id"] == CASE for check in case["checks"]]
-found = [
-    (check, tensor)
-    for check in checks
-    for tensor in (check.get("comparison") or {}).get("tensors", [])
-    if tensor["name"] == check["comparison"].get("first_divergence_name")
-    and (tensor["name"], (tensor.get("pattern") or {}).get("name")) == PLANTED
-]
+checks = [c for case in mlbench.read_results(out).cases if case.id == CASE for c in case.checks]
+found = [c for c in checks if c.replay and [each.node for each in c.replay.culprits] == ["conv3"]]
 if not found:
     sys.exit(f"The demo failed: the planted fault was not found. See {out / 'report.html'}")
 
-check, tensor = found[0]
 print(f"""
-This demo planted a fault: in a copy of the model, conv3 pads with edge pixels instead of zeros.
-From the two runs' tensors, mlbench found:
+This demo planted a fault: in a copy of the int8 model, one channel of conv3 has a wrong scale.
+With no tolerance set, mlbench passed the sound model, and said of the copy:
 
-  {check["message"]}""")
-for line in check["details"]:
+  {found[0].message}""")
+for line in found[0].details:
     print(f"    {line}")
-link = urlencode({"case": CASE}, safe="/")
 print(f"""
-See the error by layer and the heat maps:
-  {(out / "report.html").as_uri()}#{link}
+See each operator's own error, and the heat maps:
+  {(out / "report.html").as_uri()}#case={CASE}
 The manifest is examples/demo/mlbench.yml. To start your own: .venv-demo/bin/mlbench init""")

@@ -4,7 +4,7 @@ name: demo
 stages:
   build:
     run: ${{ python }} ${{ root }}/build.py
-    pull: [model.onnx, faulty.onnx, image.npy, scores.npy]
+    pull: [model.onnx, int8.onnx, faulty.onnx, image.npy, scores.npy]
 
   # ONNX Runtime's scores against those of ONNX's reference evaluator, and its speed.
   infer:
@@ -28,16 +28,24 @@ stages:
       expected: {optimization: none}
       actual: {optimization: all}
 
+  # Each operator of the int8 model, judged on the inputs that it was given. No tolerance is set.
+  int8:
+    needs: build
+    uses: onnxruntime/compare-layers
+    with:
+      model: ${{ needs.build.dir }}/int8.onnx
+      inputs: {image: "${{ needs.build.dir }}/image.npy"}
+      replay: true
+
   # Without `expect_failure` this stage is red, as it would be on your pull request.
   planted-fault:
     needs: build
     uses: onnxruntime/compare-layers
     with:
       inputs: {image: "${{ needs.build.dir }}/image.npy"}
-      expected: {model: "${{ needs.build.dir }}/model.onnx"}
+      expected: {model: "${{ needs.build.dir }}/int8.onnx"}
       actual: {model: "${{ needs.build.dir }}/faulty.onnx"}
-      weights: false
-      compare: {ignore: padded}  # a node that only the faulty model has
+      replay: true
     expect_failure:
-      reason: the demo planted this fault, a wrong padding in conv3
-      contains: "first divergence at conv3 (Conv), whose inputs match: only the borders are wrong"
+      reason: the demo planted this fault, a wrong scale in one channel of conv3
+      contains: conv3 (Conv) is wrong on the inputs that it was given

@@ -9,7 +9,7 @@ import pytest
 from tests.support import PROJECT, cases_of, mlbench
 
 DEMO = PROJECT / "examples/demo"
-FINDING = "first divergence at conv3 (Conv), whose inputs match: only the borders are wrong"
+FINDING = "quantization explains; only channel 21 of axis 1 is wrong"
 
 
 def call(*command, **options):
@@ -21,7 +21,7 @@ def test_the_demo_finds_its_planted_fault_and_says_so(tmp_path):
     assert done.returncode == 0, done.stdout
     cases = cases_of(tmp_path, "out")
     assert {case["status"] for case in cases.values()} == {"passed"}
-    assert [name for name in cases if cases[name]["expected_failure"]] == ["planted-fault/actual"]
+    assert [name for name in cases if cases[name]["expected_failure"]] == ["planted-fault"]
     told = call(sys.executable, DEMO / "explain.py", tmp_path / "out")
     assert told.returncode == 0
     for words in ("planted a fault", FINDING, (tmp_path / "out/report.html").as_uri()):
@@ -30,10 +30,10 @@ def test_the_demo_finds_its_planted_fault_and_says_so(tmp_path):
 
 def test_the_demo_fails_when_the_fault_is_not_where_it_says(tmp_path):
     build = shutil.copytree(DEMO, tmp_path / "demo") / "build.py"
-    build.write_text(build.read_text().replace('LAYER = "conv3"', 'LAYER = "conv2"'))
+    build.write_text(build.read_text().replace('LAYER = "conv3"', 'LAYER = "conv4"'))
     done = mlbench("run", "-k", "planted-fault", cwd=build.parent)
     assert done.returncode == 1
-    assert "first divergence at conv2" in done.stdout
+    assert "conv4 (Conv) is wrong" in done.stdout
     assert (
         call(sys.executable, DEMO / "explain.py", build.parent / "mlbench-results").returncode == 1
     )
