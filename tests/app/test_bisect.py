@@ -68,6 +68,7 @@ def search(folder, good, case="test", **options):
         ("gbbcc", [3]),
         ("ggg", []),
         ("bgb", []),
+        ("xgx", []),
     ],
 )
 def test_it_names_the_first_commit_that_fails_as_the_last_does(project, letters, candidates):
@@ -111,6 +112,16 @@ unrelated: {matrix: {m: {glob: model}}, run: "true"}
 """
     write_manifest(project / "ci", stages)
     assert search(project / "ci", commits[0]).culprit == commits[2]
+
+
+def test_what_a_need_builds_in_the_root_is_pushed_and_not_todays_stale_copy(project):
+    stages = """
+build: {run: "cp ${{ root }}/tool.sh ${{ root }}/built"}
+test: {needs: build, push: built, run: sh built, checks: [{log: {absent: wrong}}]}
+"""
+    commits = history(project, "ggbb", stages)
+    write(project / "built", LETTERS["b"])
+    assert search(project, commits[0]).culprit == commits[2]
 
 
 def test_it_follows_first_parents_and_names_the_merge(project):

@@ -3,10 +3,14 @@
 from collections import Counter
 
 import pytest
+from mlbench.app.bisect.api import bisect
 from mlbench.app.bisect.decide import decide
+from mlbench.app.bisect.request import BisectRequest, Follower
 
 from benchmarks.bisect_lab import make_history, search_losing_a_phone
 from benchmarks.bisect_simulation import COMMITS, KINDS, History, Kind
+from tests.histories import commit
+from tests.running import write_manifest
 
 
 @pytest.mark.parametrize("name", [name for name in KINDS if "8% noise" not in name])
@@ -38,3 +42,24 @@ def test_what_is_planted_in_a_c_program_is_found_although_a_phone_is_lost(lab, t
     commits, expected = make_history(tmp_path / "project", seed=1, count=6, slower=200)
     found, _ = search_losing_a_phone(lab, tmp_path / "project", case, commits[0])
     assert found["candidates"] == expected[case]
+
+
+def test_on_a_phone_of_another_model_the_search_starts_anew(lab, tmp_path):
+    commits = [commit(tmp_path / "project", {"tool": f"exit {code}"}) for code in "0011"]
+    write_manifest(tmp_path / "project", "test: {device: {kind: adb}, push: tool, run: sh tool}")
+    lab.set_properties("phone2", {"ro.product.model": "Another"})
+    entries = {name: lab.entry(name, reconnect="0") for name in ("phone1", "phone2")}
+    lab_file, said = lab.write_file(tmp_path / "lab.yml", **entries), []
+    lab.power_off("phone2")
+
+    class Saboteur(Follower):
+        def say(self, text):
+            said.append(text)
+            if "is good" in text and sum("is good" in line for line in said) == 1:
+                lab.power_off("phone1")
+                lab.start("phone2")
+
+    places = {"manifest": tmp_path / "project", "lab": lab_file, "out": tmp_path}
+    found = bisect(BisectRequest("test", commits[0], **places), Saboteur())
+    assert (found.culprit, found.device) == (commits[2], "phone2")
+    assert sum("the ends differ" in line for line in said) == 2

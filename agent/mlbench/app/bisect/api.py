@@ -14,7 +14,7 @@ from mlbench.app.bisect.builds import Builds
 from mlbench.app.bisect.decide import Decision, decide
 from mlbench.app.bisect.journal import Journal, Notes
 from mlbench.app.bisect.request import BisectRequest, Follower
-from mlbench.app.bisect.runs import Runs
+from mlbench.app.bisect.runs import ModelChanged, Runs
 from mlbench.app.bisect.search import Bracket, Side
 from mlbench.app.cache import cache_folder
 from mlbench.app.inputs import device_envs
@@ -53,14 +53,14 @@ def bisect(request: BisectRequest, follower: Follower) -> Bisection:
             follower.say("taking up the earlier search; --restart would forget it")
         else:
             remove_tree(folder / "logs")
-        runs = Runs(request, follower, request.device or notes.device, notes.model or model)
+        runs = Runs(request, follower, request.device or notes.device, model or notes.model)
         builds = Builds(
             plan, case_id, repository, commits[0], folder / "work", folder / "logs", runs
         )
         journal = Journal(commits, notes, path, builds, runs)
         follower.say(f"{plural(len(commits) - 1, 'commit')}; logs go to {builds.logs}")
         try:
-            decision = decide(journal, len(commits) - 1, _Narrator(journal), request.metric)
+            decision = _decision(journal, request.metric)
         except InputError:  # what the user now mends may be nothing that names this folder
             path.unlink(missing_ok=True)
             raise
@@ -70,6 +70,15 @@ def bisect(request: BisectRequest, follower: Follower) -> Bisection:
         write_text(folder / "bisection.json", found.model_dump_json(indent=1))
         path.unlink()
     return found
+
+
+def _decision(journal: Journal, metric: str) -> Decision:
+    while True:
+        try:
+            return decide(journal, len(journal.commits) - 1, _Narrator(journal), metric)
+        except ModelChanged:
+            journal.runs.follower.say(f"starting anew on {journal.runs.device}, of another model")
+            journal.forget()
 
 
 def _todays_plan(request: BisectRequest) -> tuple[Plan, str, str]:

@@ -87,7 +87,7 @@ class Builds:
         except InputError as error:
             return error.message
         *needs, case = cases = for_one_commit(chosen, out, partial(self._with_pushes, root, out))
-        if missing := missing_inputs(cases, root, out, expected_too=not request.metric):
+        if missing := missing_inputs(needs, root, out):
             return _first(missing)
         checkouts = checkouts_of(cases, self.today.root, self.good, commit)
         trees = dict(checkouts.trees(home / "trees", None)) if checkouts else {}
@@ -100,10 +100,14 @@ class Builds:
                 self._keep_log(commit, out, first)
                 return f"{first.id}: {reason(first)}"
             _gather(case, results, out)
+        # Only now, as what it needs may have built into the commit's own folder.
+        case = replace(case, spec=self._with_pushes(root, out, case.spec), needs=(), gathered={})
+        if missing := missing_inputs([case], root, out, expected_too=not request.metric):
+            return _first(missing)
         if name := case.spec.checkout:  # two commits' cases may run side by side
             trees[unique := f"{name}@{commit}"] = trees[name]
             case = replace(case, spec=case.spec.model_copy(update={"checkout": unique}))
-        return Build(replace(case, needs=(), gathered={}), setting)
+        return Build(case, setting)
 
     def _with_pushes(self, root: Path, out: Path, spec: Stage) -> Stage:
         return spec.model_copy(update={"push": [self._push(root, out, each) for each in spec.push]})

@@ -16,7 +16,7 @@ _NO_GATE = {"max": None, "min": None, "max_regression": None, "advisory": True}
 def for_one_commit(
     cases: Sequence[Case], out: Path, change: Callable[[Stage], Stage]
 ) -> list[Case]:
-    """The last is the case that is sought. Of a paired one, only the candidate is left."""
+    """The last is the sought case, less the base of its pairs. `change` applies to the others."""
     *needed, case = cases
     if case.spec.paired:
         of_base = [each.folder for each in needed if each.of_base]
@@ -33,7 +33,7 @@ def for_one_commit(
     for each in with_needs([case], [*needed, case]):
         changed[each] = replace(
             each,
-            spec=change(each.spec),
+            spec=each.spec if each is case else change(each.spec),
             base=each.base and change(each.base),
             needs=tuple(map(anew, each.needs)),
             gathered={folder: anew(group) for folder, group in each.gathered.items()},

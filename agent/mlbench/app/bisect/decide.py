@@ -25,6 +25,10 @@ class Decision:
 
 def decide(trials: Trials, last: int, listener: Listener, metric: str = "") -> Decision:
     bad = _at_bad_end(trials, last)
+    if bad.status == "unbuilt":
+        if trials.trial(0, 0).status != "unbuilt":
+            raise _unusable("bad", bad)
+        return Decision(None, f"the case cannot run at either end: {bad.message}")
     if bad.status == "failed" and not (bad.figures and _is_matter_of_degree(trials, last, metric)):
         return _of_failure(Failure(trials, last, bad.failures[0]), bad, listener)
     if metric and metric not in bad.figures:
@@ -53,9 +57,7 @@ def _at_bad_end(trials: Trials, last: int) -> Trial:
     """Its first failure, which may take several runs, or else a pass."""
     for number in range(_TRIES_FOR_A_FAILURE):
         trial = trials.trial(last, number)
-        if trial.status == "unbuilt":
-            raise _unusable("bad", trial)
-        if trial.status == "failed" or (trial.figures and number + 1 == _TRIES_WITH_METRICS):
+        if trial.status != "passed" or (trial.figures and number + 1 == _TRIES_WITH_METRICS):
             break
     return trial
 

@@ -22,7 +22,7 @@ class Notes(Record):
     pairs: dict[str, list[Pairs]] = Field(default_factory=dict)
     """For two commits, each batch."""
     device: str = ""
-    model: str = ""
+    model: str | None = None
 
     @classmethod
     def read(cls, path: Path) -> "Notes":
@@ -72,6 +72,9 @@ class Journal:
         batches.append(batch)
         self._save()
         return self.pairs(old, new, count)
+
+    def forget(self) -> None:
+        self.notes = Notes()
 
     def why_untestable(self, commit: int) -> str:
         start = self.commits[commit][:10]

@@ -45,7 +45,7 @@ def pairs_of(result: CaseResult) -> Pairs:
     return {
         metric.name: list(zip(metric.change.base_samples, metric.samples, strict=False))
         for metric in result.metrics
-        if metric.change and result.status == "passed"
+        if metric.change and (result.cause is None or result.cause.code == "metric")
     }
 
 

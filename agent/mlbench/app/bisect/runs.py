@@ -23,6 +23,10 @@ from mlbench.runner.run import execute
 _TRIES = 3  # each of which has the runner's own retries
 
 
+class ModelChanged(Exception):
+    """No device of the first model is left, and what was seen there need not hold on another."""
+
+
 @dataclass(frozen=True)
 class Setting:
     """Where some cases run."""
@@ -38,8 +42,8 @@ class Runs:
     request: BisectRequest
     follower: Follower
     device: str = ""
-    model: str = ""
-    """Of the device that ran the sought case last. Only a lab fault moves it to its twin."""
+    model: str | None = None
+    """Of the device that ran the sought case last. Only a lab fault moves it to another."""
 
     def of_needs(self, cases: Sequence[Case], setting: Setting) -> list[CaseResult]:
         for _ in range(_TRIES):
@@ -51,20 +55,23 @@ class Runs:
 
     def of_sought(self, case: Case, setting: Setting) -> CaseResult:
         for tried in range(_TRIES):
-            results = self._execute([self._placed(case, moved=tried > 0)], setting)
+            results = self._execute([self._placed(case, tried)], setting)
             result = min(results, key=lambda each: (each.status != "failed", each.red))
             if result.status != "error":
-                self.device = result.device or self.device
-                self.model = result.facts.model if result.facts else self.model
+                before, self.device = self.model, result.device or self.device
+                self.model = result.facts.model if result.facts else before
+                if before not in (None, self.model):
+                    raise ModelChanged
                 return result
             self.follower.say(f"lab error on {result.device or 'every device'}: {result.message}")
         raise _given_up(result)
 
-    def _placed(self, case: Case, moved: bool) -> Case:
+    def _placed(self, case: Case, tried: int) -> Case:
+        """The same device first, then one of its model, and then any, unless one was asked for."""
         update: dict[str, object] = {"optional": False}
-        if self.device and not (moved and self.model):
+        if self.device and not (tried and self.model is not None):
             update |= {"name": self.device, "each": None}
-        if self.model:
+        if self.model and (tried < _TRIES - 1 or self.request.device or case.spec.device.each):
             update |= {"model": glob.escape(self.model), "each": None}
         selector = case.spec.device.model_copy(update=update)
         return replace(case, spec=case.spec.model_copy(update={"device": selector}))
