@@ -27,6 +27,9 @@ RUNTIMES = {
         profile=_at("litert.profile:read"),
         fallback_signs=_at("litert.fallback:SIGNS"),
         model_suffixes=(".tflite",),
+        graph_readers={".tflite": _at("litert.model:read_graph")},
+        references={".tflite": _at("litert.replay:open_reference")},
+        extras={"litert": ("ai_edge_litert",)},
         benchmark="benchmark_model --graph=MODEL",
     ),
     "onnxruntime": Runtime(
@@ -71,6 +74,11 @@ RUNTIMES = {
         fallback_signs=_at("llama_cpp.fallback:SIGNS"),
         model_suffixes=(".gguf",),
         benchmark="llama-bench -m MODEL -o json",
+    ),
+    "pytorch": Runtime(
+        recipes={"pytorch/reference": _at("pytorch.reference:PyTorchReference")},
+        tensor_formats={"pytorch": _at("pytorch.pt_format")},
+        raw_named_formats=("pytorch",),
     ),
     "executorch": Runtime(
         parser=_at("executorch.log:parse"),

@@ -23,9 +23,9 @@ _READERS: Registry[Callable[[str], Mapping[str, Sequence[Any]]]] = Registry(fiel
 
 
 def read_graph(path: str) -> Graph:
-    """A model with an unknown suffix goes to the first reader, which says what it takes."""
+    """A model with an unknown suffix is taken for ONNX, whose reader says what it takes."""
     suffix = os.path.splitext(path)[1].lower()
-    nodes = _READERS[suffix if suffix in _READERS else _READERS.names()[0]](path)
+    nodes = _READERS[suffix if suffix in _READERS else ".onnx"](path)
     return {name: Node(*node) for name, node in nodes.items()}  # a plug-in gives plain tuples
 
 
@@ -39,7 +39,7 @@ class Flow:
         partners: Mapping[Tensor, Tensor | None],
         model: Graph | None,
     ) -> None:
-        self.tensors = expected
+        self.tensors, self.partners = expected, partners
         if model is not None:
             self.graph, self.nodes = model, _find_pairs(expected, partners, model)
         elif graph := _dumped_graph(expected):
@@ -57,8 +57,10 @@ class Flow:
         return sorted(self.tensors, key=lambda one: place.get(self.nodes.get(one, ""), len(place)))
 
     def operator(self, tensor: Tensor) -> str:
-        node = self.graph.get(self.nodes.get(tensor, ""))
-        return node.operator if node else tensor.operator
+        """With its place in the model's code, where either side tells that."""
+        node, partner = self.graph.get(self.nodes.get(tensor, "")), self.partners.get(tensor)
+        source = tensor.source or (partner.source if partner else "")
+        return ", ".join(filter(None, (node.operator if node else tensor.operator, source)))
 
     def downstream(
         self, failing: Sequence[Tensor], passing: Collection[Tensor] = ()

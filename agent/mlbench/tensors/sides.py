@@ -89,6 +89,8 @@ def list_side(source: Any, role: str, settings: Settings) -> Side:
             side.tensors.append(_unreadable(refusal, file))
         else:
             side.tensors += _file(inside, file, raw)
+    companions = {path for tensor in side.tensors for path in tensor.companions}
+    side.tensors = [one for one in side.tensors if one.companions or one.path not in companions]
     _order_by_id(side.tensors)
     for marker, describe in column(built_in_runtimes(), "dump_folders").items():
         if os.path.isfile(os.path.join(path, marker)):
@@ -201,7 +203,8 @@ def _file(path: str, file: str, raw_if_unknown: bool) -> list[Tensor]:
             folder = os.path.dirname(file)
             tensor.node = f"{folder}/{tensor.node}"
             tensor.inputs = tuple(f"{folder}/{node}" for node in tensor.inputs)
-    if len(tensors) > 1 and not path.lower().endswith((".npz", ".json")):  # in the writer's order
+    in_order = path.lower().endswith((".npz", ".json")) or all(one.in_order for one in tensors)
+    if not in_order:
         tensors.sort(key=lambda tensor: natural(tensor.name))
     return tensors
 

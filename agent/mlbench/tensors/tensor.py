@@ -75,6 +75,12 @@ class Tensor:
     file: str = ""
     """Its file, from the folder that is compared."""
     error: BadTensor | None = None
+    in_order: bool = False
+    """Its file lists the tensors as they were computed."""
+    companions: tuple[str, ...] = ()
+    """The paths of other files that belong to its file, and are no tensors of their own."""
+    source: str = ""
+    """Where the model's code computes it, such as `block.conv at net.py:8`."""
 
     node: str = ""
     """Its id in the graph, where the dump carries one."""

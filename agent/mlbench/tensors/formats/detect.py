@@ -36,14 +36,12 @@ FORMATS: Registry[Format] = Registry(
     },
     field="tensor_formats",
 )
-_IN_TURN = sorted(FORMATS.built_in, key=lambda name: name == "text")  # which has no signature
+_RAW_NAMED = [name for row in built_in_runtimes().values() for name in row.raw_named_formats]
+# One of those may be a special kind of zip archive, which npz would claim. Text has no signature.
+_IN_TURN = sorted(FORMATS.built_in, key=lambda name: (name == "text", name not in _RAW_NAMED))
 
 # Raw values can begin like any other format, so only these signatures count against a raw suffix.
 _UNMISTAKABLE = ("npy", "npz")
-_SELF_CHECKING = (
-    *(name for row in built_in_runtimes().values() for name in row.raw_named_formats),
-    "safetensors",
-)
 _PICKLE = re.compile(rb"\x80[\x02-\x05]|\((?:[dl]p\d)|c[a-z_.]+\n\w+\n")
 _SURELY_PICKLE = re.compile(
     rb"\x80[\x04\x05]\x95.{3}\0{5}[\x8c\]}(]|\x80[\x02\x03](?:cnumpy|\x8a\nl\xfc)", re.DOTALL
@@ -79,7 +77,7 @@ def _read(file: Opened, raw_if_unknown: bool) -> list[Tensor]:
 
 
 def _read_raw(file: Opened) -> list[Tensor]:
-    for name in (*_UNMISTAKABLE, *_SELF_CHECKING):
+    for name in (*_RAW_NAMED, *_UNMISTAKABLE, "safetensors"):
         if FORMATS[name].recognises(file):
             try:
                 return FORMATS[name].read(file)

@@ -39,6 +39,8 @@ class Entry(Spec):
     zero_point: OneOrMore[int] = [0]
     axis: int = 1
     """Of several scales."""
+    source: str = ""
+    """Where the model's code computes it."""
 
 
 def read_folder(index: str) -> list[Tensor]:
@@ -84,6 +86,7 @@ def _tensor(index: str, entry: Entry, path: str, start: int) -> Tensor:
         named=True,
         member=True,
         file=os.path.basename(index),
+        source=entry.source,
     )
 
 
