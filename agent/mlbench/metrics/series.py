@@ -10,10 +10,10 @@ from mlbench.base.cause import CaseFault
 from mlbench.base.output import Output
 from mlbench.base.secrets import masked
 from mlbench.metrics import gates, identity
-from mlbench.metrics.baseline import Baseline, comparable
+from mlbench.metrics.baseline import Baseline
 from mlbench.metrics.extract.reading import Run, read
 from mlbench.metrics.extract.sample import MISSING, Reading, doubt_parts, missing, refuse_unsound
-from mlbench.metrics.spec import MetricSpec, PairedSpec, count_gates, is_gate
+from mlbench.metrics.spec import USUAL_PAIRS, MetricSpec, PairedSpec, count_gates, is_gate
 from mlbench.metrics.stats.evidence import FALSE_ALARMS
 from mlbench.metrics.track import Track
 from mlbench.metrics.warnings import misleading_keys
@@ -21,6 +21,8 @@ from mlbench.results.device import Facts
 from mlbench.results.metric import MetricResult
 
 Variant = Literal["base", "candidate"]
+
+_BETWEEN_REVIEWS = 10  # pairs
 
 
 @dataclass(frozen=True)
@@ -60,8 +62,8 @@ class Series:
             yield from (Turn() for _ in range(self._repeat))
             return
         coin, pause = random.Random(self._seed), 0.0
-        for pair in range(-self._paired.warmup, max(self._paired.max_pairs, self._repeat)):
-            if pair >= self._repeat and self._is_settled():
+        for pair in range(-self._paired.warmup, max(self._paired.most_pairs, self._repeat)):
+            if pair >= self._repeat and self._is_settled(pair):
                 return
             order: list[Variant] = ["base", "candidate"]
             for variant in order if coin.getrandbits(1) else reversed(order):
@@ -104,9 +106,11 @@ class Series:
                 reading, gate = readings[title], is_gate(spec, self._paired)
                 refuse_unsound(reading, spec, gate)
                 doubts = [*reading.doubts, *doubt_parts(reading, spec, gate)]
-                readings[title] = replace(reading, doubts=doubts, parts=(), summed=())
+                readings[title] = replace(reading, doubts=doubts, summed=())
             if tracks := self._tracks.get(name):
                 _refuse_other_results(asked, tracks)
+                for title in asked:
+                    tracks[title].refuse_inexact(readings[title], of_base=turn.variant == "base")
         except CaseFault as fault:
             if spec.optional and fault.code == MISSING:
                 return {}
@@ -128,15 +132,20 @@ class Series:
             for title, reading in readings.items()
         }
 
-    def _is_settled(self) -> bool:
-        """One regression settles the case. Otherwise every gate needs its verdict."""
+    def _is_settled(self, pairs: int) -> bool:
+        """One regression settles the case. Otherwise each gate is decided, or given up."""
         asked = [
             t for tracks in self._tracks.values() for t in tracks.values() if t.first.asked_for
         ]
         gated = [track for track in asked if track.gate]
-        if not gated:
-            return all(track.cleared or track.regressed for track in asked)
-        return any(track.regressed for track in gated) or all(track.cleared for track in gated)
+        if any(track.regressed for track in gated):
+            return True
+        undecided = (track for track in gated or asked if not (track.cleared or track.regressed))
+        if pairs < USUAL_PAIRS or pairs % _BETWEEN_REVIEWS:
+            return next(undecided, None) is None
+        assert self._paired is not None
+        reach = None if self._paired.max_pairs else self._paired.most_pairs
+        return not any(track.deserves_more(reach) for track in undecided)
 
     def _results_of(self, key: str) -> Iterator[MetricResult]:
         spec, tracks = self._specs[key], [t for t in self._tracks[key].values() if t.samples]
@@ -169,7 +178,8 @@ class Series:
             else:
                 # Results are stored without secrets, in names too.
                 base = stored.get(metric.name) or stored.get(masked(metric.name))
-                yield track.against_stored(metric, comparable(base, metric))
+                counterpart = baseline.counterpart(case, base, metric, self._facts)
+                yield track.against_stored(metric, counterpart)
 
 
 def _refuse_other_results(asked: set[str], tracks: Mapping[str, Track]) -> None:

@@ -20,6 +20,10 @@ from mlbench.results.metric import Better
 DEFAULT_BOUND = 0.03
 """Stands in for `max_regression` where a comparison needs one and the metric has none."""
 
+USUAL_PAIRS = 60
+"""From here on, pairs go only to the metrics in which a regression is still likely enough."""
+_MOST_PAIRS = 300
+
 Pick = Literal["first", "last", "min", "max", "mean", "median", "sum"]
 
 _SOURCES = ("pattern", "query", "runtime", "wall_time", "monitor")
@@ -57,6 +61,14 @@ def _has_percent_sign(share: Any) -> Any:
     return share
 
 
+def _as_number(percentile: Any) -> Any:
+    """Takes p90 and 90% too. 0.9 is far more likely a share than a percentile."""
+    text = str(percentile).strip().lower().removeprefix("p").removesuffix("%")
+    if re.fullmatch(r"0?\.\d*[1-9]\d*", str(percentile).strip()):
+        raise ValueError(f"{text} is ambiguous. Write p{float(text) * 100:g} or p{text}.")
+    return text
+
+
 class MetricSpec(Spec):
     """A number to take from each process run, and the gates on it."""
 
@@ -86,10 +98,14 @@ class MetricSpec(Spec):
     """Shown beside the number. The default comes from a name such as `latency_ms`."""
     better: Better = "lower"
     """Which way is better. A runtime's figures know their own."""
+    exact: bool = False
+    """It has no noise, as a size or a count has none: one run decides, and it may be 0."""
+    percentile: Annotated[float, Field(ge=0, le=100), BeforeValidator(_as_number)] | None = None
+    """Judge this percentile of the runs, such as 90, instead of their median."""
     max: float | None = None
-    """Fail when the median of the runs is above this."""
+    """Fail when the median of the runs, or their `percentile`, is above this."""
     min: float | None = None
-    """Fail when the median of the runs is below this."""
+    """Fail when the median of the runs, or their `percentile`, is below this."""
     max_regression: Annotated[Share, BeforeValidator(_has_percent_sign)] | None = None
     """Fail when significantly worse than the base, by more than this. 3% in a paired stage."""
     inconclusive: Literal["pass", "fail"] = "pass"
@@ -112,6 +128,9 @@ class MetricSpec(Spec):
             raise ValueError(f'"allow_fallback" has no effect with "{sources[0]}". Remove it.')
         if self.optional and (self.min, self.max, self.max_regression) != (None, None, None):
             raise ValueError('the gate of an optional metric could pass unseen. Remove "optional".')
+        if self.exact and (self.wall_time or self.percentile is not None):
+            key = "wall_time" if self.wall_time else "percentile"
+            raise ValueError(f'"{key}" is for a figure that has noise. Remove it, or "exact".')
         if self.min is not None and self.max is not None and self.min > self.max:
             raise ValueError(f"min ({self.min:g}) is above max ({self.max:g}). Swap them.")
         return self
@@ -137,8 +156,8 @@ class PairedSpec(Spec):
     """What `${{ variant.X }}` reads in the runs of the base."""
     candidate: dict[str, Any]
     """What `${{ variant.X }}` reads in the runs of the candidate."""
-    max_pairs: int = Field(60, ge=1, le=limits.METRIC_PAIRS)
-    """Stop here even without a verdict. The stage's `repeat` is the fewest pairs."""
+    max_pairs: int | None = Field(None, ge=1, le=limits.METRIC_PAIRS)
+    """Stop here even without a verdict. By default 60, or up to 300 while a gate is in doubt."""
     warmup: int = Field(1, ge=0, le=limits.METRIC_PAIRS)
     """How many pairs to run first and leave out."""
     cooldown: Duration = 0
@@ -150,6 +169,10 @@ class PairedSpec(Spec):
             raise ValueError(f'only one of base and candidate has "{odd[0]}". Give it to both.')
         return self
 
+    @property
+    def most_pairs(self) -> int:
+        return self.max_pairs or _MOST_PAIRS
+
 
 def is_gate(spec: MetricSpec, paired: PairedSpec | None) -> bool:
     """Whether a comparison can fail the metric. To pair a stage is to gate its metrics."""
@@ -158,4 +181,4 @@ def is_gate(spec: MetricSpec, paired: PairedSpec | None) -> bool:
 
 def count_gates(specs: Mapping[str, MetricSpec], paired: PairedSpec | None) -> int:
     """A case's part of the `family` among which a run's false alarms are shared out."""
-    return sum(is_gate(spec, paired) for spec in specs.values())
+    return sum(is_gate(spec, paired) and not spec.exact for spec in specs.values())

@@ -1,21 +1,18 @@
 """The samples of one metric, and what its gates make of them."""
 
-import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Literal
 
-from mlbench.metrics import gates
+from mlbench.metrics import exact, gates
+from mlbench.metrics.baseline import Counterpart
 from mlbench.metrics.extract.sample import Reading
 from mlbench.metrics.numbers import step_of
+from mlbench.metrics.pairs import Pairs, typical_iteration
 from mlbench.metrics.spec import MetricSpec
-from mlbench.metrics.stats import two_samples
-from mlbench.metrics.stats.blind_spots import mean_effect, with_blind_spots
-from mlbench.metrics.stats.evidence import Evidence, badness, margin_of, past
-from mlbench.metrics.stats.sequential import PairedTest
-from mlbench.results.metric import MetricResult
-
-_FEWEST_TO_CLEAR = 20  # pairs; they show a stall of one run in ten, nine times out of ten
+from mlbench.metrics.stats.blind_spots import with_blind_spots
+from mlbench.metrics.stats.evidence import Evidence, margin_of
+from mlbench.metrics.stored import against_stored
+from mlbench.results.metric import Against, MetricResult
 
 
 @dataclass
@@ -29,71 +26,94 @@ class Track:
     doubts: dict[str, None] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        self._margin = margin_of(self.spec.bound, self.first.better)
-        self._test = PairedTest(self.alpha, self._margin)
+        if not self.first.asked_for:  # a start-up time is not exact because a size beside it is
+            self.spec = self.spec.model_copy(update={"exact": False, "percentile": None})
+        self._pairs = Pairs(self.first, self.spec, self.alpha)
+        self._iterations: list[float | None] = [None, None]
         self._step = float("inf")
+
+    def refuse_inexact(self, reading: Reading, *, of_base: bool) -> None:
+        if self.spec.exact and (earlier := self.base if of_base else self.samples):
+            exact.refuse_disagreement(earlier[0], reading.value)
 
     def add(self, reading: Reading, *, of_base: bool) -> None:
         (self.base if of_base else self.samples).append(float(reading.value))
         # Some formats drop the zeros at a number's end, so the finest print counts.
         self._step = min(self._step, 0 if reading.unit == "bytes" else step_of(reading.value))
         self.doubts |= dict.fromkeys(reading.doubts)
+        self._iterations[not of_base] = typical_iteration(reading, self.spec)
         if len(self.base) == len(self.samples) and min(self.base[-1], self.samples[-1]) > 0:
-            better = self.first.better
-            self._test.add(badness(self.samples[-1], better) - badness(self.base[-1], better))
+            self._pairs.add(self.base[-1], self.samples[-1], self._iterations)
 
     @property
     def has_ratios(self) -> bool:
-        return min(self.samples + self.base) > 0
+        least = min(self.samples + self.base)
+        return least >= 0 if self.spec.exact else least > 0
+
+    @property
+    def _is_compared(self) -> bool:
+        return bool(self.base and self.samples) and self.has_ratios
 
     @property
     def regressed(self) -> bool:
-        return self._test.regressed
+        if not self._is_compared:
+            return False
+        if self.spec.exact:
+            return exact.regressed(self.base[0], self.samples[0], self.spec, self.first.better)
+        return self._pairs.regressed
 
     @property
     def cleared(self) -> bool:
-        """After a stall, the pairs go on until they show whether it was a lone one."""
-        enough = self._test.improved or len(self.samples) >= _FEWEST_TO_CLEAR
-        if not (enough and self._test.cleared and self.has_ratios):
+        return self._is_compared and (
+            not self.regressed if self.spec.exact else self._pairs.cleared
+        )
+
+    def deserves_more(self, reach: int | None) -> bool:
+        """Of one that is still undecided. With `reach`, only if that many pairs could decide."""
+        if self.spec.exact or not self._is_compared:
             return False
-        return not past(mean_effect(self.base, self.samples, self.first.better)[0], self._margin)
+        if reach and not (self.gate and self._pairs.could_show_in(reach)):
+            return False
+        return self.spec.inconclusive == "fail" or self._pairs.is_suspect()
 
     def measured(self) -> MetricResult:
         metric = MetricResult(
             name=self.first.name,
             unit=self.first.unit,
             better=self.first.better,
-            value=statistics.median(self.samples),
+            value=gates.value_of(self.samples, self.spec.percentile),
             samples=self.samples,
+            percentile=self.spec.percentile,
+            exact=self.spec.exact,
             origin=self.first.origin,
             warnings=list(self.doubts),
         )
         return gates.with_budget(metric, self.spec) if self.first.asked_for else metric
 
     def against_base(self, metric: MetricResult) -> MetricResult:
-        return self._with_change(metric, self._test.evidence(), "paired", self.base)
+        if self.spec.exact:
+            return gates.with_exact_change(metric, self.spec, "paired", self.base, gate=self.gate)
+        return self._with_change(metric, self._pairs.evidence(), "paired", self.base)
 
-    def against_stored(self, metric: MetricResult, stored: MetricResult | str) -> MetricResult:
+    def against_stored(self, metric: MetricResult, stored: Counterpart | str) -> MetricResult:
         """A text says why the baseline has nothing to compare it with."""
         if isinstance(stored, str):
             metric = metric.model_copy(update={"no_baseline": stored})
             return gates.noted(metric, f"not compared: {stored}") if self.gate else metric
-        evidence = two_samples.compare(
-            [badness(sample, metric.better) for sample in stored.samples],
-            [badness(sample, metric.better) for sample in metric.samples],
-            self.alpha,
-            self._margin,
-        )
-        return self._with_change(metric, evidence, "baseline", stored.samples)
+        base = stored.samples
+        if self.spec.exact:
+            metric = gates.with_exact_change(metric, self.spec, "baseline", base, gate=self.gate)
+        else:
+            evidence = against_stored(metric, stored, self.spec, self.alpha)
+            metric = self._with_change(metric, evidence, "baseline", base)
+        return gates.with_source(metric, stored)
 
     def _with_change(
-        self,
-        metric: MetricResult,
-        evidence: Evidence,
-        against: Literal["baseline", "paired"],
-        base: Sequence[float],
+        self, metric: MetricResult, evidence: Evidence, against: Against, base: Sequence[float]
     ) -> MetricResult:
+        margin = margin_of(self.spec.bound, metric.better)
+        stalls = self.spec.percentile is None  # a percentile says itself which stalls count
         evidence = with_blind_spots(
-            evidence, base, self.samples, metric.better, self._margin, self._step
+            evidence, base, self.samples, metric.better, margin, self._step, stalls
         )
         return gates.with_change(metric, self.spec, evidence, against, base, gate=self.gate)

@@ -1,7 +1,9 @@
 """What a passing case must not keep quiet about."""
 
+import math
 from collections.abc import Iterator
 
+from mlbench.base.text import plural
 from mlbench.metrics.extract.sample import is_rate, unit_of
 from mlbench.metrics.spec import MetricSpec
 from mlbench.metrics.stats.evidence import badness, margin_of, past
@@ -20,6 +22,11 @@ def misleading_keys(key: str, spec: MetricSpec, metric: MetricResult, gate: bool
         yield f"{key} is in {metric.unit}, but its gate takes lower for better. Set `better`."
     if gate and metric.better == "higher" and spec.bound >= 1:
         yield f"{key} cannot fall by more than 100%, so its `max_regression` never fails."
+    if spec.percentile is not None and spec.percentile not in (0, 100):
+        fewest = math.ceil(100 / min(spec.percentile, 100 - spec.percentile) - 1e-9)
+        if len(metric.samples) < fewest:
+            runs = plural(len(metric.samples), "run")
+            yield f"p{spec.percentile:g} of {key} rests on {runs}. Set `repeat: {fewest}` or more."
     budget = spec.max is not None or spec.min is not None
     if budget and not spec.unit and unit_of(key) not in ("", metric.unit, "/s"):
         yield f"{key} and its budget are in {metric.unit}, whatever its name says. Rename it."

@@ -5,6 +5,7 @@ from typing import Literal
 from mlbench.base.spec import Record, Status
 
 Better = Literal["lower", "higher"]
+Against = Literal["baseline", "paired"]
 Verdict = Literal["slower", "faster", "unchanged", "inconclusive"]
 
 
@@ -32,10 +33,10 @@ class Step(Record):
 class Change(Record):
     """A metric against its base. `slower` means worse, whichever way is better."""
 
-    against: Literal["baseline", "paired"]
+    against: Against
     verdict: Verdict
     ratio: float
-    """Candidate over base."""
+    """Candidate over base; infinite where an `exact` metric was zero."""
     low: float | None = None
     high: float | None = None
     """The ratio's confidence interval; null when there are too few runs for one."""
@@ -45,9 +46,13 @@ class Change(Record):
     max_regression: float | None = None
     runs_needed: int | None = None
     """For `inconclusive`: about how many runs, or pairs, would decide it."""
+    detectable: float | None = None
+    """For `inconclusive`: the ratio nearest to 1 that would have failed four times in five."""
     base_commit: str = ""
     base_device: str = ""
     """The name of the device on which a baseline was measured."""
+    other_handset: bool = False
+    """That was another device of the same model."""
     operators: list[OperatorChange] = []
     """Those that account for the change."""
 
@@ -69,9 +74,12 @@ class MetricResult(Record):
     unit: str = ""
     better: Better = "lower"
     value: float
-    """The median of `samples`."""
+    """The median of `samples`, or their `percentile`."""
     samples: list[float]
     """One for each process run."""
+    percentile: float | None = None
+    exact: bool = False
+    """It has no noise, so one run decides."""
     status: Status = "passed"
     message: str = ""
     """The verdict in one line, when the metric has a gate."""

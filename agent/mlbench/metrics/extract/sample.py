@@ -88,13 +88,13 @@ def picked(name: str, spec: MetricSpec, values: Iterable[float]) -> Reading:
 
 def refuse_unsound(reading: Reading, spec: MetricSpec, gate: bool) -> None:
     """Tools print 0 or -1 for a run that did not happen, and either would pass any `max`."""
-    if reading.value > 0 or (spec.optional and reading.value == 0):
+    if reading.value > 0 or ((spec.optional or spec.exact) and reading.value == 0):
         return
     found = f"{reading.name} is {show(reading.value, reading.unit)}"
     if gate:
         raise unreadable(
             f"{found}, and only values above zero have a ratio.",
-            'Check that the benchmark ran, or gate it with "min" and "max" alone.',
+            'Check that the benchmark ran. A count that may be 0 needs "exact: true".',
         )
     if spec.figure == "accelerated_percent":
         return
@@ -115,7 +115,8 @@ def doubt_parts(reading: Reading, spec: MetricSpec, gate: bool) -> list[str]:
     timed = bool(spec.runtime) or reading.unit in _TIMES or is_rate(reading.unit)
     judged = gate or spec.max is not None or spec.min is not None
     allowed = spec.min is not None and spec.min <= least
-    if least > 0 or allowed or not (timed or judged) or (spec.optional and least == 0):
+    may_be_zero = (spec.optional or spec.exact) and least == 0
+    if least > 0 or allowed or not (timed or judged) or may_be_zero:
         return []
     if least == reading.value and not gate:
         return []  # nothing is hidden

@@ -37,6 +37,7 @@ def with_blind_spots(
     better: Better,
     margin: float,
     step: float,
+    stalls: bool = True,
 ) -> Evidence:
     """Takes back an all-clear that the runs do not support. `step` is the last printed digit."""
     if evidence.regressed(margin):
@@ -45,7 +46,7 @@ def with_blind_spots(
     tick = math.log1p(max(_tick(side, step) for side in (base, candidate)))
     # Where the interval is wide, noise accounts for the mean, and more runs will tell.
     says_clear = evidence.worse or not past(evidence.high, margin)
-    if repeated and past(mean, margin) and (says_clear or mean > evidence.high):
+    if stalls and repeated and past(mean, margin) and (says_clear or mean > evidence.high):
         change = math.expm1(mean if better == "lower" else -mean)
         why = (
             f"the mean of the runs changed by {change:+.1%}, though the typical run is within the "

@@ -13,6 +13,7 @@ FALSE_ALARMS = 0.01
 """The share of runs that may go red with no change, over all their metrics together."""
 CONFIDENCE = 0.95
 TAIL = (1 - CONFIDENCE) / 2
+Z_OF_POWER = 0.84  # to succeed four times in five
 _SLIGHT = 0.02  # a likely change above this is not called "unchanged", however wide the bound
 
 
@@ -26,8 +27,13 @@ class Evidence:
     better: bool
     """Significantly so, at the metric's own share of `FALSE_ALARMS`."""
     runs_needed: int
+    """0 where more runs would not help."""
     blind: str = ""
     """Why more runs of the same kind would not rule out a regression."""
+    detectable: float = math.inf
+    """The least effect that these runs would show four times in five."""
+    seen_share: float | None = None
+    """For a percentile: the least share of stalled runs that they would show."""
 
     def verdict(self, margin: float) -> Verdict:
         if self.worse or self.better:

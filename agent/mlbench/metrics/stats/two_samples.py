@@ -3,10 +3,12 @@
 import math
 import statistics
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import lru_cache
 from itertools import accumulate, count, pairwise
 
-from mlbench.metrics.stats.evidence import TAIL, Evidence, unchanged_range, z_score
+from mlbench.metrics.stats.evidence import TAIL, Z_OF_POWER, Evidence, unchanged_range, z_score
+from mlbench.metrics.stats.spread import Spread
 
 _MOST_SAMPLES = 1000  # a side; every run is set against every other
 _EXACT_UP_TO = 2500  # differences
@@ -18,7 +20,11 @@ Interval = Callable[[float], tuple[float, float]]
 
 
 def compare(
-    base: Sequence[float], candidate: Sequence[float], alpha: float, margin: float
+    base: Sequence[float],
+    candidate: Sequence[float],
+    alpha: float,
+    margin: float,
+    spread: Spread | None = None,
 ) -> Evidence:
     """Ranks assume nothing of the noise, but with few runs they miss even a tenfold slowdown,
     and one outlier can hide a large one. So they share `alpha` with Yuen's trimmed t-test.
@@ -27,14 +33,37 @@ def compare(
     tests = [_by_trimmed_means] if min(len(base), len(candidate)) > 1 else []
     if not tests or critical_u(len(base), len(candidate), alpha / 2) >= 0:
         tests.insert(0, _by_ranks)
-    found = []
+    found, spread = [], spread or Spread()
     for test in tests:
         estimate, interval = test(base, candidate)
-        surely_above, surely_below = interval(alpha / len(tests))
-        needed = _runs_needed(base, candidate, estimate, alpha / 2, margin)
-        low, high = interval(TAIL)
-        found.append(Evidence(estimate, low, high, surely_above > 0, surely_below < 0, needed))
-    return next((each for each in found if each.worse or each.better), found[0])
+        below, above = _reaches(estimate, interval(alpha / len(tests)), allowance(spread, alpha))
+        # A guess at the spread is good enough to hold back an alarm, but is no measurement.
+        low, high = _reaches(
+            estimate, interval(TAIL), allowance(spread, TAIL) if spread.sessions else 0
+        )
+        found.append(
+            Evidence(
+                estimate,
+                estimate - low,
+                estimate + high,
+                worse=estimate > below,
+                better=-estimate > above,
+                runs_needed=_runs_needed(base, candidate, estimate, alpha / 2, margin),
+                detectable=max(below * (1 + Z_OF_POWER / z_score(alpha)), margin),
+            )
+        )
+    chosen = next((each for each in found if each.worse or each.better), found[0])
+    return replace(chosen, detectable=min(each.detectable for each in found))
+
+
+def allowance(spread: Spread, tail: float) -> float:
+    """How far apart two sessions may lie by chance."""
+    score = critical_t(spread.freedom, tail) if spread.sessions else z_score(tail)
+    return score * math.sqrt(2) * spread.deviation
+
+
+def _reaches(estimate: float, ends: tuple[float, float], further: float) -> tuple[float, float]:
+    return math.hypot(estimate - ends[0], further), math.hypot(ends[1] - estimate, further)
 
 
 def _by_ranks(base: Sequence[float], candidate: Sequence[float]) -> tuple[float, Interval]:
@@ -123,7 +152,7 @@ def _runs_needed(
     noise = 1.4826 * statistics.median(deviations or [0])
 
     def runs(distance: float, tail: float) -> float:
-        spread = (z_score(tail) + z_score(0.2)) * noise  # to succeed four times in five
+        spread = (z_score(tail) + Z_OF_POWER) * noise
         return 2 * (spread / max(distance, 1e-4)) ** 2 if distance > 0 else math.inf
 
     least, most = unchanged_range(margin)

@@ -1,13 +1,11 @@
 """All that an attempt's evidence shows to be wrong."""
 
-import math
 from collections import defaultdict
 from collections.abc import Iterator
 
 from mlbench.base.cause import Cause
 from mlbench.manifest.model import Stage
-from mlbench.metrics.spec import MetricSpec
-from mlbench.metrics.stats.evidence import margin_of, past
+from mlbench.metrics.gates import is_decided
 from mlbench.plan.case import Case
 from mlbench.results.metric import MetricResult
 from mlbench.runner.verdict.evidence import (
@@ -88,12 +86,12 @@ def _in_run(run: ProcessRun, problem: Problem) -> Problem:
 def _of_gates(case: Case, attempt: AttemptEvidence, whole: bool) -> list[Problem]:
     """Of a series that was cut short, only what no further sample could have changed."""
     spec = case.spec
-    most_runs = max(spec.repeat, spec.paired.max_pairs if spec.paired else 0)
+    most_runs = max(spec.repeat, spec.paired.most_pairs if spec.paired else 0)
     missed = [
         metric
         for metric in metrics_of(attempt)
         if metric.status == "failed"
-        and (whole or _is_decided(metric, spec.metrics[key_of(metric, spec)], most_runs))
+        and (whole or is_decided(metric, spec.metrics[key_of(metric, spec)], most_runs))
     ]
     lines = [f"{metric.name}: {metric.message}" for metric in missed]
     return [
@@ -104,15 +102,3 @@ def _of_gates(case: Case, attempt: AttemptEvidence, whole: bool) -> list[Problem
         )
         for index, metric in enumerate(missed)
     ]
-
-
-def _is_decided(metric: MetricResult, spec: MetricSpec, most_runs: int) -> bool:
-    above = sum(spec.max is not None and sample > spec.max for sample in metric.samples)
-    below = sum(spec.min is not None and sample < spec.min for sample in metric.samples)
-    empty_run = below and min(metric.samples) <= 0  # which fails a `min` by itself
-    if empty_run or 2 * max(above, below) > most_runs:
-        return True
-    change = metric.change
-    if change is None or change.verdict != "slower" or change.max_regression is None:
-        return False
-    return past(abs(math.log(change.ratio)), margin_of(change.max_regression, metric.better))

@@ -39,7 +39,7 @@ def why_not_reusable(spec: Stage) -> str:
     """A stored run stands for one run, and says nothing of how fast the device is today."""
     if spec.paired or spec.repeat > 1:
         return "it runs more than once"
-    if spec.monitors or not all(getattr(each, "exact", False) for each in spec.metrics.values()):
+    if spec.monitors or not all(each.exact for each in spec.metrics.values()):
         return "it has monitors, or metrics that are not `exact`"
     return ""
 
