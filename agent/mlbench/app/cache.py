@@ -10,15 +10,12 @@ from mlbench.base import limits
 from mlbench.base.errors import InputError
 from mlbench.base.secrets import protect
 from mlbench.base.spec import Size
-from mlbench.github.event import current_event, dig, read_payload
+from mlbench.github.event import BRANCH_EVENTS, current_event, dig, read_payload
 from mlbench.plan.case import Case
 from mlbench.runner.downloads.cache import DownloadCache
 from mlbench.runner.downloads.download import downloads_of
 from mlbench.runner.stage_cache.store import Store
 
-# Under any other event, such as pull_request_target, a run that GitHub files under the default
-# branch may build a pull request's code.
-_BRANCH_EVENTS = ("push", "schedule", "workflow_dispatch")
 # The variables of a pull request's number, the branch, and the branch that it may read from.
 _OTHER_SYSTEMS = (
     ("CI_MERGE_REQUEST_IID", "CI_COMMIT_REF_NAME", "CI_DEFAULT_BRANCH"),
@@ -78,7 +75,7 @@ def scopes() -> list[str]:
 
 def _on_github() -> list[str]:
     event, variable = current_event(), os.environ.get
-    if variable("GITHUB_EVENT_NAME") in _BRANCH_EVENTS:
+    if variable("GITHUB_EVENT_NAME") in BRANCH_EVENTS:
         own = variable("GITHUB_REF") or f"refs/heads/{variable('GITHUB_REF_NAME')}"
     else:
         own = f"pull {event.pull_request or event.head or event.commit}"

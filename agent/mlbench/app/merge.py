@@ -5,7 +5,8 @@ import shutil
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from mlbench.app.deliver import Delivery, deliver, read_history
+from mlbench.app.deliver import Delivery, deliver
+from mlbench.app.history import in_light_of, read_history
 from mlbench.base.errors import InputError
 from mlbench.base.files import link_or_copy
 from mlbench.results.folder import CASES, claimed, is_folder_name, retire
@@ -34,6 +35,7 @@ def merge_folders(
         if is_folder_name(name := case.dir.removeprefix(f"{CASES}/"))
     }
     earlier = read_history(history)
+    result = in_light_of(result, earlier)
     with claimed(out) as folder:
         folder.claim_cases(list(sources))
         for name, source in sources.items():

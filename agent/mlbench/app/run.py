@@ -10,7 +10,8 @@ from pathlib import Path
 from mlbench.app.again import again_command
 from mlbench.app.cache import cache_folder, download_cache, stage_cache
 from mlbench.app.ci import revision_of
-from mlbench.app.deliver import Delivery, deliver, read_history
+from mlbench.app.deliver import Delivery, deliver
+from mlbench.app.history import in_light_of, read_history
 from mlbench.app.inputs import baseline_for, device_envs, lab_for, stored_at
 from mlbench.app.invocation import invocation_of, resumed
 from mlbench.app.observer import Observer
@@ -109,8 +110,9 @@ def _run(
     stored = earlier.invocation.options if earlier and earlier.invocation else {}
     as_before = stored.get("baseline") == request.baseline
     baseline = baseline_for(request, plan.name, observer.github, as_before)
+    history = read_history(request.history, root)
+    baseline = baseline and replace(baseline, history=history)
     options = options_for(request, plan, selection, baseline, commits.get(BASE, ""))
-    history = read_history(request.history)
     lab = lab or lab_for(request.lab, selection, options.jobs)
     with claimed(options.out, [Path(case.dir).name for case in head.cases if case.dir]) as folder:
         if options.baseline and options.baseline.result:
@@ -128,6 +130,8 @@ def _run(
             *plan.warnings, *folder.warnings
         )
         result = masked_results(result, masker())
+        before = baseline.result if baseline else None
+        result = in_light_of(result, history, before, chosen=request.baseline != "auto")
         if (written := folder.end(result)) != options.out:
             warning = f"{out} cannot be written, so the results are in {written}."
             result, out = result.with_warnings(warning), written

@@ -10,6 +10,10 @@ from typing import Any
 from mlbench.base.errors import InputError
 from mlbench.base.text import read_json
 
+BRANCH_EVENTS = ("push", "schedule", "workflow_dispatch")
+"""Under any other, such as pull_request_target or workflow_run, a run that GitHub files under a
+branch may test a pull request's code."""
+
 
 @dataclass(frozen=True)
 class Event:

@@ -64,7 +64,8 @@ def baseline_of(metric: MetricResult) -> str:
     if (change := metric.change) is None:
         return ""
     commit = change.base_commit and f"commit {short_commit(change.base_commit)}"
-    return " on ".join(filter(None, (commit, change.base_device)))
+    other = " (another handset)" if change.other_handset else ""
+    return " on ".join(filter(None, (commit, change.base_device))) + other
 
 
 def exhibits(case: CaseResult, most: int) -> list[str]:

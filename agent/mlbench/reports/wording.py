@@ -13,6 +13,7 @@ from mlbench.results.metric import Change, MetricResult
 
 LINE_WIDTH = 1000
 _BROKEN_BUDGET = re.compile(r"[^;]{0,80} is (?:above|below) the (max|min) of [^;]*")
+_OF_EXACT = {"slower": "worse", "faster": "better"}  # a size is not slow
 _tokens: ContextVar[Masker | None] = ContextVar("tokens", default=None)
 
 
@@ -52,10 +53,12 @@ def quantity(value: float, unit: str = "") -> str:
 
 
 def percent_change(ratio: float) -> str:
-    return f"{ratio - 1:+.1%}"
+    return "from 0" if ratio == math.inf else f"{ratio - 1:+.1%}"
 
 
 def interval(change: Change) -> str:
+    if change.confidence == 1:
+        return "exact"
     if change.low is None or change.high is None:
         return "too few runs for an interval"
     bounds = f"{percent_change(change.low)} to {percent_change(change.high)}"
@@ -78,7 +81,9 @@ def change_verdict(metric: MetricResult) -> str:
         return f"not compared: {metric.no_baseline}" if metric.no_baseline else ""
     if change.verdict == "inconclusive" and change.runs_needed:
         unit = "pairs" if change.against == "paired" else "runs"
-        return f"inconclusive, needs about {change.runs_needed:,} {unit}"
+        seen = f"; could see {percent_change(change.detectable)}" if change.detectable else ""
+        return f"inconclusive, needs about {change.runs_needed:,} {unit}{seen}"
+    word = _OF_EXACT.get(change.verdict, change.verdict) if metric.exact else change.verdict
     if change.verdict == "slower" and metric.status != "failed":
-        return "slower, not gated" if change.max_regression is None else "slower, within its gate"
-    return change.verdict
+        return f"{word}, {'not gated' if change.max_regression is None else 'within its gate'}"
+    return word

@@ -1,18 +1,19 @@
 """Writes the reports into the output folder."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 
 from mlbench.base.files import replacing
 from mlbench.reports.html.page import html_page
+from mlbench.reports.html.trends import Earlier
 from mlbench.reports.junit import junit_pieces
 from mlbench.reports.markdown import summary
 from mlbench.results.run import RunResult
 
 
 def write_reports(
-    result: RunResult, out: Path, *, strict_junit: bool = False, history: Sequence[RunResult] = ()
+    result: RunResult, out: Path, *, strict_junit: bool = False, history: Earlier = ()
 ) -> list[str]:
     """Returns a warning for each report that could not be written. The others still are."""
     # Those that CI reads come first, in case the process is killed on the way.

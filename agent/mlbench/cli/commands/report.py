@@ -4,7 +4,8 @@ from pathlib import Path
 
 import click
 
-from mlbench.app.deliver import deliver, read_history
+from mlbench.app.deliver import deliver
+from mlbench.app.history import in_light_of, read_history
 from mlbench.cli.options.reports import report_options
 from mlbench.reports.console.summary import print_summary
 from mlbench.reports.exports import EXPORTS
@@ -36,4 +37,5 @@ def command(folder: Path, strict_junit: bool, history: Path | None, export: str 
     out = folder if folder.is_dir() else folder.parent
     if folder.is_dir() and not (out / RESULTS).exists():
         write_results(result, out)
-    print_summary(deliver(result, out, strict_junit, read_history(history)).result, out)
+    earlier = read_history(history)
+    print_summary(deliver(in_light_of(result, earlier), out, strict_junit, earlier).result, out)

@@ -33,6 +33,6 @@ def report_options(command: Callable[..., T]) -> Callable[..., T]:
     history = click.option(
         "--history",
         type=click.Path(exists=True, file_okay=False, path_type=Path),
-        help="A folder of earlier results, from which the report draws trends.",
+        help="A folder of earlier results, for trends and to tell new failures from old.",
     )
     return strict(history(command))

@@ -12,16 +12,13 @@ from mlbench.base.errors import Cancelled
 from mlbench.base.secrets import masked
 from mlbench.github.api.artifacts import READ, stored_results
 from mlbench.github.api.client import Client, GitHubError
-from mlbench.github.event import Event, current_event, dig
+from mlbench.github.event import BRANCH_EVENTS, Event, current_event, dig
 from mlbench.github.settings import Names, Publishing
 from mlbench.metrics.baseline import Baseline
 from mlbench.results.run import RunResult
 
 _PATIENCE_SECONDS = 5
 _RUNS_SEARCHED = 10
-# Under other events, such as pull_request_target or workflow_run, a run that is filed under the
-# base branch may have tested a fork's code.
-_BRANCH_EVENTS = ("push", "schedule", "workflow_dispatch")
 
 
 def fetch_baseline(name: str, publishing: Publishing) -> Baseline:
@@ -90,7 +87,7 @@ def _base_runs(client: Client, event: Event) -> Iterator[int]:
 def _tested_the_base(run: Any, event: Event) -> bool:
     """A fork's branch can have the base branch's name, so the name alone proves nothing."""
     return (
-        dig(run, "event") in _BRANCH_EVENTS
+        dig(run, "event") in BRANCH_EVENTS
         and dig(run, "conclusion") == "success"
         and dig(run, "head_branch") == event.base_branch
         and str(dig(run, "head_repository.full_name")).lower() == event.repository.lower()

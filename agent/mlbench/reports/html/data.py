@@ -12,7 +12,7 @@ from mlbench.reports import findings, grid, verdict
 from mlbench.reports.causes import GROUP_TITLES, RedCause, shared_by_failures
 from mlbench.reports.findings import Finding
 from mlbench.reports.html.details import Part, parts
-from mlbench.reports.html.trends import Trends
+from mlbench.reports.html.trends import Earlier, Trends
 from mlbench.reports.wording import safe_line
 from mlbench.results.run import CaseResult, RunResult
 
@@ -23,7 +23,7 @@ _FULL = 2000  # with less room than this, no further part is worth building
 _encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), allow_nan=False).encode
 
 
-def page_data(result: RunResult, causes: list[RedCause], history: Sequence[RunResult]) -> str:
+def page_data(result: RunResult, causes: list[RedCause], history: Earlier) -> str:
     trends = Trends(result, history)
     index = _json(_index(result, causes) | {"trend": trends.runs()})
     fitting = _fitting(parts(result, causes, trends), DATA_BYTES - _size(index))

@@ -3,13 +3,13 @@
 import hashlib
 import re
 from base64 import b64encode
-from collections.abc import Sequence
 from html import escape
 from pathlib import Path
 from string import Template
 
 from mlbench.reports.causes import causes
 from mlbench.reports.html.data import page_data
+from mlbench.reports.html.trends import Earlier
 from mlbench.reports.verdict import headline
 from mlbench.reports.wording import safe_line, tokens_read_once
 from mlbench.results.run import RunResult
@@ -21,26 +21,26 @@ _CAUSES_WITHOUT_SCRIPT = 20
 
 
 @tokens_read_once()
-def html_page(result: RunResult, history: Sequence[RunResult] = ()) -> str:
+def html_page(result: RunResult, history: Earlier = ()) -> str:
     """`history` holds earlier runs, for the trend of each metric."""
-    style = "".join(map(_asset, _STYLES))
+    style = "".join(map(asset, _STYLES))
     script = '"use strict";\n' + _joined(_ASSETS / "app.js", set())
     found = causes(result)
     listed = (f"{each.subject}: {each.message}" for each in found[:_CAUSES_WITHOUT_SCRIPT])
-    return Template(_asset("page.html")).substitute(
-        name=_text(result.name),
-        headline=_text(headline(result)),
-        causes="".join(f"<li>{_text(line)}</li>" for line in listed),
+    return Template(asset("page.html")).substitute(
+        name=inert_text(result.name),
+        headline=inert_text(headline(result)),
+        causes="".join(f"<li>{inert_text(line)}</li>" for line in listed),
         style=style,
-        style_digest=_digest(style),
+        style_digest=digest_of(style),
         script=script,
-        script_digest=_digest(script),
+        script_digest=digest_of(script),
         # Inside a script element only "<" can end the data or change how it is read.
         data=page_data(result, found, history).replace("<", "\\u003c"),
     )
 
 
-def _asset(name: str) -> str:
+def asset(name: str) -> str:
     return (_ASSETS / name).read_text(encoding="utf-8")
 
 
@@ -54,9 +54,9 @@ def _joined(module: Path, seen: set[Path]) -> str:
     return "".join(imported) + _IMPORT.sub("", source).replace("\nexport ", "\n")
 
 
-def _text(text: str) -> str:
+def inert_text(text: str) -> str:
     return escape(safe_line(text))
 
 
-def _digest(source: str) -> str:
+def digest_of(source: str) -> str:
     return "sha256-" + b64encode(hashlib.sha256(source.encode()).digest()).decode()

@@ -3,57 +3,41 @@
 from collections.abc import Sequence
 from typing import Any
 
+from mlbench.metrics.history.runs import History, handset_of, run_of
+from mlbench.metrics.history.stored_run import as_stored
 from mlbench.reports.wording import short_commit
 from mlbench.results.metric import MetricResult
 from mlbench.results.run import CaseResult, RunResult
+
+Earlier = History | Sequence[RunResult]
+"""It may hold the run that is reported on, too."""
 
 _RUNS = 100
 
 
 class Trends:
-    def __init__(self, result: RunResult, history: Sequence[RunResult]) -> None:
-        now = (result.started, result.duration_s)  # the folder may hold this run too
-        others = [run for run in history if (run.started, run.duration_s) != now]
-        runs = _in_commit_order([*others, result])
-        own = next(number for number, run in enumerate(runs) if run is result)
-        first = max(0, min(own, len(runs) - _RUNS - 1))
-        self._runs, self._own = runs[first : first + _RUNS + 1], own - first
-        # By planned id, metric and unit, then by device: the position of a run, and its value.
-        self._lines: dict[tuple[str, str, str], dict[str, list[tuple[int, float]]]] = {}
-        # A runtime's result changes its name when the log gains another, but keeps its origin.
-        names = {_origin(c, m): m.name for c in result.cases for m in c.metrics if m.origin}
-        for number, run in enumerate(self._runs if others else ()):
-            for case in run.cases:
-                for metric in case.metrics:
-                    name = names.get(_origin(case, metric), metric.name)
-                    lines = self._lines.setdefault((case.planned_id, name, metric.unit), {})
-                    lines.setdefault(_device_model(case), []).append((number, metric.value))
+    def __init__(self, result: RunResult, history: Earlier) -> None:
+        self._history = history if isinstance(history, History) else History(history)
+        own = run_of(result)
+        if self._history.runs and own not in self._history.runs:
+            self._history.add(as_stored(result))
+        runs = self._history.ordered or [own]
+        self._own = runs.index(own)
+        self._first = max(0, min(self._own, len(runs) - _RUNS - 1))
+        self._runs = runs[self._first : self._first + _RUNS + 1]
 
     def runs(self) -> dict[str, Any]:
         listed = [[run.started, short_commit(run.commit)] for run in self._runs]
-        return {"runs": listed, "own": self._own}
+        return {"runs": listed, "own": self._own - self._first}
 
     def of(self, case: CaseResult, metric: MetricResult) -> list[tuple[str, Any]]:
         """A line for each model of device, the case's own first. Empty if no other run has it."""
-        lines = self._lines.get((case.planned_id, metric.name, metric.unit), {})
-        if all(number == self._own for line in lines.values() for number, _ in line):
+        found = self._history.metric(case, metric)
+        shown = range(self._first, self._first + len(self._runs))
+        points = self._history.points(found, shown) if found else []
+        if all(point.position == self._own for point in points):
             return []
-        return sorted(lines.items(), key=lambda pair: pair[0] != _device_model(case))
-
-
-def _in_commit_order(runs: list[RunResult]) -> list[RunResult]:
-    """Where a commit's time is unknown its first run stands in, so a rerun keeps its place."""
-    times: dict[str, str] = {}
-    for run in sorted(runs, key=lambda run: (not run.committed, run.started)):
-        if run.commit:
-            times.setdefault(run.commit, run.committed or run.started)
-    return sorted(runs, key=lambda run: (times.get(run.commit, run.started), run.started))
-
-
-def _origin(case: CaseResult, metric: MetricResult) -> tuple[str, str]:
-    return case.planned_id, repr(metric.origin)
-
-
-def _device_model(case: CaseResult) -> str:
-    """Twins share a line, as they share a baseline."""
-    return (case.facts and case.facts.model) or case.device or ""
+        lines: dict[str, list[tuple[int, float]]] = {}
+        for position, value, handset in points:
+            lines.setdefault(handset.model, []).append((position - self._first, value))
+        return sorted(lines.items(), key=lambda pair: pair[0] != handset_of(case).model)

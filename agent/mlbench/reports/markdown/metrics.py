@@ -55,6 +55,8 @@ def _table(pairs: _Pairs) -> str:
 def _row(case: CaseResult, metric: MetricResult, compared: bool) -> list[str]:
     row = [code(case.id, in_table=True), escape(findings.device_name(case), 80)]
     row += [escape(metric.name, 60), escape(quantity(metric.value, metric.unit), 40)]
+    if metric.percentile is not None:
+        row[-2] += f" (p{metric.percentile:g})"
     if change := metric.change:
         base = escape(quantity(change.base_value, metric.unit), 40)
         row += [base, percent_change(change.ratio), interval(change)]

@@ -30,7 +30,9 @@ export function size(bytes) {
 
 export const quantity = (value, unit = "") => `${figure(value)} ${unit}`.trim();
 export const percentChange = (ratio) =>
-  `${ratio >= 1 ? "+" : ""}${((ratio - 1) * 100).toFixed(1)}%`;
+  Number(ratio) === Infinity
+    ? "from 0"
+    : `${ratio >= 1 ? "+" : ""}${((ratio - 1) * 100).toFixed(1)}%`;
 export const dotted = (...pieces) => pieces.filter(Boolean).join(" · ");
 export const someOf = (names, shown) =>
   names.slice(0, shown).join(", ") +

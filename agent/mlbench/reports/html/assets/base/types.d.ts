@@ -63,6 +63,8 @@ interface Metric {
   message?: string;
   max?: number;
   min?: number;
+  percentile?: number;
+  exact?: boolean;
   no_baseline?: string;
   said?: string;
   interval?: string;
@@ -78,6 +80,7 @@ interface Metric {
     base_value: number;
     base_samples: number[];
     base_device?: string;
+    other_handset?: boolean;
     max_regression?: number;
     operators?: object[];
   };

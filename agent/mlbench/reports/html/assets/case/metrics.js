@@ -24,6 +24,9 @@ export function metricBadge(/** @type {Metric} */ metric) {
   return metric.message && badge("passed", "within budget");
 }
 
+const summaryName = (/** @type {Metric} */ { percentile, exact }) =>
+  percentile == null ? (exact ? "Value" : "Median") : `P${percentile}`;
+
 /** The lines that a plot of the metric draws. */
 const budgetLines = (/** @type {Metric} */ { max, min, unit }) =>
   Object.entries({ max, min })
@@ -116,7 +119,8 @@ function samplesPlot(/** @type {Metric} */ metric) {
     ];
     return { content, spots: spots.flat() };
   }
-  const title = `Each run, the middle half and the median${unit ? `, in ${unit}` : ""}`;
+  const summary = summaryName(metric).toLowerCase();
+  const title = `Each run, the middle half and the ${summary}${unit ? `, in ${unit}` : ""}`;
   return h(
     "figure",
     h("figcaption", title),
@@ -155,7 +159,8 @@ function operatorShares(operators, key) {
 
 export function metricCard(/** @type {Case} */ item, /** @type {Metric} */ metric, position) {
   const { change, unit } = metric;
-  const elsewhere = change?.base_device && change.base_device !== item.device;
+  const elsewhere =
+    !change?.other_handset && change?.base_device && change.base_device !== item.device;
   const budget = budgetLines(metric);
   return h(
     "section.card",
@@ -168,7 +173,7 @@ export function metricCard(/** @type {Case} */ item, /** @type {Metric} */ metri
     metric.message && !detailsOf(item).reason?.includes(metric.message) && h("p", metric.message),
     metric.no_baseline && h("p.note.warning", h("strong", "No baseline: "), metric.no_baseline),
     facts({
-      Median: quantity(metric.value, unit),
+      [summaryName(metric)]: quantity(metric.value, unit),
       Base: change && quantity(change.base_value, unit),
       Change: change && [percentChange(change.ratio), h("span.aside", ` ${metric.interval}`)],
       "Regression allowed":
