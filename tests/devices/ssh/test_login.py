@@ -163,10 +163,8 @@ def test_known_hosts_may_be_hashed_use_patterns_or_hold_rubbish(lab, home):
 def test_a_runner_without_openssh_still_reads_its_configuration_and_checks_keys(
     lab, home, monkeypatch
 ):
-    write(
-        home / ".ssh/config",
-        f"Host far\n Port 2202\n ProxyJump openssh\n{lab.ssh_config.read_text()}",
-    )
+    write(home / ".ssh/far.conf", "Host far\n Port 2202  # the second board\n ProxyJump openssh\n")
+    write(home / ".ssh/config", f"Include *.conf\n{lab.ssh_config.read_text()}")
     known = write(home / "known", lab.known_hosts.read_text())
     keygen("-H", "-f", known)
     with monkeypatch.context() as patch:

@@ -1,12 +1,15 @@
 """Where and how to log in: the lab file's entry, over the SSH configuration."""
 
 import getpass
+import glob
 import os
 import pwd
 import re
+import shlex
 import shutil
 import subprocess
 import tempfile
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -24,7 +27,7 @@ from mlbench.devices.ssh.keys import SshKeys
 _DEFAULT_KEYS = ("id_ed25519", "id_ecdsa", "id_rsa")
 _DEEPEST = 8
 _TOOL_S = 10
-FILE = "{file}"
+_COMMENT = re.compile(r'("[^"]*")|\s#.*')
 
 
 @dataclass(frozen=True)
@@ -86,26 +89,23 @@ def _sharing(jump: Login | None, keys: tuple[Path, ...], known: tuple[Path, ...]
     )
 
 
-def can_run(tool: str) -> bool:
-    """OpenSSH's programs refuse a user without a name, as `docker run --user` makes one."""
+def _has_openssh() -> bool:
+    """It refuses a user without a name, as `docker run --user` makes one."""
     try:
         pwd.getpwuid(os.getuid())
     except KeyError:
         os.environ.setdefault("USER", str(os.getuid()))  # paramiko asks for it in every look-up
         return False
-    return shutil.which(tool) is not None
+    return shutil.which("ssh") is not None
 
 
-def run_tool(*words: str, text: str) -> subprocess.CompletedProcess[str]:
-    """Runs one of OpenSSH's programs on a file of this text, whose name stands for `FILE`.
-
-    A copy, since they take neither UTF-16 nor a byte order mark.
-    """
+def _ask_openssh(config: str, host: str) -> subprocess.CompletedProcess[str]:
+    """Through a copy, since it takes neither UTF-16 nor a byte order mark."""
     with tempfile.NamedTemporaryFile() as copy:
-        copy.write(text.encode(errors="replace"))
+        copy.write(config.encode(errors="replace"))
         copy.flush()
         done = subprocess.run(
-            [copy.name if word == FILE else word for word in words],
+            ["ssh", "-G", "-F", copy.name, "--", host],
             env=without_tokens(os.environ),
             stdin=subprocess.DEVNULL,
             capture_output=True,
@@ -117,13 +117,30 @@ def run_tool(*words: str, text: str) -> subprocess.CompletedProcess[str]:
     return done
 
 
+def _for_paramiko(config: str, depth: int = 0) -> Iterator[str]:
+    """It does not follow `Include`, and takes a comment after a value as part of the value."""
+    if depth > _DEEPEST:
+        raise ValueError("its Include lines form a loop")
+    block = "Host *"
+    for line in config.splitlines():
+        keyword, *value = re.split(r"[\s=]+", line.strip(), maxsplit=1)
+        if keyword.lower() == "include":
+            for pattern in shlex.split("".join(value), comments=True):
+                for path in sorted(glob.glob(str(host_path(pattern, Path.home() / ".ssh")))):
+                    yield from _for_paramiko(read_text(Path(path), limits.MIB), depth + 1)
+                    yield block
+            continue
+        if keyword.lower() not in ("proxycommand", "match"):
+            line = _COMMENT.sub(r"\1", line)
+        block = line if keyword.lower() in ("host", "match") else block
+        yield line
+
+
 def _settings(config: str, host: str) -> dict[str, Any]:
-    """A runner need not have OpenSSH. paramiko reads all but `Include`."""
-    if not can_run("ssh"):
-        return dict(paramiko.SSHConfig.from_text(config).lookup(host))
+    if not _has_openssh():  # a runner need not have it
+        return dict(paramiko.SSHConfig.from_text("\n".join(_for_paramiko(config))).lookup(host))
     # Our own defaults follow $HOME, and those of ssh do not.
-    text = f"IgnoreUnknown *\n{config}\nHost *\nUserKnownHostsFile none\n"
-    done = run_tool("ssh", "-G", "-F", FILE, "--", host, text=text)
+    done = _ask_openssh(f"IgnoreUnknown *\n{config}\nHost *\nUserKnownHostsFile none\n", host)
     if done.returncode:
         raise ValueError(one_line(re.sub(r"line \d+: ", "", done.stderr).strip(": \r\n"), 300))
     pairs = [line.partition(" ")[::2] for line in done.stdout.splitlines()]

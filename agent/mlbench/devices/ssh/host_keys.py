@@ -1,8 +1,9 @@
 """Verifies a host key against the known hosts."""
 
-import re
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 
 import paramiko
 
@@ -11,7 +12,7 @@ from mlbench.base.cause import LabFault
 from mlbench.base.errors import InputError
 from mlbench.base.shell import quote
 from mlbench.base.text import guess_encoding, read_bytes
-from mlbench.devices.ssh.config import FILE, Login, can_run, misconfigured, run_tool
+from mlbench.devices.ssh.config import Login, misconfigured
 
 
 @dataclass(frozen=True)
@@ -71,20 +72,18 @@ class KnownKeys:
         )
 
 
-def _lines_about(host: str, text: str) -> list[tuple[int, str]]:
-    """With their numbers. Without OpenSSH on the runner, a pattern counts only to revoke a key."""
-    if can_run("ssh-keygen"):
-        found = run_tool("ssh-keygen", "-F", host, "-f", FILE, text=text).stdout
-        return [(int(n), line) for n, line in re.findall(r"(?m)^#.* line (\d+).*\n\s*(.*)", found)]
-    return [
-        (number, line)
-        for number, line in enumerate(map(str.strip, text.splitlines()), start=1)
-        if line.startswith("@revoked") or _is_named(host, line.partition(" ")[0])
-    ]
+def _lines_about(host: str, text: str) -> Iterator[tuple[int, str]]:
+    """paramiko knows neither patterns nor `@revoked`, and a runner need not have `ssh-keygen`."""
+    for number, line in enumerate(map(str.strip, text.splitlines()), start=1):
+        names = [word for word in line.split()[:2] if not word.startswith("@")]
+        if names and not line.startswith("#") and _is_named(host, names[0]):
+            yield number, line
 
 
 def _is_named(host: str, names: str) -> bool:
     with suppress(ValueError, AssertionError):
         if names.startswith("|1|"):
             return paramiko.HostKeys.hash_host(host, names) == names
-    return host in names.lower().split(",")
+    patterns = names.lower().replace("[", "[[]").split(",")
+    fitting = [pattern for pattern in patterns if fnmatchcase(host, pattern.removeprefix("!"))]
+    return bool(fitting) and not any(pattern.startswith("!") for pattern in fitting)
