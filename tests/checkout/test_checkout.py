@@ -1,9 +1,10 @@
 import json
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from mlbench.base.cause import LabFault
-from mlbench.base.errors import InputError
+from mlbench.base.errors import InputError, MlbenchError
 from mlbench.checkout.repository import Repository
 
 from tests.histories import commit, git, shallow_clone, state_of
@@ -83,6 +84,25 @@ def test_a_shallow_clone_fetches_what_it_lacks_and_moves_no_ref(origin, tmp_path
     before = state_of(clone)
     assert Repository(clone).commit({"hash": first, "short": first[:9]}.get(form, form)) == first
     assert state_of(clone) == before
+
+
+def test_runs_that_share_a_shallow_clone_take_turns_to_fetch(origin, tmp_path):
+    repository = Repository(shallow_clone(origin, tmp_path / "clone"))
+    with ThreadPoolExecutor(4) as pool:
+        found = set(pool.map(repository.commit, ["HEAD~3", "main~2", "v1", "HEAD~3"]))
+    assert found == {git(origin, "rev-parse", "v1^{}")}
+
+
+def test_a_clone_without_old_files_fetches_them(origin, tmp_path):
+    git(origin, "config", "uploadpack.allowFilter", "true")
+    git(origin, "clone", "-q", "--filter=blob:none", f"file://{origin}", tmp_path / "clone")
+    assert seen(tmp_path / "clone", "v1") == ["only old:x", "v:1"]
+
+
+def test_a_damaged_index_is_gits_message(origin):
+    write(origin / ".git/index", "damaged")
+    with pytest.raises(MlbenchError, match="index"):
+        seen(origin, "head")
 
 
 def test_a_full_clone_does_not_become_shallow(origin, tmp_path):

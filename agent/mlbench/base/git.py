@@ -5,8 +5,10 @@ import subprocess
 from collections.abc import Mapping
 from pathlib import Path
 
+from mlbench.base.errors import MlbenchError
 
-class GitError(Exception):
+
+class GitError(MlbenchError):
     """Holds what git said, which may be nothing."""
 
 

@@ -79,6 +79,7 @@ def _gathered(result: RunResult, lines: Callable[[CaseResult], Iterable[str]]) -
 
 def case_warnings(case: CaseResult) -> list[str]:
     lines = [*case.warnings, *(line for check in case.checks for line in check.warnings)]
+    lines += [_cached(case)] if case.cached and case.status != "passed" else []
     return list(dict.fromkeys([*lines, *filter(None, map(doubt, case.metrics))]))
 
 
@@ -96,13 +97,17 @@ def flags_of(case: CaseResult) -> list[str]:
         note = f"expected failure: {case.expected_failure}"
         lines.append(f"{note.removesuffix('.')}. It failed with: {found}" if found else note)
     if case.cached:
-        lines.append(f"cached: the checks judged the log and files of its run of {case.cached}")
+        lines.append(_cached(case))
     if case.flaky:
         failures = (each for each in case.attempts if each.status == "failed")
         words = next(([each.message, *each.last_lines[-1:]] for each in failures), [])
         first = ": ".join(filter(None, words))
         lines.append(f"{FLAKY}, after: {first}" if first else FLAKY)
     return lines
+
+
+def _cached(case: CaseResult) -> str:
+    return f"cached: the checks judged the log and files of its run of {case.cached}"
 
 
 def flags(result: RunResult) -> list[Finding]:

@@ -199,6 +199,7 @@ def _case_properties(case: CaseResult) -> Properties:
     found["tags"] = ",".join(case.tags)
     found["since"] = case.since or ""
     found["flaky"] = "true" if case.flaky else ""
+    found["cached"] = case.cached
     found["expected_failure"] = case.expected_failure
     if len(case.attempts) > 1:
         found["attempts"] = str(len(case.attempts))

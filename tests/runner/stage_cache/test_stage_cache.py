@@ -85,11 +85,13 @@ def test_the_tree_counts_and_not_the_commit_that_holds_it(build, tmp_path):
     assert build(checkout="head").cached
 
 
-def test_checks_judge_a_hit_anew(build):
+def test_checks_judge_a_hit_anew(build, tmp_path):
     build(checks=[{"log": {"contains": "two"}}])
     case = build(checks=[{"log": {"absent": "two"}}])
     assert case.cached
     assert case.status == "failed"
+    for report in ("summary.md", "junit.xml"):
+        assert case.cached in (tmp_path / "project/mlbench-results" / report).read_text()
 
 
 def test_a_check_finds_a_file_on_a_hit_that_is_not_pulled(build, tmp_path):
