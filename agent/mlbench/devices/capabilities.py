@@ -17,6 +17,35 @@ class Readings:
     health: Health
     booting: bool = False
     charging: bool = False
+    throttling: str = ""
+    """What shows that its clocks are held down now, other than `Health.thermal_status`."""
+
+
+class Thermometer(Protocol):
+    """Another thread uses it, while a command runs."""
+
+    def read(self) -> Readings:
+        """Only what concerns heat need be filled in."""
+
+    def close(self) -> None: ...
+
+
+@dataclass(frozen=True)
+class PeakMemory:
+    size: int
+    """In bytes; 0 if nothing was seen."""
+    sampled_only: bool = False
+    """A peak between two samples may have been missed."""
+
+
+class MemoryMeter(Protocol):
+    """`workspace` is the path of the work folder in which the command runs."""
+
+    def measuring(self, text: str, workspace: str) -> str:
+        """The `run` string, made to note its memory. Its lines keep their numbers."""
+
+    def peak(self, workspace: str) -> PeakMemory:
+        """Of the command that has just run there, with all that it started."""
 
 
 @dataclass(frozen=True)
@@ -142,6 +171,12 @@ class Capabilities:
     """Without one, only the same machine makes up for a teardown that a killed run owes."""
     setup: SetupScripts | None = None
     """Without them, `setup` and `teardown` share no folder, and `device_settings` are refused."""
+    thermometer: Callable[[], Thermometer] | None = None
+    """Without one, heat is read before and after a run, and not during it."""
+    memory: MemoryMeter | None = None
+    """Without one, `peak_memory` is an error."""
+    crash_report: Callable[[Inquiry], str] = lambda _: ""
+    """The system's whole report on a command that `Findings.crash_lines` tell of."""
 
 
 def lease_lost() -> LabFault:

@@ -51,7 +51,7 @@ def explain(
     if cause := lack(exit.code, log_tail) or storage_fault(can.storage(), workdir):
         return cause
     known, subject = known_errors.recognise(exit.code, log_tail) or (None, "")
-    killer = _signal_name(exit.code - 128, local=local)
+    killer = signal_name(exit.code - 128, local=local)
     signs = "\n".join([*known_errors.last_lines(log_tail), killer])
     limit = next((name for name, (sign, _) in _LIMITS.items() if re.search(sign, signs)), "")
     inquiry = Inquiry(
@@ -104,7 +104,7 @@ def explain(
     return Cause(code="exit", blame="model", message=f"the command exited with code {exit.code}.")
 
 
-def _signal_name(number: int, *, local: bool) -> str:
+def signal_name(number: int, *, local: bool) -> str:
     if number not in _LINUX_SIGNALS:
         return ""
     return signal.Signals(number).name if local else f"SIG{_LINUX_SIGNALS[number]}"

@@ -6,7 +6,7 @@ from contextlib import suppress
 from functools import cached_property
 
 from mlbench.base.cause import Cause, LabFault
-from mlbench.devices.capabilities import Readings
+from mlbench.devices.capabilities import Inquiry, Readings
 from mlbench.devices.defaults import capabilities_of
 from mlbench.devices.protocol import Exit
 from mlbench.devices.spec import DEVICE_KINDS
@@ -132,6 +132,13 @@ class Station:
         """A command may shrug off a failed write, so that a bad disk shows only in its checks."""
         if cause := diagnosis.storage_fault(self.capabilities.storage(), self.device.workdir):
             raise LabFault(cause.code, cause.message, cause.remedy)
+
+    def crash_report(self, exit: Exit) -> str:
+        """Of the script last prepared, after a signal ended it."""
+        killer = diagnosis.signal_name(exit.code - 128, local=self.kind == "host")
+        with suppress(LabFault):  # the cause stands without it
+            return self.capabilities.crash_report(Inquiry(exit, self._script, killer))
+        return ""
 
     def explain(self, exit: Exit, log_tail: str) -> Cause:
         """Why the script last prepared ended badly. Ask before its folder is removed."""

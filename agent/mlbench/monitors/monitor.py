@@ -2,14 +2,16 @@
 
 import threading
 from abc import abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from mlbench.base.registry import Registry
 from mlbench.base.spec import Spec
+from mlbench.devices.capabilities import Capabilities
 from mlbench.devices.protocol import Device, Exit, Workspace
+from mlbench.devices.settings import Settings
 from mlbench.results.device import Facts
 
 
@@ -27,6 +29,11 @@ class MonitorContext:
     """An empty host folder. Files written here are kept with the case, and linked in reports."""
     cancel: threading.Event
     """Set when the run is stopped. Wait on this in place of sleeping."""
+    capabilities: Capabilities = field(default_factory=Capabilities)
+    settings: Settings = field(default_factory=Settings)
+    """The device's limits in the lab file."""
+    show: Callable[[str], None] = lambda _: None
+    """Tells the terminal what is being waited for."""
 
 
 @dataclass(frozen=True)
@@ -47,6 +54,10 @@ class Monitor(Spec):
 
     def start(self, context: MonitorContext) -> Any:
         """Called just before the command. What it returns is given to `stop`."""
+
+    def wrap(self, context: MonitorContext, state: Any, script: str) -> str:
+        """The script as it must run to be watched. Called after every monitor's `start`."""
+        return script
 
     @abstractmethod
     def stop(self, context: MonitorContext, state: Any, exit: Exit | None) -> Observation:

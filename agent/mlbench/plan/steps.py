@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from mlbench.base import shell
 from mlbench.base.errors import InputError, did_you_mean
 from mlbench.manifest.document import MistakeLog, trail
 from mlbench.manifest.expressions import holds_unresolved
@@ -10,7 +11,8 @@ from mlbench.manifest.validation import validated
 from mlbench.plan.case import Source
 
 _FOR_ALL_STEPS = ("device", "env", "paths", "retries", "skip", "tags", "timeout")
-_ADDED = ("checks", "monitors", "pull", "push", "tags")
+_ADDED = ("checks", "monitors", "pull", "push", "symbols", "tags")
+_SCRIPTS = ("setup", "teardown")  # the stage's runs after the recipe's
 
 
 def recipe_steps(
@@ -47,6 +49,8 @@ def overlaid(step: Step, stage: dict[str, Any], last: bool) -> Step:
             continue
         if key in _ADDED:
             merged[key] = _listed(step.get(key, [])) + _listed(value)
+        elif key in _SCRIPTS and key in step:
+            merged[key] = f"{step[key]}\n{shell.join(value) if _is_words(value) else value}"
         elif key in ("env", "metrics") and isinstance(value, dict):
             merged[key] = step.get(key, {}) | value
         elif not (key in ("device", "skip") and step.get(key)):
@@ -60,6 +64,10 @@ def texts_in(value: Any) -> list[str]:
         items = value.values() if isinstance(value, dict) else value
         return [text for item in items for text in texts_in(item)]
     return [value] if isinstance(value, str) and value else []
+
+
+def _is_words(value: Any) -> bool:
+    return isinstance(value, list) and all(isinstance(word, str) for word in value)
 
 
 def _listed(value: Any) -> list[Any]:

@@ -18,6 +18,8 @@ R = TypeVar("R", bound=BaseModel)
 
 WITHHELD = ".withheld"
 """In a case's folder: the marks of the files that hold a secret, as even a name can."""
+INTERMEDIATE = ".intermediate"
+"""In a case's folder: the marks of the pulled files that its stage keeps out of the artifact."""
 _MASKED_AS_WRITTEN = re.compile(r"(log(\.attempt\d+)?|stdout|stderr)\.txt")
 # Our own words, which a careless secret such as "passed" must not break.
 _OURS = ("status", "blame", "code", "better", "verdict", "against", "since", "dir", "kind")

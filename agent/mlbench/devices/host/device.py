@@ -27,6 +27,7 @@ from mlbench.devices.host.processes import end_marked
 from mlbench.devices.host.workspace import HostWorkspace, discard_tree
 from mlbench.devices.posix import facts
 from mlbench.devices.posix.capabilities import shell_capabilities
+from mlbench.devices.posix.capabilities.memory import ShellMemory
 from mlbench.devices.process import ProcessStream
 from mlbench.devices.protocol import Channel, Push, Reply, Workspace
 from mlbench.devices.pulls import writing_on_host
@@ -64,7 +65,8 @@ class HostDevice:
         return _host_facts()
 
     def capabilities(self) -> Capabilities:
-        return replace(shell_capabilities(self), storage=self._storage)
+        memory = ShellMemory(self, sys.executable)
+        return replace(shell_capabilities(self), storage=self._storage, memory=memory)
 
     def _storage(self) -> StorageState:
         """Without a shell, which would take longer than many a case."""

@@ -16,7 +16,7 @@ from mlbench.base.errors import InputError
 from mlbench.base.files import link_or_copy
 from mlbench.github.action import commands
 from mlbench.github.settings import digest
-from mlbench.results.secrets import WITHHELD, is_log, mark_of
+from mlbench.results.secrets import INTERMEDIATE, WITHHELD, is_log, mark_of
 from mlbench.results.store import read_results
 
 _OWN = ("results.json", "junit.xml", "report.html", "summary.md", "cases")
@@ -32,7 +32,7 @@ def pack(out: Path, folder: Path) -> list[str]:
 
 
 def _withheld(out: Path) -> Iterator[Path]:
-    """Files that hold a secret, and those that a killed run had yet to search for one."""
+    """Files for later stages, files with a secret, and those that a killed run did not search."""
     try:
         searched = {out / case.dir for case in read_results(out).cases}
     except InputError:
@@ -40,8 +40,9 @@ def _withheld(out: Path) -> Iterator[Path]:
     for case in (out / "cases").glob("*"):
         if searched is not None and case not in searched:
             yield from (path for path in case.glob("*") if not is_log(path.name))
-        elif (case / WITHHELD).is_file():
-            marks = {*(case / WITHHELD).read_text("ascii", "replace").split(), mark_of(WITHHELD)}
+        elif lists := [case / name for name in (WITHHELD, INTERMEDIATE) if (case / name).is_file()]:
+            marks = {mark for each in lists for mark in each.read_text("ascii", "replace").split()}
+            marks |= {mark_of(each.name) for each in lists}
             yield from (p for p in case.rglob("*") if mark_of(str(p.relative_to(case))) in marks)
 
 

@@ -5,9 +5,11 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from mlbench.base import globs, limits
-from mlbench.base.files import link_or_copy
+from mlbench.base.files import link_or_copy, write_text
 from mlbench.base.secrets import token_values
 from mlbench.devices.protocol import Entry, Workspace
+from mlbench.results.folder import FILES
+from mlbench.results.secrets import INTERMEDIATE, mark_of
 
 _WINDOW = 16 * limits.MIB
 
@@ -39,6 +41,14 @@ def keep(
         for entry in entries:
             if entry.kind == "file":
                 _mask(folder / entry.path, tokens)
+
+
+def mark_intermediate(published: bool | Sequence[str], pulled: Sequence[Entry], case: Path) -> None:
+    """`published` is the stage's `artifact`."""
+    if published is not True:
+        kept = set(named_by(published or (), pulled))
+        files = (entry for entry in pulled if entry.kind == "file" and entry not in kept)
+        write_text(case / INTERMEDIATE, "\n".join(mark_of(f"{FILES}/{e.path}") for e in files))
 
 
 def _mask(path: Path, tokens: Sequence[bytes]) -> None:

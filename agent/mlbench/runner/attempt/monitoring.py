@@ -27,6 +27,14 @@ class Monitoring:
         self.exit: Exit | None = None
         self.observed: list[Observed] = []
         self._run, self._context, self._note = run, context, note
+        self._started: list[tuple[str, Monitor, MonitorContext, Any]] = []
+
+    def wrapped(self, script: str) -> str:
+        """Call it while they are watching."""
+        for kind, monitor, context, state in reversed(self._started):
+            with _blaming(kind):
+                script = monitor.wrap(context, state, script)
+        return script
 
     @contextmanager
     def watching(self, monitors: Sequence[tuple[str, Monitor]]) -> Iterator[None]:
@@ -38,6 +46,7 @@ class Monitoring:
         context = replace(self._context, folder=self._new_folder(kind))
         with _blaming(kind):
             state = monitor.start(context)
+        self._started.append((kind, monitor, context, state))
         try:
             with self.watching(inner):
                 yield

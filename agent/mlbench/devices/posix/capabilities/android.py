@@ -38,6 +38,8 @@ class Crash:
     signal: str
     abi: str
     program: str
+    report: str = ""
+    """All of its lines."""
 
 
 def hottest(readings: list[float]) -> float | None:
@@ -93,4 +95,4 @@ def _crash(lines: list[str]) -> Crash:
     }
     pid = facts.pop("pid")
     telling = [line.rstrip() for line in lines if _TELLING.match(line)]
-    return Crash(telling, int(pid) if pid else None, **facts)
+    return Crash(telling, int(pid) if pid else None, **facts, report="\n".join(lines) + "\n")

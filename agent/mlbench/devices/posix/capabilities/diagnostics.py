@@ -58,12 +58,28 @@ def _recent_kills(answer: str, seconds: float) -> list[str]:
     return [one_line(line, 300) for moment, line in kills if float(moment) >= started]
 
 
-def _crash_lines(logcat: str, inquiry: Inquiry) -> list[str]:
+def crash_report(device: Device, inquiry: Inquiry) -> str:
+    """The tombstone if it can be read, which has every thread, or else what logcat holds."""
+    logcat = probe.ask(device, "crashes", seconds=math.ceil(inquiry.exit.seconds + 2 * _SLACK_S))
+    crash, _ = _likeliest_crash(logcat["crashes"], inquiry)
+    if crash is None:
+        return ""
+    tombstone = probe.ask(device, "tombstone", process=crash.pid)["tombstone"]
+    return tombstone if f">>> {crash.program} <<<" in tombstone else crash.report
+
+
+def _likeliest_crash(logcat: str, inquiry: Inquiry) -> tuple[android.Crash | None, bool]:
+    """With whether the script names its program."""
     crashes = [crash for crash in android.read_crashes(logcat) if crash.signal == inquiry.signal]
     words = set(re.findall(r"[\w.+-]+", inquiry.script))
     ours = [crash for crash in crashes if posixpath.basename(crash.program) in words]
-    if not crashes:
+    return (ours or crashes)[-1] if crashes else None, bool(ours)
+
+
+def _crash_lines(logcat: str, inquiry: Inquiry) -> list[str]:
+    crash, is_ours = _likeliest_crash(logcat, inquiry)
+    if crash is None:
         return []
-    lines = [one_line(line, 300) for line in (ours or crashes)[-1].lines[:_MOST_CRASH_LINES]]
+    lines = [one_line(line, 300) for line in crash.lines[:_MOST_CRASH_LINES]]
     doubt = "logcat has this crash from the same time, in a program that `run` does not name:"
-    return lines if ours else [doubt, *lines]
+    return lines if is_ours else [doubt, *lines]

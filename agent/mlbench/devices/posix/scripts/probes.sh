@@ -38,6 +38,17 @@ ask_zones() {
   done
 }
 
+# A Raspberry Pi's firmware lowers the clocks without telling the kernel.
+ask_cooling() {
+  has dumpsys && return
+  for cooler in /sys/class/thermal/cooling_device*; do
+    read -r kind <"$cooler/type" && read -r state <"$cooler/cur_state" && echo "cooler $kind $state"
+  done
+  for flags in /sys/devices/platform/soc*/*firmware/get_throttled; do
+    read -r state <"$flags" && echo "firmware $state"
+  done
+}
+
 ask_supply() {
   has dumpsys || for supply in /sys/class/power_supply/*; do
     read -r kind <"$supply/type" && [ "$kind" = Battery ] && ! grep -q Device "$supply/scope" &&
@@ -57,6 +68,15 @@ ask_kernel() { cat /proc/uptime; dmesg | grep -i 'killed process' | tail -n 5; }
 
 # Expects: seconds.
 ask_crashes() { logcat -b crash -d -v threadtime -T "$(($(date +%s) - seconds)).000" | tail -n 2000; }
+
+# Expects: process. Only a debug build of Android lets the shell read these.
+ask_tombstone() {
+  for name in $(ls -t /data/tombstones | grep -v '\.pb$' | head -n 5); do
+    grep -q "^pid: $process, " "/data/tombstones/$name" || continue
+    head -c 1048576 "/data/tombstones/$name"
+    return
+  done
+}
 
 for question in $questions; do
   echo

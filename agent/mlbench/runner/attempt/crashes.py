@@ -1,0 +1,60 @@
+"""Adds to the cause of a command that died: its test, its frames and the system's report."""
+
+import posixpath
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from mlbench.base.cause import CaseFault, Cause
+from mlbench.base.files import write_text
+from mlbench.base.secrets import masked
+from mlbench.base.text import one_line
+from mlbench.devices.protocol import Push
+from mlbench.devices.pushes import expand
+from mlbench.monitors.crash.frames import frame_in
+from mlbench.monitors.crash.running_test import running_test
+from mlbench.monitors.crash.symbols import files_under, symbolize
+from mlbench.monitors.monitor import Observation
+from mlbench.runner.attempt.monitoring import MONITOR_FILES
+from mlbench.runner.verdict.evidence import Observed, ProcessRun
+
+DEATHS = ("signal", "timeout", "out-of-memory")
+_MOST_FRAMES = 24
+
+
+def examined(
+    run: ProcessRun,
+    cause: Cause,
+    log_tail: str,
+    report: str,
+    pushes: Sequence[Push],
+    symbols: Iterable[Path],
+    folder: Path,
+) -> tuple[Cause, Observed | None]:
+    """The lines go into an observation, where they stay if a check then words the cause."""
+    lines = list(cause.details)
+    if cause.code == "signal" and not any(map(frame_in, lines)):
+        printed = [one_line(line, 300) for line in log_tail.splitlines() if frame_in(line)]
+        lines += printed[:_MOST_FRAMES]
+    if not ((test := running_test(log_tail)) or report or any(map(frame_in, lines))):
+        return cause, None
+    trace = symbolize(lines, _by_name(pushes), files_under(symbols))
+    where = f" during {test}" * bool(test) + f", in {trace.top}" * bool(trace.top)
+    message = f"{cause.message.removesuffix('.')}{where}."
+    details = [f"the test that was running: {test}"] * bool(test) + trace.lines
+    files: tuple[str, ...] = ()
+    with suppress(OSError):
+        if report:
+            write_text(
+                folder / (name := f"{MONITOR_FILES}/crash-run{run.number}.txt"), masked(report)
+            )
+            files = (name,)
+    observed = Observed(run, "crash", Observation(details=tuple(details)), files)
+    return cause.model_copy(update={"message": message, "details": []}), observed
+
+
+def _by_name(pushes: Sequence[Push]) -> dict[str, Path]:
+    with suppress(CaseFault, OSError):
+        files = (item for group in expand(pushes) for item in group if item.kind == "file")
+        return {posixpath.basename(item.to): Path(item.source) for item in files}
+    return {}
