@@ -25,7 +25,7 @@ def kind_of(case, play, warmup, golden):
     """What became of one run. `golden` is None while the comparison is put off."""
     act, has = play.act, case.features.__contains__
     skips = act.code == 77 and has("skip-code")
-    if play.fault in CUT_OFF:
+    if play.fault in CUT_OFF or (play.fault == "ask" and has("host")):
         return "unseen"
     if not act.started or not (act.code == 0 or skips or (act.code == 3 and has("ok-code"))):
         if play.fault in ("ask", "lease") and act.name != "crash":
@@ -121,6 +121,14 @@ def _of_attempts(case, attempts, outcomes):
     if "expect_failure" in case.stage or len(failed) > case.number("retries", 0):
         return "failed", ""
     return "passed", "flaky" * bool(failed or any(each.doubted for each in outcomes))
+
+
+def shown_sick(tries):
+    """The device, if any, against which these second opinions are proof."""
+    judged = [(device, status) for device, status in tries if status != "error"]
+    twins, suspects = {each[0] for each in judged[::2]}, {each[0] for each in judged[1::2]}
+    in_turn = [status for _, status in judged] == ["passed", "failed"] * 2 + ["passed"]
+    return suspects if in_turn and len(suspects) == 1 and not suspects & twins else set()
 
 
 def without_attempts(case, needs):

@@ -4,6 +4,7 @@ A new stage key is a row of FEATURES, a new behaviour of a command a row of ACTS
 fault a row of FAULTS. `oracle.py` then says what it means.
 """
 
+import itertools
 import random
 from dataclasses import dataclass
 
@@ -25,6 +26,7 @@ class Act:
 
 
 OK = Act("ok")
+SICK = Act("exit-1", 1)
 ACTS = [
     Act("slow", latency=900, tests="budget"),
     Act("silent", latency=None, tests="paired"),
@@ -53,6 +55,7 @@ FAULTS = [
     "pull",
     "lacking",
 ]
+SETUP_FAULTS = ["setup-fails", "setup-link"]
 CANCELS = ["cancel-run", "cancel-pull"]
 
 BUDGET = 10
@@ -84,6 +87,9 @@ FEATURES = {
     "base": (0.2, lambda *_: {"checkout": "base"}),
     "cache": (0.15, lambda *_: {"cache": "true"}),
     "monitor": (0.15, lambda *_: {"monitors": "scripted-heat"}),
+    "setup": (0.25, lambda *_: {"setup": "up", "teardown": "down"}),
+    "host": (0.1, lambda *_: {"run_on": "host"}),
+    "device-values": (0.1, lambda *_: {"run": "play ${{ device.name }}"}),
     "ok-code": (0.25, lambda *_: {"ok_exit_codes": ["0", "3"]}),
     "skip-code": (0.35, lambda *_: {"skip_exit_code": "77"}),
     "expect": (0.15, lambda *_: {"expect_failure": "a known bug"}),
@@ -95,6 +101,7 @@ FEATURES = {
     "absent": (0.02, lambda *_: {"device": {"labels": "absent"}}),
     "optional": (0.02, lambda *_: {"device": {"labels": "absent", "optional": "true"}}),
 }
+_NOT_WITH_EACH = ("golden", "skip", "absent", "optional", "cache", "base")
 
 
 @dataclass(frozen=True)
@@ -115,6 +122,9 @@ class Case:
     lacks_base: bool = False
     """In the run at hand, a build of the base that it needs is broken."""
 
+    only_device: str = ""
+    """Its own, under `each: device`."""
+
     @property
     def builds_base(self):
         return "base" in self.features and "paired" not in self.features
@@ -128,7 +138,12 @@ class Script:
     seed: int
     cases: dict
     manifest: dict
-    devices: int
+    devices: list
+    odd_model: str
+    """The device, if any, that is of another model than the rest."""
+    sick: str
+    """The device, if any, on which every command fails."""
+    teardown_fails: bool
     on_this_machine: bool
     faulty: float
     cancels: bool
@@ -138,9 +153,14 @@ class Script:
     loses_a_shard: bool
     reruns: int
 
+    def model_of(self, device):
+        return "Odd" if device == self.odd_model else "Usual"
+
 
 def draw(seed):
     coin, stages, cases = random.Random(seed), {}, {}
+    devices = [f"device{number}" for number in range(coin.choice([1, 1, 2, 2, 2, 3]))]
+    shards, faulty = 2 if coin.random() < 0.08 else 1, coin.choice([0, 0.2, 0.6])
     for name in "abc"[: coin.choice([1, 1, 1, 1, 2, 2, 3])]:
         cells = ["1", "2"] if coin.random() < 0.15 else []
         own = name + "-${{ matrix.n }}" * bool(cells)
@@ -150,34 +170,50 @@ def draw(seed):
             features.append("golden")  # the one check whose verdict on a hit can change
         for key in features:
             stage |= FEATURES[key][1](coin, stage)
+        plain = shards == 1 and not cells and {*features}.isdisjoint(_NOT_WITH_EACH)
+        each = devices if plain and coin.random() < 0.15 else []
+        if each:
+            stage |= {"device": {"labels": "pool", "each": "device"}}
         needs = [earlier for earlier in stages if coin.random() < 0.6]
         stages[name] = stage | {"needs": needs} | ({"matrix": {"n": cells}} if cells else {})
-        for cell in cells or [""]:
+        for cell, device in itertools.product(cells or [""], each or [""]):
             needed = tuple(
                 key
                 for key in cases
-                if key[0] in needs and (not cell or key[2:] in ("", cell))  # they agree on `n`
+                if key[0] in needs and (not cell or key[2:] not in {"1", "2"} - {cell})  # on `n`
             )
             key, case_id = (f"{name}-{cell}", f"{name}[n={cell}]") if cell else (name, name)
+            if device:
+                key, case_id = f"{name}-{device}", f"{name}@{device}"
             [habit] = coin.choices(ACTS, [8 if act.tests in features else 1 for act in ACTS])
             habits = habit, coin.choice([0, 0.2, 0.5, 0.9]), coin.choice(["1.5", "2.5"])
             has_base = "base" in features or any(cases[each].builds_base for each in needed)
             pairs = "paired" in features and has_base
-            cases[key] = Case(key, case_id, stage, frozenset(features), needed, *habits, pairs)
+            cases[key] = Case(
+                key, case_id, stage, frozenset(features), needed, *habits, pairs, only_device=device
+            )
     return Script(
         seed=seed,
         cases=cases,
         manifest={"version": "1", "stages": stages},
-        devices=coin.choice([1, 2, 2]),
+        devices=devices,
+        odd_model=coin.choice(devices) if coin.random() < 0.2 else "",
+        sick=coin.choice(devices) if coin.random() < 0.2 else "",
+        teardown_fails=not faulty and coin.random() < 0.2,
         on_this_machine=coin.random() < 0.4,
-        faulty=coin.choice([0, 0.2, 0.6]),
+        faulty=faulty,
         cancels=coin.random() < 0.1,
         fail_fast=coin.random() < 0.1,
         update_expected=any("golden" in c.features for c in cases.values()) and coin.random() < 0.6,
-        shards=2 if coin.random() < 0.08 else 1,
+        shards=shards,
         loses_a_shard=coin.random() < 0.2,
         reruns=coin.choice([0] * 8 + [1, 2]),
     )
+
+
+def next_setup_fault(script, *position):
+    coin = random.Random(repr((script.seed, *position)))
+    return coin.choice(SETUP_FAULTS) if coin.random() < script.faulty / 2 else ""
 
 
 def next_play(script, case, *position):

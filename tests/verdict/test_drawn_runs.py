@@ -1,7 +1,7 @@
 import pytest
 
 from tests.verdict import oracle
-from tests.verdict.script import CANCELS, FAULTS
+from tests.verdict.script import CANCELS, FAULTS, SETUP_FAULTS
 from tests.verdict.trial import trials
 
 DRAWS = 600
@@ -18,4 +18,5 @@ def test_drawn_runs_get_the_oracles_verdicts_and_meet_every_kind_of_event(tmp_pa
     failures = [*oracle.BAD_EXITS, *oracle.UNJUDGED, "check", "budget", "update"]
     wanted = [*endings, *failures, *FAULTS, *CANCELS, "golden written", "rerun", "merge"]
     wanted += ["skipped broken base", "judged alone", "hit passed", "hit failed"]
+    wanted += [*SETUP_FAULTS, "set up", "teardown-fails", "each", "second opinion", "quarantine"]
     assert [name for name in wanted if not met[name]] == []

@@ -20,7 +20,7 @@ from mlbench.plan.choice import Choice
 from mlbench.results.folder import OutputFolder
 from mlbench.results.merge import merge
 
-from tests.verdict import oracle
+from tests.verdict import lab_promises, oracle
 from tests.verdict.script import draw
 from tests.verdict.scripted_lab import Transcript, scripted_lab
 
@@ -41,6 +41,7 @@ def trials(folder):
         checkouts = SimpleNamespace(commits={}, trees=lambda *_: {"base": tree})
         patch.setattr("mlbench.app.run.checkouts_of", lambda *_, **__: checkouts)
         patch.setenv("MLBENCH_CACHE_DIR", str(folder / "cache"))
+        patch.setenv("MLBENCH_LEASE_DIR", str(folder / "leases"))
         for journal_step in ("begin", "record"):
             patch.setattr(OutputFolder, journal_step, lambda *_: None)
         patch.setitem(MONITORS.built_in, "scripted-heat", "tests.verdict.scripted_lab:ScriptedHeat")
@@ -65,6 +66,7 @@ class Trial:
     def __init__(self, script, folder, met):
         self.script, self.folder, self.met = script, folder, met
         self.runs = 0
+        self.quarantines = 0
         self.stored = {}
         """By case, the attempt that the cache may hold."""
         self.goldens = {
@@ -110,6 +112,7 @@ class Trial:
         script, listener = self.script, Listener()
         self.runs += 1
         self.met["run"] += 1
+        shutil.rmtree(self.folder / "leases", ignore_errors=True)  # with what a run left owed
         transcript = Transcript(script, self.runs, listener.cancel)
         goldens = {name: path.read_text() for name, path in self.goldens.items()}
         request = Request(
@@ -126,25 +129,40 @@ class Trial:
         result = run_request(request, listener, scripted_lab(transcript)).result
         for thread in set(threading.enumerate()) - threads:
             thread.join(60)
-        for name, case in script.cases.items():
-            if case.id in listener.cases:
-                self._check_case(case, listener.cases, transcript, goldens.get(name))
+        sick = {q.device: q.cases for q in result.quarantined[self.quarantines * rerun :]}
+        self.quarantines = len(result.quarantined)
+        self.met["quarantine"] += len(sick)
+        self.met["second opinion"] += sum(map(len, transcript.opinions.values()))
+        results = listener.cases
+        cases = {
+            name: replace(
+                c, lacks_base=any(results[script.cases[n].id].broken_base for n in c.needs)
+            )
+            for name, c in script.cases.items()
+            if c.id in results
+        }
+        stopped = transcript.cancelled or (
+            script.fail_fast and any(r.red for r in results.values())
+        )
+        lab_promises.check_setups(transcript, result, self.met)
+        lab_promises.check_quarantines(transcript, cases, goldens, sick, stopped)
+        for name, case in cases.items():
+            self._check_case(case, results, transcript, goldens.get(name), sick, stopped)
         statuses = [case.status for case in result.cases]
         statuses += ["error" for case in result.cases if case.blocked]
         assert result.status == oracle.run_status(statuses), f"the run is {result.status}"
         assert shard or rerun or len(listener.cases) == len(script.cases), "a case has no result"
         return result, listener.cases
 
-    def _check_case(self, case, results, transcript, golden):
+    def _check_case(self, case, results, transcript, golden, sick, stopped):
         script, result, attempts = self.script, results[case.id], transcript.attempts[case.name]
         found = result.status, "expected" if result.expected_failure else "flaky" * result.flaky
         needs = [results[script.cases[name].id] for name in case.needs]
-        case = replace(case, lacks_base=any(need.broken_base for need in needs))
         if result.broken_base and result.attempts:
             found = result.status, "broken base"
         if (
             hit := "cache" in case.features
-            and len(result.attempts) > len(attempts)
+            and sum("`setup`" not in each.message for each in result.attempts) > len(attempts)
             and (result.cached or (case.name in self.stored and not transcript.cancelled))
         ):
             attempts = [self.stored[case.name], *attempts]
@@ -152,14 +170,24 @@ class Trial:
         outcomes = [
             oracle.attempt_outcome(case, a, golden, script.update_expected) for a in attempts
         ]
+        lab_promises.check_placement(transcript, case, attempts, outcomes, story)
+        devices = [each.device for each in attempts]
+        devices[: bool(hit)] = [a.device for a in result.attempts if "`setup`" not in a.message][
+            : bool(hit)
+        ]
+        outcomes = [
+            oracle.Outcome("error")
+            if o.status == "failed" and case.id in sick.get(device, ())
+            else o
+            for device, o in zip(devices, outcomes, strict=True)
+        ]
+        self.met["each"] += bool(case.only_device)
         if attempts and oracle.may_be_stored(case, outcomes[-1]):
             self.stored[case.name] = attempts[-1]
-        stopped = transcript.cancelled or (
-            script.fail_fast and any(r.red for r in results.values())
-        )
-        faults = [a.fault for each in transcript.attempts.values() for a in each if a.fault]
+        faults = transcript.faults()
         hot = any(a.code == "set-aside" for each in results.values() for a in each.attempts)
         may_give_up = stopped or hot or len(faults) >= WORN_OUT or "lacking" in faults
+        may_give_up = may_give_up or bool(sick or transcript.setup_faults)
         if status := oracle.without_attempts(case, needs):
             assert not attempts, f"it ran, and must not have: {story}"
             allowed = {(status, "")}

@@ -108,7 +108,7 @@ class ReadyQueue:
             self._wake_for_setups()
 
     def stop_waiting_for_twins(self) -> list[Job]:
-        """A retry then takes the device that it failed on. Gives the secopinions that lapse."""
+        """A retry then takes the device that it failed on. Gives the opinions that lapse."""
         lapsed, now = [], time.monotonic()
         with self._changed:
             for job, since in list(self._choosy_since.items()):
