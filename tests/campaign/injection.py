@@ -7,6 +7,7 @@ import subprocess
 from contextlib import suppress
 
 from tests.campaign import scenario as faults
+from tests.campaign.workload import SICKNESS
 
 _SIGNALS = {
     faults.AGENT_KILLED: (signal.SIGKILL, signal.SIGKILL),
@@ -55,6 +56,7 @@ def _on_devices(lab, harsh):
         faults.DISK_FULL: [lambda name: lab.fill(name, 0 if harsh else 300_000), lab.unfill],
         faults.READ_ONLY: [lab.make_read_only, lab.unfill],
         faults.NO_INODES: [lambda name: lab.use_up_inodes(name, 0 if harsh else 3), lab.unfill],
+        faults.PHONE_SICK: [lambda name: lab.put(name, SICKNESS, "its GPU hangs"), None],
         faults.CACHE_CORRUPTED: [lab.corrupt_cache, None],
     }
 

@@ -1,7 +1,7 @@
 """What a seed decides: the devices, the cases, and which faults come when."""
 
 import random
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from tests.campaign.workload import BROKEN, HURRIED_S, SOUND
 
@@ -20,6 +20,8 @@ RUNNER_DISK_FULL = "runner's disk full"
 RUNNER_LIMITED = "runner out of descriptors"
 AGENT_CANCELLED = "agent cancelled"
 AGENT_KILLED = "agent killed"
+PHONE_SICK = "phone sick"
+"""It follows the other faults of every tenth run."""
 
 OUTAGES = (DAEMON_KILLED, DAEMON_FROZEN, LINK_CUT, DEVICE_STALLED)
 STORAGE_FAULTS = (DISK_FULL, READ_ONLY, NO_INODES)
@@ -98,7 +100,24 @@ def scenario_of(seed):
         seconds, delay = chance.uniform(0, 2), chance.uniform(0, 0.3)
         seconds += HURRIED_S * (kind in _PAUSES)  # long enough to use up a timeout
         faults.append(Fault(kind, moment, delay, None if lasts else seconds, chance.random() < 0.5))
-    return Scenario(seed, devices, victims, tuple(stages), tuple(faults))
+    scenario = Scenario(seed, devices, victims, tuple(stages), tuple(faults))
+    return scenario if seed % 10 else _with_sick_phone(scenario)
+
+
+def _with_sick_phone(scenario):
+    """It takes a phone of the same model, and failures that are not real, to show that one is."""
+    sound = [kind for kind in scenario.stages if kind not in BROKEN]
+    healing = [
+        replace(each, after_cases=min(each.after_cases, len(sound)), lasts_s=each.lasts_s or 1)
+        for each in scenario.faults
+    ]
+    return replace(
+        scenario,
+        devices=_PHONES,
+        victims=scenario.victims[:1],
+        stages=(*sound, *["late"] * 4),
+        faults=(*healing, Fault(PHONE_SICK, 0, 0, None, harsh=True)),
+    )
 
 
 def _kinds(chance, main, devices, victims):

@@ -12,7 +12,7 @@ from tests.campaign import promises
 from tests.campaign import scenario as faults
 from tests.campaign.agent import Agent
 from tests.campaign.injection import inject
-from tests.campaign.workload import LEDGER, Workload
+from tests.campaign.workload import AT_REST, LEDGER, MARK, MODE, Workload
 from tests.lab.control import wait_until
 
 HANG_S = 150
@@ -71,7 +71,7 @@ class Trial:
         if faults.AGENT_CANCELLED in self.outcome.injected:
             self.outcome.cancel_s = time.monotonic() - self._signalled
         self._judge(planned, agent.exit_code)
-        self.lab.restore()
+        self._mend_the_lab()
         self._run_the_next()
         return self.outcome
 
@@ -85,6 +85,9 @@ class Trial:
         entries = {name: self.lab.entry(name, labels="pool", **patience) for name in names}
         self.lab.write_file(self.folder / "lab.yml", **entries)
         self._ledgers = {name: self.lab.put(name, LEDGER, "") for name in names}
+        for name in names:
+            for path, text in AT_REST.items():
+                self.lab.put(name, path, text)
         return self.workload.write_manifest()
 
     def _start(self, console, *arguments):
@@ -144,6 +147,16 @@ class Trial:
             *promises.no_breakdown(results, (self.folder / "console.txt").read_text()),
             *(promises.every_case_has_its_verdict(results) if outcome.must_recover else ()),
         ]
+
+    def _mend_the_lab(self):
+        """But for what a set-up changed, which only mlbench may put back."""
+        changed = [(name, path) for name in self.scenario.devices for path in (MODE, MARK)]
+        left = {
+            (name, path): (self.lab.root(name) / path[1:]).read_text() for name, path in changed
+        }
+        self.lab.restore()
+        for (name, path), text in left.items():
+            self.lab.put(name, path, text)
 
     def _run_the_next(self):
         self.workload.write_next_manifest(self.scenario.devices)

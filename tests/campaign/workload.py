@@ -7,12 +7,16 @@ from tests.support import write
 
 LEDGER = "/tmp/ledger"
 """On each device, outside the disk that gets filled: the cases that ran to their end there."""
+MODE, MARK, SICKNESS = "/tmp/mode", "/tmp/mark", "/tmp/sickness"
+"""On each device: what `device_settings` change, what `setup` changes, and why all fails there."""
+AT_REST = {MODE: "usual\n", MARK: "usual\n", SICKNESS: ""}
 LOG_LINES = 3000
 HURRIED_S = 3
 STRAY = "sleep 86399"
 """Every case starts it and leaves it behind, for mlbench to end."""
 
 _WORK = f"""
+    [ "$(cat {MODE}) $(cat {MARK})" = "$WANTS $WANTS" ] && [ ! -s {SICKNESS} ] || exit 1
     {STRAY} >/dev/null 2>&1 &
     sleep 0.05
     cat weights input tiny >out
@@ -29,6 +33,11 @@ SOUND = {
     "plain": {},
     "bare": _BARE,
     "hurried": {"run": f"sleep 0.3\n{_WORK}", "timeout": HURRIED_S},
+    "set-up": {
+        "device_settings": {"files": {MODE: "tuned"}},
+        "setup": f"echo tuned >{MARK}; sleep 0.1",
+        "teardown": f"sleep 0.1; echo usual >{MARK}",
+    },
     "repeated": {"repeat": 2},
     "careless": {"run": f"set +e\n{_WORK}"},  # exits with 0 although its writes fail
     "self-checking": {
@@ -37,6 +46,8 @@ SOUND = {
         "checks": [{"log": {"contains": "PASS"}}],
     },
 }
+LATE = {"late": {"needs": "waits"}}
+"""Sound too. It runs after the last fault has come."""
 BROKEN = {
     "exits": _BARE | {"run": f"{_WORK}exit 1"},
     "crashes": _BARE | {"run": f"{_WORK}kill -SEGV $$"},
@@ -72,7 +83,7 @@ class Workload:
 
     def output_of(self, name):
         """What the case must pull."""
-        if SOUND[self.kinds[name]].get("pull") == []:
+        if (SOUND | LATE)[self.kinds[name]].get("pull") == []:
             return b""
         parts = ("weights", f"{name}.in", "tiny")
         return b"".join((self.folder / part).read_bytes() for part in parts)
@@ -81,7 +92,7 @@ class Workload:
         return {
             "device": device,
             "push": ["weights", "tiny", "answer.json", {"from": f"{name}.in", "to": "input"}],
-            "env": {"STAGE": name},
+            "env": {"STAGE": name, "WANTS": "tuned" if self.kinds[name] == "set-up" else "usual"},
             "run": _WORK,
             "pull": ["out"],
             "checks": [_RIGHT_ANSWER],
@@ -90,7 +101,7 @@ class Workload:
     def write_manifest(self):
         """The host has two cases. One needs a pulled file; one lasts until the last fault."""
         stages = {
-            name: self._stage(name, {"labels": "pool"}) | (SOUND | BROKEN)[kind]
+            name: self._stage(name, {"labels": "pool"}) | (SOUND | LATE | BROKEN)[kind]
             for name, kind in self.kinds.items()
         }
         wait = "until [ -e ${{ root }}/all-injected ]; do sleep 0.25; done"

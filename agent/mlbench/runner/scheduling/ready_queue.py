@@ -17,7 +17,7 @@ from mlbench.runner.setup import setup_key
 
 _LOOK_AHEAD = 24  # jobs among which a station looks for one whose files it has
 _AFFINITY_WAIT_S = 0.3  # how long it leaves a job to a free twin that has the files
-_TWIN_WAIT_S = 30.0  # how long a failure waits for a twin that is leased to others, or cooling
+TWIN_WAIT_S = 30.0  # how long a failure waits for a twin that is leased to others, or cooling
 _UNHEARD_WAIT_S = 10.0  # and for a device that has not said what it is
 
 
@@ -114,7 +114,7 @@ class ReadyQueue:
             for job, since in list(self._choosy_since.items()):
                 pool = self._pool_of[job]
                 twins = [each for each in pool.stations if _suits(job, each, pool.stations)]
-                patience = _TWIN_WAIT_S if any(each.facts for each in twins) else _UNHEARD_WAIT_S
+                patience = TWIN_WAIT_S if any(each.facts for each in twins) else _UNHEARD_WAIT_S
                 if job in pool.jobs and any(self._uses[each].running for each in twins):
                     self._choosy_since[job] = now
                 elif job not in pool.jobs or now - since > patience:

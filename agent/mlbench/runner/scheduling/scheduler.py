@@ -261,7 +261,7 @@ class Scheduler:
             return job, NoDevice(self._lab.missing(job.case.spec.device), absent=True)
         faulty = {s: cause for s, cause in lost.items() if s.facts or cause.code not in _ABSENT}
         (station, cause), *others = (faulty or lost).items()
-        also = [f"{other.title}: {why.message}" for other, why in others]
+        also = [f"{other.title}: {why.message}" for other, why in others if why != cause]
         cause = cause.model_copy(update={"details": [*cause.details, *also]})
         return job, NoDevice(cause, station.name, absent=not faulty)
 

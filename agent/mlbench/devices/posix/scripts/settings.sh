@@ -76,7 +76,7 @@ restore() {
     record=$undo/$count count=$((count - 1))
     [ -e "$record" ] || continue
     { read -r kind name; old=$(cat); } <"$record"
-    if "undo_$kind" "$name" "$old"; then rm "$record"; else failed="$failed $kind $name"; fi
+    if "undo_$kind" "$name" "$old"; then rm "$record" || true; else failed="$failed $kind $name"; fi
   done
   [ -z "$failed" ] || refuse "could not restore:$failed"
 }
