@@ -6,7 +6,7 @@ from mlbench.runner.verdict.evidence import AttemptEvidence, Evidence
 from mlbench.runner.verdict.rules import MOST_LOST_DEVICES, attempt_verdict
 
 PASSES_ELSEWHERE = 3
-"""With as many failures between them. A case that fails at random does that once in 28 at most."""
+"""With as many failures between them. A case that fails at random does that once in 29 at most."""
 _MOST_LAB_FAULTS = 3
 
 Finding = Literal["ask-twin", "ask-suspect", "sick", "real", "flaky", "unknown"]
