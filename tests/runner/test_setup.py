@@ -98,7 +98,8 @@ def test_a_failed_teardown_closes_the_device_to_this_run_but_not_for_good(tmp_pa
 
 def test_files_get_their_old_values_back_even_after_a_later_one_is_refused(tmp_path):
     (tmp_path / "mode").write_text("it's  slow\n")
-    stages = f"a: {{device_settings: {{files: {{{tmp_path}/mo*: fast MORE}}}}, run: cat {tmp_path}/mode}}"
+    files = f"{{{tmp_path}/mo*: fast MORE}}"
+    stages = f"a: {{device_settings: {{files: {files}}}, run: cat {tmp_path}/mode}}"
     assert run_on_twins(tmp_path, stages.replace(" MORE", "")).cases[0].log_head == "fast\n"
     refused = run_on_twins(tmp_path, stages.replace(" MORE", ", /absent: 1")).cases[0]
     assert (refused.status, (tmp_path / "mode").read_text()) == ("error", "it's  slow\n")

@@ -37,6 +37,13 @@ def test_a_sick_device_is_named_and_costs_no_sound_case_its_pass(tmp_path, more)
     assert "b was quarantined: infer" in (tmp_path / "out/summary.md").read_text()
 
 
+@pytest.mark.parametrize("more", ["", "retries: 1"])
+def test_two_sick_devices_do_not_vouch_for_each_other(tmp_path, more):
+    result = run_on_twins(tmp_path, stage(20, "$WORKS; sleep 0.1", more), FOUR | {"d": SICK})
+    assert set(statuses(result)) == {"passed"}
+    assert sorted(each.device for each in result.quarantined) == ["b", "d"]
+
+
 def test_true_failures_stay_red_beside_a_sick_device(tmp_path):
     result = run_on_twins(tmp_path, stage(20, "$WORKS; sleep 0.05; [ $((N % 10)) != 1 ]"), FOUR)
     assert [case.id for case in result.cases if case.red] == ["infer[n=1]", "infer[n=11]"]

@@ -126,6 +126,8 @@ def _of_attempts(case, attempts, outcomes):
 def shown_sick(tries):
     """The device, if any, against which these second opinions are proof."""
     judged = [(device, status) for device, status in tries if status != "error"]
+    while len(judged) > 1 and judged[0][1] == "failed" and judged[0][0] not in dict(judged[1:]):
+        del judged[0]  # a twin that may be sick too, and was passed over
     twins, suspects = {each[0] for each in judged[::2]}, {each[0] for each in judged[1::2]}
     in_turn = [status for _, status in judged] == ["passed", "failed"] * 2 + ["passed"]
     return suspects if in_turn and len(suspects) == 1 and not suspects & twins else set()

@@ -53,6 +53,10 @@ def _walk(station: Station, report: Examination, stack: ExitStack) -> None:
     report.begin("health")
     if unfit := health_problem(station.readings(), station.spec):
         raise unfit.fault()
+    stack.callback(station.setup.close)
+    for _, failure in station.setup.pay_debts(await_boot=lambda: None):
+        if failure:
+            raise failure
 
     report.begin("push")
     folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))

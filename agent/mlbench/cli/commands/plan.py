@@ -105,7 +105,11 @@ def _lines(case: Case, selection: Selection, width: int, verbose: bool) -> list[
             f"  push   {push.origin}{f' as {push.to}' if push.to else ''}" for push in spec.push
         ]
         lines += [f"  env    {name}={value}" for name, value in spec.env.items()]
-        lines += [f"  run    {line}" for line in spec.run.rstrip("\n").split("\n")]
+        if settings := spec.device_settings:
+            lines.append(f"  hold   {settings.model_dump_json(exclude_unset=True)}")
+        run = "host" if spec.run_on == "host" else "run"
+        for word, script in (("setup", spec.setup), (run, spec.run), ("undo", spec.teardown)):
+            lines += [f"  {word:6} {line}" for line in script.rstrip("\n").split("\n") if script]
         lines += [f"  pull   {pattern}" for pattern in spec.pull]
         lines += [
             f"  check  {kind} {check.model_dump_json(exclude_unset=True, by_alias=True)}"

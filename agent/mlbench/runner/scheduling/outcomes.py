@@ -69,7 +69,7 @@ class Outcomes:
         """`opinion` is None if no device could be had for it."""
         inquiry = self._opinions.pop(job)
         if opinion:
-            sick_devices.with_opinion(inquiry, opinion)
+            self._sick.add_opinion(inquiry, opinion, self._queue.devices_for(job))
         if not (opinion and self._ask(inquiry)):
             self._conclude(inquiry)
 
@@ -93,7 +93,7 @@ class Outcomes:
         return True
 
     def _ask(self, inquiry: Inquiry) -> bool:
-        opinion = sick_devices.next_opinion(inquiry)
+        opinion = sick_devices.next_opinion(inquiry, self._sick.failing())
         if opinion is None or not self._queue.add_beside(opinion, inquiry.witness):
             return False
         self._opinions[opinion] = inquiry

@@ -102,6 +102,10 @@ class ReadyQueue:
             self._pool_of[opinion] = self._pool_of[witness]
             return not self._closed and not self.add([opinion])
 
+    def devices_for(self, job: Job) -> set[str]:
+        with self._changed:
+            return {station.name for station in self._pool_of[job].stations_for(job)}
+
     def finished(self, job: Job) -> None:
         with self._changed:
             self._pool_of[job].unfinished -= 1

@@ -1,6 +1,5 @@
 """Runs jobs on stations until each has a result, or the run is stopped."""
 
-import math
 import shutil
 import threading
 import time
@@ -12,7 +11,7 @@ from queue import Empty, SimpleQueue
 
 from mlbench.base.cause import Cause
 from mlbench.base.errors import InputError
-from mlbench.base.files import link_or_copy
+from mlbench.base.files import link_or_copy, remove_tree
 from mlbench.devices.protocol import Push
 from mlbench.lab.inventory import Lab
 from mlbench.lab.station import Station
@@ -25,6 +24,7 @@ from mlbench.runner.scheduling.dependencies import Dependencies
 from mlbench.runner.scheduling.exclusive_host import ExclusiveHost
 from mlbench.runner.scheduling.outcomes import Outcomes
 from mlbench.runner.scheduling.ready_queue import ReadyQueue, Unplaceable
+from mlbench.runner.scheduling.shutdown import Shutdown
 from mlbench.runner.scheduling.waiting_room import WaitingRoom
 from mlbench.runner.scheduling.worker import STILL_OWED, Worker, WorkerContext
 from mlbench.runner.verdict.evidence import (
@@ -42,9 +42,6 @@ from mlbench.runner.verdict.evidence import (
 from mlbench.runner.verdict.record import result_of
 from mlbench.runner.verdict.rules import CANCELLED
 
-_CANCEL_WAIT_S = 3.0  # of the 5 s in which a cancelled run must have written its reports
-_CLEAN_UP_WAIT_S = 10.0
-_CANCELLED_TEARDOWN_S = 6.0  # GitHub's runner sends its second signal after 7.5 s
 _TICK_S = 1.0
 _ABSENT = ("not-found", "no-adb", "unreachable", "refused", "offline")
 
@@ -94,16 +91,12 @@ class Scheduler:
             worker.start()
         left = len(self._jobs)
         try:
-            while left and (result := self._next_result()):
+            while (left or self._stopped_by) and (result := self._next_result()):
                 finished(result)
                 left -= 1
         finally:
             self.cancelled = bool(left) and not self._stopped_by
-            # A stop would cut them short, and the reconnection that one may need.
-            hurried = bool(left) or not self._await_teardowns(math.inf, finished)
-            deadline = time.monotonic() + _CANCELLED_TEARDOWN_S
-            self._stop_workers(_CANCEL_WAIT_S if hurried else _CLEAN_UP_WAIT_S)
-            self._await_teardowns(math.inf if self._stopped_by and left else deadline, finished)
+            self._shut_down(finished)
         with self._lock:
             stopped = FailedFast(self._stopped_by) if self._stopped_by else Aborted(CANCELLED)
             for worker in filter(lambda each: each.station.setup.owing, self._workers):
@@ -135,6 +128,9 @@ class Scheduler:
 
     def attempted(self, attempt: Attempt, evidence: AttemptEvidence) -> None:
         job = attempt.job
+        if self._outcomes.is_opinion(job):  # only its log is of use
+            with suppress(OSError):
+                remove_tree(self._options.out / CASES / job.case.folder / FILES)
         with self._lock:
             self._under_way.pop(job, None)
             if job in self._results:
@@ -229,8 +225,7 @@ class Scheduler:
             result = self._record(job, ending)
             if result.red and self._options.fail_fast and not self._stop.is_set():
                 self._stopped_by = result.id
-                self._stop.set()
-                self._queue.close()
+                self._stop_taking_jobs()
                 self._inbox.put(None)
             ready, skipped = self._dependencies.settle(job, result)
             pending += skipped
@@ -265,24 +260,22 @@ class Scheduler:
         cause = cause.model_copy(update={"details": [*cause.details, *also]})
         return job, NoDevice(cause, station.name, absent=not faulty)
 
-    def _await_teardowns(self, deadline: float, finished: Callable[[CaseResult], None]) -> bool:
-        """False if a cancel ended the wait."""
-        for worker in self._workers:
-            while worker.is_alive() and worker.turn.is_ours and time.monotonic() < deadline:
-                with suppress(Empty):
-                    if (result := self._inbox.get(timeout=0.01)) is None:
-                        return False
-                    finished(result)
-        return True
+    def _shut_down(self, finished: Callable[[CaseResult], None]) -> None:
+        def is_cancelled() -> bool:
+            with suppress(Empty):
+                if (result := self._inbox.get(timeout=0.01)) is None:
+                    return True
+                finished(result)
+            return False
 
-    def _stop_workers(self, seconds: float) -> None:
-        deadline = time.monotonic() + seconds
+        shutdown = Shutdown(self._workers, self._stop_taking_jobs, is_cancelled)
+        if self.cancelled:
+            shutdown.after_cancel()
+        elif self._stopped_by:
+            shutdown.after_fail_fast()
+        else:
+            shutdown.after_last_case()
+
+    def _stop_taking_jobs(self) -> None:
         self._stop.set()
         self._queue.close()
-        interrupted = len(self._results) < len(self._jobs)
-        for worker in self._workers:
-            if (interrupted or worker.connecting) and not worker.turn.tearing_down:
-                threading.Thread(target=worker.station.interrupt, daemon=True).start()
-        for worker in self._workers:
-            if not worker.connecting:
-                worker.join(max(deadline - time.monotonic(), 0))

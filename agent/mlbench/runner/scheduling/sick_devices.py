@@ -12,7 +12,7 @@ from mlbench.base.cause import Cause
 from mlbench.lab.station import Station
 from mlbench.runner.job import Job
 from mlbench.runner.retries import Placement, likeness, placement_of
-from mlbench.runner.verdict.evidence import AttemptEvidence, Evidence
+from mlbench.runner.verdict.evidence import AttemptEvidence, Evidence, PassedOver
 from mlbench.runner.verdict.record import opinion_folder
 from mlbench.runner.verdict.rules import MOST_LOST_DEVICES
 from mlbench.runner.verdict.second_opinion import (
@@ -32,10 +32,16 @@ class _History:
     cleared: int = 0
     """How often a second opinion did not blame it."""
     failures_in_a_row: int = 0
+    has_passed: bool = False
     model_passes_then: int = 0
     """How many attempts had passed on its model when the last one passed on it."""
     retried: int = 0
     """Its failures that a retry on another device made up for."""
+
+    @property
+    def is_credible(self) -> bool:
+        """A failure on it says something about the case."""
+        return self.has_passed and self.failures_in_a_row < 2
 
 
 @dataclass
@@ -66,6 +72,7 @@ class SickDevices:
         elif status == "passed":
             model = likeness(last.device, last.trace.facts)
             self._model_passes[model] += 1
+            history.has_passed = True
             history.failures_in_a_row, history.model_passes_then = 0, self._model_passes[model]
             if (failure := suspect_of(evidence)) and failure.device != last.device:
                 self._histories[failure.device].retried += 1
@@ -86,10 +93,11 @@ class SickDevices:
             return None
         history = self._histories[failure.device]
         failed_on = {a.device for a in evidence.attempts if status_of(evidence, a) == "failed"}
+        confirmed = len(failed_on) > 1 and any(self._histories[d].is_credible for d in failed_on)
         mended = status_of(evidence, evidence.attempts[-1]) == "passed"
         if (
             failure.device not in self._open_to_doubt
-            or len(failed_on) > 1
+            or confirmed
             or len(evidence.lost_devices) >= MOST_LOST_DEVICES
             or (mended and (history.retried < 2 or failure.device == evidence.attempts[-1].device))
         ):
@@ -101,12 +109,33 @@ class SickDevices:
         asked = history.cleared < _ALWAYS_ASKED or falls_behind
         return Inquiry(failure.device, job) if asked else None
 
+    def failing(self) -> tuple[str, ...]:
+        return tuple(name for name, history in self._histories.items() if history.failures_in_a_row)
+
+    def add_opinion(self, inquiry: Inquiry, opinion: AttemptEvidence, twins: set[str]) -> None:
+        """Sick devices are the idle ones, so of two, one is soon asked about the other.
+
+        `twins` are the devices that might have been asked.
+        """
+        evidence, own = inquiry.witness.evidence, self._histories[opinion.device]
+        earlier = {status_of(evidence, each) for each in evidence.second_opinions}
+        if status_of(evidence, opinion) == "failed" and "passed" not in earlier:
+            others = (self._histories[name] for name in twins - {opinion.device})
+            if not own.is_credible and any(
+                not each.failures_in_a_row and (each.has_passed or own.failures_in_a_row)
+                for each in others
+            ):
+                opinion = replace(opinion, events=(*opinion.events, PassedOver()))
+        inquiry.witness.evidence = replace(
+            evidence, second_opinions=(*evidence.second_opinions, opinion)
+        )
+
     def close(self, inquiry: Inquiry) -> None:
         del self.inquiries[inquiry.device]
         self._histories[inquiry.device].cleared += 1
 
 
-def next_opinion(inquiry: Inquiry) -> Job | None:
+def next_opinion(inquiry: Inquiry, failing: tuple[str, ...]) -> Job | None:
     """A copy of the case with a folder of its own, so that the case's log and files stay."""
     evidence = inquiry.witness.evidence
     if (finding := finding_of(evidence)) not in ("ask-twin", "ask-suspect"):
@@ -120,20 +149,14 @@ def next_opinion(inquiry: Inquiry) -> Job | None:
     known = placement_of(Evidence(case, (*evidence.attempts, *evidence.second_opinions)))
     placement = Placement(
         excluded_devices=known.excluded_devices
-        | ({inquiry.device} if finding == "ask-twin" else set()),
+        | (set(known.failed_devices) if finding == "ask-twin" else set()),
         lost_devices=known.lost_devices,
         avoided_devices=known.avoided_devices,
+        failed_devices=failing,
         model=known.model,
         only_device=inquiry.device if finding == "ask-suspect" else None,
     )
     return Job(Evidence(copy), inquiry.witness.planned, placement)
-
-
-def with_opinion(inquiry: Inquiry, opinion: AttemptEvidence) -> None:
-    evidence = inquiry.witness.evidence
-    inquiry.witness.evidence = replace(
-        evidence, second_opinions=(*evidence.second_opinions, opinion)
-    )
 
 
 def reason_of(inquiry: Inquiry) -> str:

@@ -145,6 +145,11 @@ class Quarantined:
 
 
 @dataclass(frozen=True)
+class PassedOver:
+    """A second opinion failed on a device that may be sick too, so another is asked instead."""
+
+
+@dataclass(frozen=True)
 class RunsEnded:
     """No further process run was called for."""
 
@@ -171,6 +176,7 @@ Event = (
     | NotCached
     | SetUp
     | Quarantined
+    | PassedOver
     | RunsEnded
     | Completed
 )

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from mlbench.runner.verdict.evidence import AttemptEvidence, Evidence
+from mlbench.runner.verdict.evidence import AttemptEvidence, Evidence, PassedOver
 from mlbench.runner.verdict.rules import MOST_LOST_DEVICES, attempt_verdict
 
 PASSES_ELSEWHERE = 3
@@ -24,7 +24,7 @@ def status_of(evidence: Evidence, attempt: AttemptEvidence) -> str:
 
 def finding_of(evidence: Evidence) -> Finding:
     """A twin and the suspect take turns, and one result that does not fit ends it."""
-    opinions = evidence.second_opinions
+    opinions = [each for each in evidence.second_opinions if not each.all(PassedOver)]
     statuses = [status_of(evidence, each) for each in opinions]
     judged = [status for status in statuses if status != "error"]
     if "skipped" in judged:
