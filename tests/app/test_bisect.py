@@ -1,6 +1,7 @@
 import json
 import signal
 import subprocess
+from pathlib import Path
 
 import pytest
 from mlbench.app.bisect.api import bisect
@@ -162,6 +163,14 @@ test:
     found = search(project, commits[0])
     assert (found.culprit, found.metric, found.ratio) == (commits[2], "ms", pytest.approx(1.2))
     assert (tmp_path / "builds").read_text() == "head\n" * 4
+
+
+def test_an_exact_figure_takes_one_run_and_may_start_at_zero(project):
+    scripts = [f"echo avg {count}" for count in (0, 0, 0, 2, 2)]
+    commits = history(project, scripts, STAGES + SPEED % ", exact: true")
+    found = search(project, commits[0])
+    assert found.culprit == commits[3]
+    assert not list(Path(found.logs).glob("*-vs-*"))
 
 
 def test_a_gain_is_no_slowdown_and_a_lower_rate_is_one(project):

@@ -6,6 +6,7 @@ import pytest
 from mlbench.app.bisect.api import bisect
 from mlbench.app.bisect.decide import decide
 from mlbench.app.bisect.request import BisectRequest, Follower
+from mlbench.app.bisect.trials import Figure, Trial
 
 from benchmarks.bisect_lab import make_history, search_losing_a_phone
 from benchmarks.bisect_simulation import COMMITS, KINDS, History, Kind
@@ -35,6 +36,17 @@ def test_of_two_slowdowns_the_larger_is_named_with_its_size():
     decision = decide(history, COMMITS, history)
     assert (decision.found.good, decision.found.bad) == (49, 50)
     assert (decision.ratio, decision.whole_ratio) == pytest.approx((1.1, 1.144), abs=0.015)
+
+
+def test_a_budget_that_stalls_break_is_followed_although_the_typical_run_is_no_slower():
+    class Stalling(History):
+        def _trial(self, commit):
+            figures = {"ms": Figure(value=self.time(commit), bound=0.03)}
+            missed = {"failures": ["metric ms"], "over_budget": ["ms"]} if commit >= 9 else {}
+            return Trial(status="failed" if missed else "passed", figures=figures, **missed)
+
+    history = Stalling(Kind(), seed=0)
+    assert decide(history, COMMITS, history).found.bad == 9
 
 
 @pytest.mark.parametrize("case", ["output", "speed"])

@@ -94,6 +94,14 @@ def test_checks_judge_a_hit_anew(build, tmp_path):
         assert case.cached in (tmp_path / "project/mlbench-results" / report).read_text()
 
 
+def test_an_exact_metric_is_read_and_judged_anew_on_a_hit(build):
+    keys, size = {"run": "mkdir b; echo size 7"}, {"pattern": r"size (\d+)", "exact": "true"}
+    build(**keys, metrics={"size": size})
+    case = build(**keys, metrics={"size": size | {"max": "5"}})
+    assert case.cached
+    assert (case.status, case.metrics[0].value) == ("failed", 7)
+
+
 def test_a_check_finds_a_file_on_a_hit_that_is_not_pulled(build, tmp_path):
     keys = {"run": "echo 1.5 >out.txt; mkdir b"}
     keys["checks"] = [{"tensors": {"expected": "golden.txt", "actual": "out.txt"}}]

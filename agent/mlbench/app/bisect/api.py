@@ -17,7 +17,7 @@ from mlbench.app.bisect.request import BisectRequest, Follower
 from mlbench.app.bisect.runs import ModelChanged, Runs
 from mlbench.app.bisect.search import Bracket, Side
 from mlbench.app.cache import cache_folder
-from mlbench.app.inputs import device_envs
+from mlbench.app.inputs import device_envs, lab_for
 from mlbench.app.revisions import for_fetching
 from mlbench.base.errors import InputError
 from mlbench.base.files import remove_tree, write_text
@@ -30,7 +30,7 @@ from mlbench.manifest.yaml import read_yaml
 from mlbench.plan.case import Plan
 from mlbench.plan.needs import needed_names
 from mlbench.plan.planner import make_plan
-from mlbench.plan.selection import select
+from mlbench.plan.selection import Selection, select
 from mlbench.results.bisection import Bisection
 from mlbench.results.folder import DEFAULT_OUT
 from mlbench.results.secrets import masked_record
@@ -41,6 +41,8 @@ _LOCK = ".bisect"
 
 def bisect(request: BisectRequest, follower: Follower) -> Bisection:
     plan, case_id, model = _todays_plan(request)
+    if model in _device_names(request, plan):  # as after `each: device`
+        request, model = replace(request, device=model), ""
     repository = Repository.around(plan.root)
     commits = _line(for_fetching(plan.root, request.token), request, follower)
     found = Bisection(case=request.case, good=commits[0], bad=commits[-1], message="")
@@ -82,7 +84,7 @@ def _decision(journal: Journal, metric: str) -> Decision:
 
 
 def _todays_plan(request: BisectRequest) -> tuple[Plan, str, str]:
-    """Also the case's id in it, and the device model that an id such as `infer@Pixel 8` names."""
+    """Also the case's id in it, and what follows the @ of an id such as `infer@Pixel 8`."""
     path = find_manifest(request.manifest)
     out, envs = DEFAULT_OUT.absolute(), device_envs(request.lab)
     plan = make_plan(read_yaml(path), path.parent.resolve(), out, request.settings, envs)
@@ -103,6 +105,11 @@ def _todays_plan(request: BisectRequest) -> tuple[Plan, str, str]:
     stages = {name: stage for name, stage in data["stages"].items() if name in names}
     document = replace(plan.document, data=data | {"stages": stages})
     return replace(plan, document=document), case_id, request.case[len(case_id) + 1 :]
+
+
+def _device_names(request: BisectRequest, plan: Plan) -> list[str]:
+    each = Selection(plan.name, [case for case in plan.cases if case.spec.device.each], {})
+    return [station.name for station in lab_for(request.lab, each, jobs=1).stations]
 
 
 def _line(repository: Repository, request: BisectRequest, follower: Follower) -> list[str]:

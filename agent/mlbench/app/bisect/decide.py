@@ -44,6 +44,8 @@ def decide(trials: Trials, last: int, listener: Listener, metric: str = "") -> D
     }
     slowdown = Slowdown(trials, last, figures)
     if not figures or not slowdown.ends_differ():
+        if bad.over_budget:  # as stalls in a few runs put a percentile
+            return _of_failure(Failure(trials, last, bad.failures[0]), bad, listener)
         return Decision(None, f"the bad end is not measurably worse in {', '.join(names[:5])}.")
     whole = slowdown.ratio(0, last)
     listener.say(f"the ends differ: {slowdown.metric} changes by {whole - 1:+.1%}")
@@ -65,9 +67,9 @@ def _at_bad_end(trials: Trials, last: int) -> Trial:
 def _is_matter_of_degree(trials: Trials, last: int, metric: str) -> bool:
     """Near its budget a noisy figure passes by chance. A steady one crosses it at one commit."""
     runs = [trials.trial(last, number) for number in range(_TRIES_WITH_METRICS)]
-    if any(run.status != "passed" and not run.over_budget for run in runs):
+    names = [name for run in runs for name in run.over_budget]
+    if not names or any(run.status != "passed" and not run.over_budget for run in runs):
         return False
-    names = next(run.over_budget for run in runs if run.over_budget)
     if metric or len({run.figures[names[0]].value for run in runs if names[0] in run.figures}) > 1:
         return True
     return names[0] in trials.trial(0, 0).over_budget  # so no commit crosses it

@@ -56,8 +56,7 @@ def _figures(result: CaseResult, spec: Stage) -> dict[str, Figure]:
         figure = metric.origin.figure if metric.origin else None
         if (key := key_of(metric, spec)) and asked.setdefault(key, figure) == figure:
             own = spec.metrics[key]
-            exact = getattr(own, "exact", False)
             figures[metric.name] = Figure(
-                value=metric.value, better=metric.better, bound=own.bound, exact=exact
+                value=metric.value, better=metric.better, bound=own.bound, exact=own.exact
             )
     return figures

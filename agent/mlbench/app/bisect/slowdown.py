@@ -94,7 +94,7 @@ class Slowdown:
     def _is_worse(self, name: str, effects: Sequence[float], asked: int) -> bool | None:
         if len(effects) < asked:
             return False
-        slight = 0 if self.figures[name].exact else min(self.figures[name].bound, _SLIGHT)
+        slight = min(self.figures[name].bound, _SLIGHT)
         if Bet(0, 1, effects).won(_CHANCE / len(self.figures)) and _centre(effects) > slight:
             return True
         return False if Bet(2 * slight + 1e-12, -1, effects).won(_CHANCE) else None
