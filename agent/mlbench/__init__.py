@@ -44,7 +44,9 @@ if TYPE_CHECKING:
     from mlbench.lab.known_errors import KnownError
     from mlbench.lab.selector import Selector
     from mlbench.manifest.recipe import Recipe, RecipeContext
+    from mlbench.metrics.fallback import FallbackSign
     from mlbench.metrics.log import Log
+    from mlbench.metrics.operators.profile import Operator
     from mlbench.metrics.runtime import Measurement
     from mlbench.monitors.monitor import Monitor, MonitorContext, Observation
     from mlbench.results.check import CheckResult, SuiteTest
@@ -94,6 +96,7 @@ __all__ = [
     "Entry",
     "Exit",
     "Facts",
+    "FallbackSign",
     "FileLink",
     "Findings",
     "Format",
@@ -114,6 +117,7 @@ __all__ = [
     "NotATensor",
     "Observation",
     "Opened",
+    "Operator",
     "Output",
     "Push",
     "QueuePlace",
@@ -187,6 +191,8 @@ _HOMES = {
     "lab.known_errors": ("KnownError",),
     "lab.selector": ("Selector",),
     "manifest.recipe": ("Recipe", "RecipeContext"),
+    "metrics.fallback": ("FallbackSign",),
+    "metrics.operators.profile": ("Operator",),
     "metrics.log": ("Log",),
     "metrics.runtime": ("Measurement",),
     "monitors.monitor": ("Monitor", "MonitorContext", "Observation"),

@@ -24,6 +24,7 @@ from mlbench.checks.check import CHECKS, Check
 from mlbench.devices.settings import DeviceSettings
 from mlbench.lab.selector import HOST, Selector
 from mlbench.manifest.push import PushSpec
+from mlbench.metrics.operators.spec import OperatorsSpec
 from mlbench.metrics.spec import MetricSpec, PairedSpec
 from mlbench.monitors.monitor import MONITORS, Monitor
 
@@ -161,6 +162,8 @@ class Stage(Spec):
     """What must hold after each run."""
     metrics: dict[str, MetricSpec] = Field(default_factory=dict)
     """Figures to read from each run, by name, with their gates."""
+    operators: OperatorsSpec | None = None
+    """Profiles the command in runs of their own, so that a slowdown names its operators."""
     monitors: OneOrMore[
         Annotated[
             dict[str, Monitor],

@@ -8,6 +8,7 @@ from mlbench.base.spec import Record, Status
 from mlbench.results.check import CheckResult, Place
 from mlbench.results.device import Facts, Health
 from mlbench.results.metric import MetricResult
+from mlbench.results.operators import ProfiledOperator
 from mlbench.results.sections import Sections
 
 BEST_TO_WORST: tuple[Status, ...] = ("skipped", "passed", "error", "failed")
@@ -70,6 +71,8 @@ class CaseResult(Record):
     """The details and files that its monitors gave."""
     exit_code: int | None = None
     metrics: list[MetricResult] = []
+    operators: list[ProfiledOperator] = []
+    """From its profiling runs; the candidate's in a paired stage."""
     facts: Facts | None = None
     health: Health | None = None
     attempts: list[Attempt] = []

@@ -16,16 +16,23 @@ if TYPE_CHECKING:
     import regex
 
 
-def matched(pattern: str, spec: MetricSpec, output: Output) -> Iterator[float]:
-    found, done = False, 0
+def matches(pattern: str, output: Output) -> Iterator["regex.Match[str]"]:
+    done = 0
     for window in windows(output.blocks()):
         for match in find_all(pattern, window.text, max(done - window.offset, 0)):
             at = max(match.start(_group(match)), match.start())
             if at >= window.stop:
                 break
             if at >= window.start:
-                found, done = True, window.offset + match.end()
-                yield read_number(_whole_number(match), spec.decimal)
+                done = window.offset + match.end()
+                yield match
+
+
+def matched(pattern: str, spec: MetricSpec, output: Output) -> Iterator[float]:
+    found = False
+    for match in matches(pattern, output):
+        found = True
+        yield read_number(whole_number(match), spec.decimal)
     if not found:
         raise missing(
             f"nothing in {spec.file or 'the log'} matches {one_line(pattern, 120)}",
@@ -37,7 +44,7 @@ def _group(match: "regex.Match[str]") -> str | int:
     return "value" if "value" in match.re.groupindex else match.re.groups
 
 
-def _whole_number(match: "regex.Match[str]") -> str:
+def whole_number(match: "regex.Match[str]") -> str:
     """Refuses a match that is a part of a number, as `[\\d.]+` is of 12,5 or -3 or 1e-05."""
     group = _group(match)
     number = match[group] or ""

@@ -73,7 +73,7 @@ def one_file(pattern: str, folder: Path, key: str = "file") -> Path:
 
 def _queried(name: str, query: str, spec: MetricSpec, run: Run) -> Reading:
     try:
-        found = answer(query, _document(spec, run))
+        found = answer(query, document(spec.file, run))
     except InputError as error:
         raise unreadable(error.message.replace(f"{run.folder}/", ""), error.remedy) from None
     if found.value is None or found.value == [] or found.of_nothing:
@@ -88,9 +88,9 @@ def _queried(name: str, query: str, spec: MetricSpec, run: Run) -> Reading:
     return replace(reading, parts=parts, summed=summed, doubts=found.doubts)
 
 
-def _document(spec: MetricSpec, run: Run) -> Any:
-    if spec.file:
-        return read_json(one_file(spec.file, run.folder))
+def document(file: str | None, run: Run) -> Any:
+    if file:
+        return read_json(one_file(file, run.folder))
     remedy = 'Print nothing else on stdout, or write the JSON to a file and name that in "file".'
     if run.stdout.size > limits.JSON_BYTES:
         limit = format_size(limits.JSON_BYTES)

@@ -20,10 +20,12 @@ from mlbench.runner.attempt.checking import FinishedRun
 from mlbench.runner.attempt.commands import Commands
 from mlbench.runner.attempt.exits import suspect_a_stall, suspect_the_accelerator, suspect_the_disk
 from mlbench.runner.attempt.log import CaseLog
+from mlbench.runner.attempt.profiling import Profiling
 from mlbench.runner.attempt.recorder import Recorder
 from mlbench.runner.attempt.turns import Outcome, Turns
 from mlbench.runner.job import Job, RunOptions
 from mlbench.runner.verdict.evidence import (
+    Accepted,
     AttemptEvidence,
     BadExit,
     Checked,
@@ -68,6 +70,7 @@ class Attempt:
         self._updating = options.update_expected and not expected_failure_of(job.case)
         self._unchecked: FinishedRun | None = None
         self._awaiting_update: list[FinishedRun] = []
+        self._profiling = Profiling(self._commands)
         self._has_shown_checks = False
         self._stalled: Exit | None = None
         assert station.facts is not None
@@ -98,6 +101,7 @@ class Attempt:
                 to_keep = self._run_series(log, checks_turn)
                 self.recorder.note(RunsEnded())
                 self._commands.pull(to_keep)
+                self._profile(to_keep)
                 self._lease.verify()
                 self.recorder.note(Completed())
             finally:
@@ -200,8 +204,16 @@ class Attempt:
                 self._stalled = run.exit
         return "sound"
 
+    def _profile(self, last: FinishedRun) -> None:
+        """Only a command that ran well is worth profiling."""
+        sound = last is self._unchecked or any(
+            each.run == last.run for each in self.recorder.evidence().all(Sampled)
+        )
+        if self.case.spec.operators and sound and isinstance(last.ended, Accepted):
+            self._profiling.run(self._series.results())
+
     def _apply_gates(self) -> None:
-        metrics = tuple(self._series.results())
+        metrics = tuple(map(self._profiling.explain, self._series.results()))
         if self._stalled and any(metric.status == "failed" for metric in metrics):
             suspect_a_stall(self.job.evidence, self._stalled)
         self.recorder.note(Measured(metrics))

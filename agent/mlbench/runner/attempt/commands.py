@@ -7,17 +7,19 @@ from itertools import chain
 from pathlib import Path
 from threading import Event
 
-from mlbench.base.cause import Cause, LabFault
+from mlbench.base.cause import CaseFault, Cause, LabFault
 from mlbench.base.errors import MlbenchError
 from mlbench.base.output import Output
 from mlbench.checks.check import CheckContext
+from mlbench.checks.ending import ending
 from mlbench.devices.protocol import Entry, Exit, Push, Workspace
 from mlbench.devices.pushes import expand
 from mlbench.lab.executables import with_abis_named
 from mlbench.lab.station import Lease, Station
 from mlbench.manifest.device_values import in_env, in_script
 from mlbench.manifest.model import Stage
-from mlbench.metrics.series import Turn
+from mlbench.metrics.extract.reading import Run
+from mlbench.metrics.series import Turn, Variant
 from mlbench.monitors.monitor import MonitorContext
 from mlbench.results.folder import FILES
 from mlbench.runner.attempt import exits, fetch
@@ -68,11 +70,7 @@ class Commands:
         run = ProcessRun(self._count, self._name_of(turn), turn.variant)
         self.show(run.name or "running")
         log.begin_run(run.name)
-        place, values = self._place, station.values
-        script, env = (
-            place.prepare(in_script(spec.run, values)),
-            place.env | in_env(spec.env, values),
-        )
+        place, (script, env) = self._place, self._command(spec)
         if self.earlier.lost_devices:  # to be blamed for a second device, it must find it alive
             station.ping()
         monitoring = self._monitoring(run, spec, workspace)
@@ -107,6 +105,27 @@ class Commands:
         return FinishedRun(
             run, turn, spec, workspace, exit, ended, monitoring.observed, context, fault
         )
+
+    def profile(self, variant: Variant | None, log: CaseLog, file: str | None, to: Path) -> Run:
+        """Runs the command with no monitor and no check, and fetches `file`."""
+        spec = spec_of(self.earlier.case, variant)
+        workspace, name = self._ready_workspace(Turn(variant), spec), f"profiling {variant or ''}"
+        self.show(name.strip())
+        log.begin_run(name.strip())
+        script, env = self._command(spec)
+        env = env | {"MLBENCH_PROFILE": "1"}
+        exit = workspace.run(script, env, spec.timeout, log.stdout, log.stderr)
+        output = log.end_run()
+        if exit.timed_out or exit.code not in spec.ok_exit_codes:
+            how = "timed out" if exit.timed_out else ending(exit.code)
+            raise CaseFault("exit-code", f"the command {how}.")
+        if file:
+            fetch.fetch(workspace, fetch.named_by([file], workspace.entries()), to)
+        return Run(output.log, output.stdout, to, exit.seconds)
+
+    def _command(self, spec: Stage) -> tuple[str, dict[str, str]]:
+        place, values = self._place, self.station.values
+        return place.prepare(in_script(spec.run, values)), place.env | in_env(spec.env, values)
 
     def pull(self, run: FinishedRun) -> None:
         if run.spec.pull:

@@ -10,6 +10,7 @@ from mlbench.plan.case import Case
 from mlbench.results.check import CheckResult, Place
 from mlbench.results.device import Facts, Health
 from mlbench.results.metric import MetricResult
+from mlbench.results.operators import ProfiledOperator
 from mlbench.results.run import CaseResult
 
 T = TypeVar("T")
@@ -126,6 +127,11 @@ class Reused:
 
 
 @dataclass(frozen=True)
+class NotProfiled:
+    reason: str
+
+
+@dataclass(frozen=True)
 class NotCached:
     """The stage says `cache`, and its run could not be stored."""
 
@@ -173,6 +179,7 @@ Event = (
     | DeviceFault
     | Interrupted
     | Reused
+    | NotProfiled
     | NotCached
     | SetUp
     | Quarantined
@@ -195,6 +202,7 @@ class Trace:
     log_head: str = ""
     log_tail: str = ""
     log_omitted_bytes: int = 0
+    operators: list[ProfiledOperator] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

@@ -37,7 +37,7 @@ def missing_proof(case: Case, attempt: AttemptEvidence) -> str:
 
 def why_not_reusable(spec: Stage) -> str:
     """A stored run stands for one run, and says nothing of how fast the device is today."""
-    if spec.paired or spec.repeat > 1:
+    if spec.paired or spec.repeat > 1 or spec.operators:
         return "it runs more than once"
     if spec.monitors or not all(each.exact for each in spec.metrics.values()):
         return "it has monitors, or metrics that are not `exact`"

@@ -12,7 +12,7 @@ from mlbench.results.check import CheckResult
 from mlbench.results.folder import CASES, LOG
 from mlbench.results.metric import MetricResult
 from mlbench.results.run import Attempt, CaseResult
-from mlbench.results.sections import FileLink, Section, Text
+from mlbench.results.sections import Bar, Bars, FileLink, Section, Text
 from mlbench.runner.verdict.evidence import (
     AttemptEvidence,
     Checked,
@@ -20,6 +20,7 @@ from mlbench.runner.verdict.evidence import (
     Exited,
     NoDevice,
     NotCached,
+    NotProfiled,
     Observed,
     ProcessRun,
     Quarantined,
@@ -32,6 +33,7 @@ from mlbench.runner.verdict.rules import Verdict, attempt_verdict, verdict
 from mlbench.runner.verdict.second_opinion import finding_of
 
 _MOST_WARNINGS = 20
+_MOST_OPERATORS = 15
 _MOST_SECTIONS = 50
 _LAST_LINES = 10
 _FINDINGS = {"real": "so it is not one device's fault", "flaky": "so the case is flaky"}
@@ -78,7 +80,7 @@ def result_of(evidence: Evidence) -> CaseResult:
         "metrics": _metrics(case, attempt) + _ungated_values(case, attempt),
         "cached": next((each.made for each in attempt.all(Reused)), ""),
         "warnings": _warnings(evidence, attempt, checks),
-        "sections": _sections(attempt, found.run) + _opinion_logs(evidence),
+        "sections": _slowest(attempt) + _sections(attempt, found.run) + _opinion_logs(evidence),
     }
     return result.model_copy(update=shown | vars(attempt.trace))
 
@@ -151,6 +153,7 @@ def _warnings(evidence: Evidence, shown: AttemptEvidence, checks: list[CheckResu
             f"{'the comparison ended early' if compared else 'nothing was compared'}: {why}"
         )
     lines += [f"not cached: {each.reason}." for each in shown.all(NotCached)]
+    lines += [each.reason for each in shown.all(NotProfiled)]
     lines += _of_suspicion(evidence)
     counted = {each.run for each in shown.all(Sampled)}
     for each in shown.all(Observed):
@@ -177,6 +180,12 @@ def _opinion_logs(evidence: Evidence) -> list[Section]:
         for number, each in enumerate(evidence.second_opinions, start=1)
         if each.all(Exited)
     ]
+
+
+def _slowest(attempt: AttemptEvidence) -> list[Section]:
+    slowest = sorted(attempt.trace.operators, key=lambda each: -each.ms)[:_MOST_OPERATORS]
+    bars = [Bar(label=o.name, value=o.ms, note=f"{o.type} {o.device}".strip()) for o in slowest]
+    return [Bars(title="Slowest operators", unit="ms", bars=bars)] if bars else []
 
 
 def _sections(attempt: AttemptEvidence, decisive: ProcessRun | None) -> list[Section]:
