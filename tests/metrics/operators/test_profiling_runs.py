@@ -3,7 +3,6 @@
 import mlbench
 import pytest
 from mlbench.app.run import Request, run_request
-from mlbench.metrics.baseline import Baseline
 
 from tests.support import write
 
@@ -45,7 +44,7 @@ def test_a_paired_slowdown_names_its_operator_from_runs_that_are_not_timed(tmp_p
 
 def test_a_slowdown_against_a_baseline_names_its_operator(tmp_path):
     case_of(tmp_path, "repeat: 6\n    run: sh tool 2", out="before")
-    stored = Baseline(mlbench.read_results(tmp_path / "before/results.json"))
+    stored = str(tmp_path / "before/results.json")
     case = case_of(tmp_path, "repeat: 6\n    run: sh tool 8", baseline=stored)
     assert [(each.name, each.share) for each in case.metrics[0].change.operators] == [
         ("softmax", 1)
