@@ -44,7 +44,7 @@ if TYPE_CHECKING:
     from mlbench.lab.known_errors import KnownError
     from mlbench.lab.selector import Selector
     from mlbench.manifest.recipe import Recipe, RecipeContext
-    from mlbench.metrics.fallback import FallbackSign
+    from mlbench.metrics.fallback import Fallback, FallbackSign
     from mlbench.metrics.log import Log
     from mlbench.metrics.operators.profile import Operator
     from mlbench.metrics.runtime import Measurement
@@ -55,7 +55,7 @@ if TYPE_CHECKING:
     from mlbench.results.sections import Bar, Bars, Diagram, FileLink, Node, Table, Text
     from mlbench.results.store import read_results
     from mlbench.runtimes.layers.recipe import LayerRecipe
-    from mlbench.runtimes.layers.tool import ToolArguments, ToolFallback, ToolRun
+    from mlbench.runtimes.layers.tool import ToolArguments, ToolRun
     from mlbench.tensors.dtypes import DTYPES, DType
     from mlbench.tensors.formats.detect import Format
     from mlbench.tensors.replay.api import replay
@@ -96,6 +96,7 @@ __all__ = [
     "Entry",
     "Exit",
     "Facts",
+    "Fallback",
     "FallbackSign",
     "FileLink",
     "Findings",
@@ -139,7 +140,6 @@ __all__ = [
     "TensorResult",
     "Text",
     "ToolArguments",
-    "ToolFallback",
     "ToolRun",
     "Transfer",
     "Tuning",
@@ -191,7 +191,7 @@ _HOMES = {
     "lab.known_errors": ("KnownError",),
     "lab.selector": ("Selector",),
     "manifest.recipe": ("Recipe", "RecipeContext"),
-    "metrics.fallback": ("FallbackSign",),
+    "metrics.fallback": ("Fallback", "FallbackSign"),
     "metrics.operators.profile": ("Operator",),
     "metrics.log": ("Log",),
     "metrics.runtime": ("Measurement",),
@@ -202,7 +202,7 @@ _HOMES = {
     "results.sections": ("Bar", "Bars", "Diagram", "FileLink", "Node", "Table", "Text"),
     "results.store": ("read_results",),
     "runtimes.layers.recipe": ("LayerRecipe",),
-    "runtimes.layers.tool": ("ToolArguments", "ToolFallback", "ToolRun"),
+    "runtimes.layers.tool": ("ToolArguments", "ToolRun"),
     "tensors.verdict.api": ("compare",),
     "tensors.dtypes": ("DTYPES", "DType"),
     "tensors.formats.detect": ("Format",),

@@ -1,4 +1,4 @@
-"""A runtime joins the common suite with a `SUBJECT` in tests/runtimes/NAME/subject.py."""
+"""A runtime joins the common suite with each `SUBJECT…` in tests/runtimes/NAME/subject.py."""
 
 import fcntl
 import hashlib
@@ -42,7 +42,12 @@ class Subject:
 
 def all_subjects():
     folders = sorted(path.parent.name for path in PROJECT.glob("tests/runtimes/*/subject.py"))
-    return {name: import_module(f"tests.runtimes.{name}.subject").SUBJECT for name in folders}
+    return {
+        name + key.removeprefix("SUBJECT").lower(): subject
+        for name in folders
+        for key, subject in vars(import_module(f"tests.runtimes.{name}.subject")).items()
+        if key.startswith("SUBJECT")
+    }
 
 
 def package_folder(name):

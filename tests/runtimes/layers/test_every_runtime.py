@@ -67,7 +67,7 @@ def test_a_tool_that_exits_with_0_having_done_nothing_fails(ran):
 
 def test_a_backend_that_the_device_lacks_gives_no_result(ran):
     subject, cases = ran
-    assert cases["absent/layers"].status == "failed"
+    assert cases["absent/layers"].status in ("failed", "error")  # the build's lack, or the driver's
     assert subject.absent_backend.lower() in cases["absent/layers"].message.lower()
 
 
@@ -93,4 +93,4 @@ def test_a_phone_needs_no_python(name, lab, phone_without_python, tmp_path):
     cases = run_stages(tmp_path, stages, lab=lab.write_file(tmp_path / "lab.yml", "phone1"))
     assert_healthy(cases)
     assert_altered_layer_is_named(cases, subject)
-    assert cases["healthy/layers"].device.name == "phone1"
+    assert cases["healthy/layers"].device == "phone1"

@@ -1,5 +1,9 @@
-"""No registry has MNNV2Basic.out or its source, so MNN's Python package stands behind it."""
+"""No registry has MNNV2Basic.out or its source, so MNN's Python package stands behind it.
 
+The tool itself is tested too where MLBENCH_MNN names it.
+"""
+
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -24,3 +28,5 @@ def tool(folder):
 
 
 SUBJECT = Subject("mnn/layers", convert, tool, absent_backend="opencl")
+if native := os.environ.get("MLBENCH_MNN"):
+    SUBJECT_NATIVE = Subject("mnn/layers", convert, lambda _: {"tool": native}, "opencl")

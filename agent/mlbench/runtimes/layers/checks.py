@@ -8,6 +8,7 @@ from mlbench.base.text import one_line, plural
 from mlbench.checks.check import Check, CheckContext, failed
 from mlbench.checks.tensors import refuse_actual
 from mlbench.lab.known_errors import last_lines
+from mlbench.metrics.fallback import SIGNS, Fallback, judge_fallback, placement_of
 from mlbench.results.check import CheckResult
 from mlbench.runtimes.layers import tool
 from mlbench.runtimes.layers.recipe import LayerRecipe, recipe_of
@@ -66,34 +67,28 @@ class LayerToolCheck(Check):
         recipe = recipe_of(self.job)
         with np.load(context.root / self.inputs) as inputs:
             run = ToolRun(context.log, context.folder, self.dumps, inputs)
-            fallback = recipe.fallback(run) if recipe.backend.lower() != "cpu" else None
-            if fallback and recipe.allow_fallback not in ("all", not fallback.whole and "partial"):
-                return _fell_back(recipe, fallback)
+            fallback = _fallback(recipe, run)
+            warnings = judge_fallback(fallback, recipe.allow_fallback, f"{recipe.backend}: ")
             doubt, count = recipe.doubt(run), 0
             if self.dumps and not doubt:
                 doubt, count = _doubt_of_dump(recipe, run, context)
         if doubt:
             ending = [one_line(line, _WIDTH) for line in last_lines(context.log.tail(_TAIL_BYTES))]
             return failed(f"{recipe.program} exited with 0, but {one_line(doubt, _WIDTH)}", ending)
-        where = recipe.backend
-        if fallback:
-            where = "the CPU" if fallback.whole else f"{where} and the CPU"
+        places = {"partial": f"{recipe.backend} and the CPU", "doubt": recipe.backend}
+        where = places.get(fallback.kind, "the CPU") if fallback else recipe.backend
         saved = f", and saved {plural(count, 'tensor')}" if self.dumps else ""
-        return CheckResult(
-            status="passed",
-            message=f"{recipe.program} ran the model on {where}{saved}",
-            warnings=[f"an allowed fallback: {one_line(fallback.evidence, _WIDTH)}"]
-            if fallback
-            else [],
-        )
+        message = f"{recipe.program} ran the model on {where}{saved}"
+        return CheckResult(status="passed", message=message, warnings=warnings)
 
 
-def _fell_back(recipe: LayerRecipe, fallback: tool.ToolFallback) -> CheckResult:
-    what, allowed = ("the model", "all") if fallback.whole else ("part of the model", "partial")
-    return failed(
-        f"{what} did not run on {recipe.backend}: {one_line(fallback.evidence, _WIDTH)}",
-        [f"Check the tool's build and the driver, or set `allow_fallback: {allowed}`."],
-    )
+def _fallback(recipe: LayerRecipe, run: ToolRun) -> Fallback | None:
+    if recipe.backend.lower() == "cpu":
+        return None
+    signs = list(recipe.more_signs)
+    if recipe.runtime in SIGNS:
+        signs += SIGNS[recipe.runtime]
+    return placement_of(run.log.lines(), signs).fallback or recipe.unlogged_fallback(run)
 
 
 def _doubt_of_dump(recipe: LayerRecipe, run: ToolRun, context: CheckContext) -> tuple[str, int]:

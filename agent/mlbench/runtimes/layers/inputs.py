@@ -107,6 +107,8 @@ def _random(name: str, wish: Input, form: Form, seed: int) -> Array:
     else:
         low = 0
     low = min(low if wish.min is None else wish.min, high)
+    if max(-low, high) >= 2**63:
+        raise _misfit(name, form)
     return generator.integers(int(low), int(high), shape, endpoint=True)
 
 
@@ -134,8 +136,12 @@ def _converted(name: str, values: Array, form: Form) -> Array:
     with np.errstate(all="ignore"):
         converted = values.astype(form.dtype)
     if form.dtype.kind in "iub" and not np.array_equal(converted, values):
-        raise InputError(
-            f'the values for the input "{name}" do not fit its type, {form.dtype}.',
-            "Check its file, or its `min` and `max`.",
-        )
+        raise _misfit(name, form)
     return converted
+
+
+def _misfit(name: str, form: Form) -> InputError:
+    return InputError(
+        f'the values for the input "{name}" do not fit its type, {form.dtype}.',
+        "Check its file, or its `min` and `max`.",
+    )

@@ -2,10 +2,10 @@
 
 import posixpath
 from typing import Annotated, Any
-from urllib.parse import unquote, urlsplit
 
 from pydantic import BeforeValidator, model_validator
 
+from mlbench.base.network.urls import file_name_of
 from mlbench.base.spec import Spec
 from mlbench.tensors.options import Shape
 
@@ -22,6 +22,8 @@ class File(Spec):
     """Where to download it from."""
     sha256: str | None = None
     """The checksum of the download."""
+    headers: dict[str, str] = {}
+    """The request's headers, as in `push`."""
 
     @model_validator(mode="before")
     @classmethod
@@ -38,10 +40,10 @@ class File(Spec):
 
     @property
     def name(self) -> str:
-        return posixpath.basename(self.path or unquote(urlsplit(self.url or "").path))
+        return posixpath.basename(self.path or "") or file_name_of(self.url or "") or "download"
 
     def push(self, to: str) -> dict[str, Any]:
-        source = {"from": self.path} if self.path else {"url": self.url, "sha256": self.sha256}
+        source = {"from": self.path} if self.path else self.model_dump(exclude_defaults=True)
         return source | {"to": to}
 
     def push_into(self, folder: str) -> dict[str, Any]:

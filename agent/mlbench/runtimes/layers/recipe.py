@@ -15,10 +15,10 @@ from mlbench.base.runtime import resolve
 from mlbench.base.spec import OneOrMore
 from mlbench.lab.selector import HOST
 from mlbench.manifest.recipe import Recipe, RecipeContext, Step
-from mlbench.metrics.fallback import AllowedFallback
+from mlbench.metrics.fallback import AllowedFallback, Fallback, FallbackSign
 from mlbench.runtimes.layers import tool
 from mlbench.runtimes.layers.parameters import ALL, Inputs, PathOrUrl
-from mlbench.runtimes.layers.tool import ToolArguments, ToolFallback, ToolRun
+from mlbench.runtimes.layers.tool import ToolArguments, ToolRun
 from mlbench.runtimes.script import script
 from mlbench.tensors.options import CompareOptions
 
@@ -37,6 +37,10 @@ class LayerRecipe(Recipe):
     """The tool's name on the device."""
     latency_source: ClassVar[Mapping[str, str]]
     """The keys of a metric that reads the timed run's milliseconds, such as its `pattern`."""
+    runtime: ClassVar[str] = ""
+    """Its row, whose `fallback_signs` are looked for unless `backend` is `cpu`."""
+    more_signs: ClassVar[tuple[FallbackSign, ...]] = ()
+    """Those that only this tool prints."""
     dump: ClassVar[str] = "layers"
     """The folder that the tool fills, in a form that `compare` reads. It exists beforehand."""
     beside_dump: ClassVar[tuple[str, ...]] = ()
@@ -45,6 +49,8 @@ class LayerRecipe(Recipe):
     """A dumped tensor holds the values of the reference's tensor of the same name."""
     dump_undoes_fusions: ClassVar[bool] = False
     """The tool's arguments then include `outputs`, and those are judged too."""
+    default_precision: ClassVar[str] = "auto"
+    """What replay holds it to when it is told none, if it then mixes precisions."""
     backends: ClassVar[tuple[str, ...]] = ()
     """The values of `backend`. Empty admits any."""
 
@@ -94,8 +100,8 @@ class LayerRecipe(Recipe):
         """Why the run does not prove that the model ran on its inputs; empty if it does."""
         return ""
 
-    def fallback(self, run: ToolRun) -> ToolFallback | None:
-        """Is asked unless `backend` is `cpu`."""
+    def unlogged_fallback(self, run: ToolRun) -> Fallback | None:
+        """Is asked unless `backend` is `cpu`, when no sign is in the log."""
         return None
 
     def companions(self, model: str, root: Path) -> dict[str, str]:
@@ -139,12 +145,7 @@ class LayerRecipe(Recipe):
 
     def expand(self, context: RecipeContext) -> dict[str, Step]:
         self._check_reference()
-        job = json.dumps(
-            [
-                f"{type(self).__module__}:{type(self).__qualname__}",
-                self.model_dump(mode="json", exclude_unset=True),
-            ]
-        )
+        job = self._job()
         model = self._model_pushes(context.root)
         steps = {"prepare": self._prepare_step(job, model)}
         steps["layers"] = layers = self._device_step(job, model, "dump")
@@ -158,6 +159,13 @@ class LayerRecipe(Recipe):
                 "metrics": {"latency_ms": {**self.latency_source, **allowed, **self.latency}},
             }
         return steps
+
+    def _job(self) -> str:
+        """It shows in logs, so it holds no URL and no header, which may carry a secret."""
+        pushed = {"model", "tool", "model_files", "libraries"}
+        given = self.model_dump(mode="json", exclude_unset=True, exclude=pushed)
+        given |= {"model": self.model.name, "tool": self.program, "reference": self.reference_path}
+        return json.dumps([f"{type(self).__module__}:{type(self).__qualname__}", given])
 
     def _check_reference(self) -> None:
         if self.replays and self.compare.model_fields_set:
@@ -225,7 +233,8 @@ class LayerRecipe(Recipe):
         if not self.replays:
             options |= self.compare.model_dump(exclude_unset=True)
             return [{"tensors": options | {"expected": _REFERENCE, "actual": self.dump}}]
-        options |= {"precision": self.precision} | self.replay
+        precision = self.default_precision if self.precision == "auto" else self.precision
+        options |= {"precision": precision, "require_outputs": True} | self.replay
         options |= {"model": _REFERENCE, "inputs": _PREPARED + tool.INPUTS, "actual": self.dump}
         return [{"replay": options}] + [{"layer-outputs": options}] * self.dump_undoes_fusions
 

@@ -1,7 +1,8 @@
 // What the runners share: the command line, the dump and the timing.
 //
 //   runner MODEL [--input NAME DTYPE 1x3x224x224 FILE]... [--backend NAME] [--precision fp32]
-//          [--threads N] [--set KEY=VALUE]... [--dump FOLDER | --dump-outputs FOLDER] [--runs N]
+//          [--threads N] [--set KEY=VALUE]... [--runs N]
+//          [--dump FOLDER [--own-outputs N] | --dump-outputs FOLDER]
 
 #include <algorithm>
 #include <cerrno>
@@ -26,6 +27,7 @@ struct Input {
 struct Job {
   std::string model, backend = "cpu", precision = "auto", dump;
   int threads = 0, runs = 0;
+  size_t own_outputs = 0;  // where the host has added layers as outputs after them
   bool layers = false;  // dump more than the outputs
   std::vector<Input> inputs;
   std::map<std::string, std::string> settings;
@@ -73,6 +75,7 @@ inline Job parse_job(int count, char** words) {
     else if (flag == "--threads") job.threads = std::atoi(value.c_str());
     else if (flag == "--dump") job.dump = value, job.layers = true;
     else if (flag == "--dump-outputs") job.dump = value;
+    else if (flag == "--own-outputs") job.own_outputs = std::atoi(value.c_str());
     else if (flag == "--runs") job.runs = std::atoi(value.c_str());
     else if (size_t sign = value.find('='); flag == "--set" && sign != value.npos)
       job.settings[value.substr(0, sign)] = value.substr(sign + 1);

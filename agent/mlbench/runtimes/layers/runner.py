@@ -4,19 +4,22 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from mlbench.metrics.fallback import FallbackSign
 from mlbench.runtimes.layers.recipe import LayerRecipe
-from mlbench.runtimes.layers.tool import OUTPUTS, ToolArguments, ToolFallback, ToolRun
+from mlbench.runtimes.layers.tool import OUTPUTS, ToolArguments, ToolRun
 
 if TYPE_CHECKING:
     from mlbench.tensors.tensor import Array
 
-# runner.h prints these.
-_FALLBACKS = {"mlbench: all on the CPU: ": True, "mlbench: partly on the CPU: ": False}
 _DONE = "mlbench: done"
 
 
 class RunnerRecipe(LayerRecipe):
     latency_source = {"pattern": r"mlbench: median (\S+) ms"}
+    more_signs = (
+        FallbackSign("mlbench: all on the CPU: ", "total", "the model ran on the CPU"),
+        FallbackSign("mlbench: partly on the CPU: ", "partial", "a part ran on the CPU"),
+    )
 
     def arguments(
         self, inputs: Mapping[str, "Array"], folder: Path, dumped_model: str = ""
@@ -38,12 +41,3 @@ class RunnerRecipe(LayerRecipe):
         if _DONE in run.log.lines():
             return ""
         return "it did not say that it ran the model. Build it from `mlbench runner-source`."
-
-    def fallback(self, run: ToolRun) -> ToolFallback | None:
-        found = (
-            ToolFallback(line.removeprefix(start), whole)
-            for line in run.log.lines()
-            for start, whole in _FALLBACKS.items()
-            if line.startswith(start)
-        )
-        return max(found, key=lambda one: one.whole, default=None)

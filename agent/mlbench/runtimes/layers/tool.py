@@ -39,12 +39,3 @@ class ToolRun:
     dumps: bool
     """False for the timed run."""
     inputs: Mapping[str, "Array"]
-
-
-class ToolFallback(NamedTuple):
-    """Work that ran on the CPU, although another backend was asked for."""
-
-    evidence: str
-    """The line of the log that says so."""
-    whole: bool = True
-    """The backend ran nothing at all."""

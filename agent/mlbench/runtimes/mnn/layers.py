@@ -1,6 +1,5 @@
 """`mnn/layers`, through MNN's own `MNNV2Basic.out`, which exits with 0 whatever happens."""
 
-import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -8,26 +7,27 @@ from typing import TYPE_CHECKING
 from pydantic import model_validator
 
 from mlbench.base.errors import InputError
+from mlbench.metrics.fallback import FallbackSign
 from mlbench.runtimes.layers.recipe import LayerRecipe
-from mlbench.runtimes.layers.tool import ToolArguments, ToolFallback, ToolRun
+from mlbench.runtimes.layers.tool import ToolArguments, ToolRun
 
 if TYPE_CHECKING:
     from mlbench.tensors.tensor import Array
 
 # MNNForwardType, and BackendConfig::PrecisionMode.
 _BACKENDS = {"cpu": 0, "metal": 1, "cuda": 2, "opencl": 3, "nn": 5, "opengl": 6, "vulkan": 7}
-_CPU_TYPES = ("0", "13")
 _PRECISIONS = {"auto": 0, "fp32": 1, "fp16": 2, "bf16": 3}
 _DEFAULT_MODE = 4  # threads on the CPU, and a wide search for kernels on a GPU
 _INPUT = "input_0.txt"
-_STOPPED = re.compile(r"Can't create Runtime|Can't Find type=\d+ backend|init error, fallback")
-_SESSION = re.compile(r"backendType is (\d+)")
-_ON_CPU = re.compile(r"Don't support type")
 
 
 class MnnLayers(LayerRecipe):
     """Runs an MNN model through MNNV2Basic.out, judges each layer, and times the model."""
 
+    runtime = "mnn"
+    more_signs = (
+        FallbackSign("backendType is ", "total", "the model ran on the CPU", r"is (?:0|13)\b"),
+    )
     program = "MNNV2Basic.out"
     latency_source = {"pattern": r"Avg= (\S+) ms, OpSum"}
     dump = "output"
@@ -77,13 +77,3 @@ class MnnLayers(LayerRecipe):
         for line in run.log.lines():
             proofs = {text: doubt for text, doubt in proofs.items() if text not in f"\n{line}\n"}
         return next(iter(proofs.values()), "")
-
-    def fallback(self, run: ToolRun) -> ToolFallback | None:
-        partly = None
-        for line in run.log.lines():
-            session = _SESSION.search(line)
-            if _STOPPED.search(line) or (session and session[1] in _CPU_TYPES):
-                return ToolFallback(line)
-            if not partly and _ON_CPU.search(line):
-                partly = ToolFallback(line, whole=False)
-        return partly

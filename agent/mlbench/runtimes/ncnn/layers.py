@@ -21,8 +21,10 @@ _MOST_AXES = 4
 class NcnnLayers(RunnerRecipe):
     """Runs an ncnn model through mlbench's runner, judges each layer, and times the model."""
 
+    runtime = "ncnn"
     program = "ncnn_runner"
     backends = ("cpu", "vulkan")
+    default_precision = "fp16"  # even on x86, where only some kernels keep their weights in it
 
     drop_batch: bool = True
     """Leave out the first axis of each input that has several, as ncnn's converters do."""

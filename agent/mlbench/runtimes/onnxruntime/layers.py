@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 class OnnxRuntimeLayers(RunnerRecipe):
     """Runs an ONNX model through mlbench's runner, judges each layer, and times the model."""
 
+    runtime = "onnxruntime"
     program = "onnxruntime_runner"
     keeps_names = True
     dump_undoes_fusions = True
@@ -48,13 +49,25 @@ class OnnxRuntimeLayers(RunnerRecipe):
             raise InputError(f"{self.model.name}: {refusal.args[0]}", refusal.args[1]) from None
         opened = f"{self.model_path}.layers.onnx"  # beside the files that hold its weights
         (folder / opened).parent.mkdir()
-        write_with_outputs(self.model_path, str(folder / opened), _layers(graph), {}, {})
-        return self.arguments(inputs, folder, opened)
+        layers = _layers(graph, floats_only=self._has_float_reference(graph))
+        write_with_outputs(self.model_path, str(folder / opened), layers, {}, {})
+        arguments = self.arguments(inputs, folder, opened)
+        return arguments._replace(dump=[*arguments.dump, "--own-outputs", str(len(graph.outputs))])
+
+    def _has_float_reference(self, graph: Graph) -> bool:
+        """Of a quantized model, whose integers then have no partner."""
+        if not fusion.is_quantized(graph) or not self.reference_path.lower().endswith(".onnx"):
+            return False
+        return not fusion.is_quantized(read_graph(str(self.root / self.reference_path)))
 
 
-def _layers(graph: Graph) -> list[str]:
+def _layers(graph: Graph, *, floats_only: bool) -> list[str]:
     """An output inside an integer kernel would make ONNX Runtime run floats in its place."""
     left_out = {*graph.outputs, *graph.constants()}
     if fusion.is_quantized(graph):
         left_out |= fusion.inside_kernels(graph)
+    if floats_only:
+        left_out.update(
+            node.inputs[0] for node in graph.nodes if node.operator == "DequantizeLinear"
+        )
     return [name for name in graph.computed() if name not in left_out]

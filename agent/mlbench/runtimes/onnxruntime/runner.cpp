@@ -146,7 +146,10 @@ int main(int count, char** words) {
   if (accelerated) report_placement(session, allocator, job);
   if (!job.dump.empty()) {
     Dump dump(job.dump);
-    for (size_t at = 0; at < output_count; at++) save(dump, output_names[at], outputs[at]);
+    for (size_t step = 0; step < output_count; step++) {  // in the order of execution
+      const size_t at = (step + job.own_outputs) % output_count;
+      save(dump, output_names[at], outputs[at]);
+    }
     dump.finish();
   }
   time_and_finish(job, infer);

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 class OpenVinoLayers(RunnerRecipe):
     """Runs a model on OpenVINO through mlbench's runner, judges each layer, and times the model."""
 
+    runtime = "openvino"
     program = "openvino_runner"
     keeps_names = True
     dump_undoes_fusions = True
