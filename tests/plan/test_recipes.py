@@ -70,3 +70,17 @@ def test_a_wrong_parameter_or_step_is_placed(tmp_path):
     )
     assert found[0].startswith('m.yml:3:38: "size" in `with` of test/two must be a whole number')
     assert found[1] == 'm.yml:5:14: unknown step "r/mak". Did you mean "r/make"?'
+
+
+class DeviceFirst(Recipe):
+    def expand(self, context):
+        judge = {"device": "host", "run": "judge"}
+        return {"dump": {"run": "dump"}, "time": {"run": "time"}, "judge": judge}
+
+
+def test_a_stages_setup_goes_to_each_step_that_runs_on_its_device(tmp_path, monkeypatch):
+    monkeypatch.setitem(RECIPES._loaded, "test/two", DeviceFirst)
+    stage = "r: {uses: test/two, setup: 'up ${{ device.name }}', device_settings: {screen_on: yes}}"
+    cases = plan_of(tmp_path, stage).values()
+    assert [case.id for case in cases if case.spec.has_setup] == ["r/dump", "r/time"]
+    assert all("device.name" in case.spec.setup for case in cases if case.spec.device_settings)

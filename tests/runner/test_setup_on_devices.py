@@ -1,3 +1,4 @@
+import json
 import os
 import signal
 import subprocess
@@ -169,3 +170,35 @@ def test_an_entry_with_its_own_adb_server_is_reached_through_that_one_alone(lab,
         subprocess.run([*adb, "kill-server"], check=True, capture_output=True)
     assert [case["log_head"] for case in cases.values()] == ["phone1\n"] * 2
     assert serial not in [each.serial for each in server.list_devices()]
+
+
+def test_a_host_tool_reaches_its_board_by_the_variables(lab, tmp_path):
+    lab.write_file(tmp_path / "lab.yml", "dropbear")
+    stages = """
+        a:
+          device: dropbear
+          run_on: host
+          run: >
+            ssh -F none -i $MLBENCH_SSH_KEY -o UserKnownHostsFile=$MLBENCH_SSH_KNOWN_HOSTS
+            -p $MLBENCH_SSH_PORT $MLBENCH_SSH_USER@$MLBENCH_SSH_HOST ls /bin/busybox
+    """
+    assert run(tmp_path, stages, "--lab=lab.yml").cases["a"]["log_head"] == "/bin/busybox\n"
+
+
+def test_a_container_that_is_replaced_after_a_timeout_is_set_up_again(podman, tmp_path):
+    lab_file = {"version": 1, "devices": {"box": podman.entry()}}
+    (tmp_path / "lab.yml").write_text(json.dumps(lab_file))
+    stages = """
+        a:
+          device: box
+          matrix: {seconds: [60, 0]}
+          setup: touch /tmp/up
+          teardown: rm /tmp/up
+          run: ls /tmp/up; sleep ${{ matrix.seconds }}
+          timeout: 2
+    """
+    cases = run(tmp_path, stages, "--lab=lab.yml").cases.values()
+    assert [(case["status"], case["log_head"]) for case in cases] == [
+        ("failed", "/tmp/up\n"),
+        ("passed", "/tmp/up\n"),
+    ]

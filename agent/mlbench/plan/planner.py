@@ -24,7 +24,7 @@ from mlbench.plan.matrix import expand, label
 from mlbench.plan.needs import CaseIndex, Needs, in_order, needed_names
 from mlbench.plan.secrets import Secrets
 from mlbench.plan.settings import read_settings
-from mlbench.plan.steps import overlaid, recipe_steps, texts_in
+from mlbench.plan.steps import device_steps, overlaid, recipe_steps, texts_in
 
 
 def make_plan(
@@ -178,10 +178,10 @@ class _Planner:
             return
         siblings: dict[str, CaseIndex] = {}
         for position, (name, step) in enumerate(steps.items(), start=1):
-            last = position == len(steps)
+            role = position == len(steps), name in device_steps(steps)
             step_draft = Draft(
                 f"{draft.stage}/{name}" if len(steps) > 1 else draft.stage,
-                Source(self.mistakes.document, written["uses"], overlaid(step, written, last)),
+                Source(self.mistakes.document, written["uses"], overlaid(step, written, *role)),
                 replace(scope, anchor=written["uses"]).plus(vars=step.get("vars", {})),
                 {**draft.indexes, **siblings},
                 (*draft.needed, *(siblings[needed] for needed in needed_names(step))),
@@ -196,7 +196,7 @@ class _Planner:
                 needs = Needs(inner.indexes, inner.cell, self.out, dict(outer_needs.gathered))
                 step_scope, filled = filled_in(step, inner.scope.plus(needs=needs))
                 cases += self.maker.finish(
-                    inner, needs, [(step_scope, overlaid(filled, outer, last))]
+                    inner, needs, [(step_scope, overlaid(filled, outer, *role))]
                 )
             siblings[name] = CaseIndex(step_draft.stage, cases)
             yield from cases

@@ -4,6 +4,7 @@ from typing import Any
 
 from mlbench.base import shell
 from mlbench.base.errors import InputError, did_you_mean
+from mlbench.lab.selector import HOST
 from mlbench.manifest.document import MistakeLog, trail
 from mlbench.manifest.expressions import holds_unresolved
 from mlbench.manifest.recipe import RECIPES, RecipeContext, Step
@@ -11,6 +12,7 @@ from mlbench.manifest.validation import validated
 from mlbench.plan.case import Source
 
 _FOR_ALL_STEPS = ("device", "env", "paths", "retries", "skip", "tags", "timeout")
+_FOR_DEVICE_STEPS = ("device_settings", "setup", "teardown")
 _ADDED = ("checks", "monitors", "pull", "push", "symbols", "tags")
 _SCRIPTS = ("setup", "teardown")  # the stage's runs after the recipe's
 
@@ -39,13 +41,24 @@ def recipe_steps(
         return None
 
 
-def overlaid(step: Step, stage: dict[str, Any], last: bool) -> Step:
+def device_steps(steps: dict[str, Step]) -> list[str]:
+    """Those that get the stage's set-up: all that the recipe does not keep on the runner."""
+
+    def is_on_runner(device: Any) -> bool:
+        keys = device if isinstance(device, dict) else {"name": device}
+        return keys.get("name") == HOST or keys.get("kind") in ("host", "container")
+
+    found = [name for name, step in steps.items() if not is_on_runner(step.get("device"))]
+    return found or list(steps)[-1:]
+
+
+def overlaid(step: Step, stage: dict[str, Any], last: bool, on_device: bool) -> Step:
     """What concerns a command's input, output and verdict goes to the last step alone."""
     merged = dict(step)
     for key, value in stage.items():
         if key in ("matrix", "needs", "uses", "vars", "with") or not value:
             continue
-        if key not in _FOR_ALL_STEPS and not last:
+        if not (on_device if key in _FOR_DEVICE_STEPS else last or key in _FOR_ALL_STEPS):
             continue
         if key in _ADDED:
             merged[key] = _listed(step.get(key, [])) + _listed(value)
