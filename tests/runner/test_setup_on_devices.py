@@ -192,13 +192,13 @@ def test_a_container_that_is_replaced_after_a_timeout_is_set_up_again(podman, tm
         a:
           device: box
           matrix: {seconds: [60, 0]}
-          setup: touch /tmp/up
-          teardown: rm /tmp/up
-          run: ls /tmp/up; sleep ${{ matrix.seconds }}
+          setup: touch /mlbench/up
+          teardown: rm /mlbench/up
+          run: ls /mlbench/up; sleep ${{ matrix.seconds }}
           timeout: 2
     """
     cases = run(tmp_path, stages, "--lab=lab.yml").cases.values()
     assert [(case["status"], case["log_head"]) for case in cases] == [
-        ("failed", "/tmp/up\n"),
-        ("passed", "/tmp/up\n"),
+        ("failed", "/mlbench/up\n"),
+        ("passed", "/mlbench/up\n"),
     ]
