@@ -33,7 +33,7 @@ _OUTPUT = re.compile(
     r"(?<![a-z])(?:out(?:put)?|result|pred(?:iction)?|logit)s?(?![a-z])", re.IGNORECASE
 )
 _SUFFIX = re.compile(
-    r"\.(?:np[yz]|bin|raw|pb|safetensors|txt|csv|tsv|json|out|dat)$", re.IGNORECASE
+    r"\.(?:np[yz]|bin|raw|pb|pth?|safetensors|txt|csv|tsv|json|out|dat)$", re.IGNORECASE
 )
 _INDEX = "tensor-index.json"
 _MODELS = model_suffixes(built_in_runtimes())

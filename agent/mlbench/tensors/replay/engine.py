@@ -221,6 +221,8 @@ def _culprits(
             if reproducers:
                 folder = culprits.write_reproducer(trial, verdict, reproducers, folders)
                 extra["reproducer"] = str(folder)
+        if source := one.sample.tensors[one.region.tensor].source:
+            extra["message"] += f"; in {one_line(source, 200)}"
         found.append(Culprit(**_fields(one) | extra))
     return found
 
