@@ -43,7 +43,7 @@ def folder(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def cases(folder):
-    some = {"mischief": "echo cpu took some", "backend": "npu"}
+    some = {"mischief": "echo cpu 'took' some", "backend": "npu"}
     saved = {"reference": "saved.npz", "inputs": "in.npz"}
     with serving() as server:
         download = server.offer("outside_run", outside.TOOL.encode())
@@ -58,7 +58,7 @@ def cases(folder):
             ),
             "crash": stage("exit 7"),
             "partial": stage(**some, allow_fallback="partial"),
-            "whole": stage("echo cpu took all", backend="npu", allow_fallback="partial"),
+            "whole": stage("echo cpu 'took' all", backend="npu", allow_fallback="partial"),
             "timed": stage(**some, when="time", runs=1),
             "saved": stage(**saved),
             "saved-wrong": stage(f"{ZEROS} >layers/y.bin", **saved),
