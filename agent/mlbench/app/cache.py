@@ -63,7 +63,7 @@ def scopes() -> list[str]:
     variable = os.environ.get
     if given := variable("MLBENCH_CACHE_SCOPES", "").split():
         return given
-    if variable("GITHUB_EVENT_NAME") or variable("GITHUB_BASE_REF"):
+    if any(map(variable, ("GITHUB_EVENT_NAME", "GITHUB_EVENT_PATH", "GITHUB_BASE_REF"))):
         return _on_github()
     for pull, branch, trusted in _OTHER_SYSTEMS:
         number = variable(pull, "").replace("false", "")
