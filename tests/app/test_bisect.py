@@ -173,6 +173,16 @@ def test_an_exact_figure_takes_one_run_and_may_start_at_zero(project):
     assert not list(Path(found.logs).glob("*-vs-*"))
 
 
+def test_with_operators_it_also_names_the_operator(project):
+    profile = "echo avg {}.00; echo op conv 8.000; echo op softmax {}.000"
+    operators = "  operators: {pattern: 'op (?P<name>\\w+) (?P<value>\\S+)'}\n"
+    scripts = [profile.format(8 + ms, ms) for ms in (2, 2, 4)]
+    commits = history(project, scripts, STAGES + SPEED % "" + operators)
+    found = search(project, commits[0])
+    assert found.culprit == commits[2]
+    assert "softmax 100%" in markdown(found)
+
+
 def test_a_gain_is_no_slowdown_and_a_lower_rate_is_one(project):
     commits = history(project, "ssg", STAGES + SPEED % "")
     assert search(project, commits[0]).candidates == []

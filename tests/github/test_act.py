@@ -206,3 +206,11 @@ def test_shards_upload_under_their_own_names_and_merge_and_publish_give_one_chec
     assert first.removesuffix("1-of-2") == second.removesuffix("2-of-2")
     assert runner.github.check_runs[before:] == [runner.check("published")]
     assert runner.check("published")["output"]["title"] == "Passed: 3 cases"
+
+
+def test_after_a_red_run_the_action_names_the_commit_in_the_summary(runner):
+    entries = runner.run("nightly.yml")
+    planted, found = (runner.records / "nightly.txt").read_text().split()
+    assert found == planted
+    summaries = (each["content"] for each in entries["red"] if each.get("command") == "summary")
+    assert f"- {planted} " in "".join(summaries)

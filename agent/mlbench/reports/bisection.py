@@ -6,12 +6,13 @@ from mlbench.reports.markup import code, escape
 from mlbench.results.bisection import Bisection
 
 _MOST_COMMITS = 20
+_MOST_OPERATORS = 5
 
 
 def console_lines(found: Bisection) -> Iterator[str]:
     yield f"{found.case}: {_headline(found)}"
     yield from (f"  {commit[:12]} {text}" for commit, text in _commits(found))
-    yield f"  {found.message}"
+    yield f"  {_story(found)}"
     if found.logs:
         yield f"  logs: {found.logs}"
 
@@ -19,7 +20,7 @@ def console_lines(found: Bisection) -> Iterator[str]:
 def markdown(found: Bisection) -> str:
     """GitHub links a whole hash that stands alone to its commit."""
     commits = "\n".join(f"- {commit} {escape(text, 300)}" for commit, text in _commits(found))
-    parts = [f"### {code(found.case)}: {_headline(found)}", commits, escape(found.message, 1000)]
+    parts = [f"### {code(found.case)}: {_headline(found)}", commits, escape(_story(found), 1000)]
     return "\n\n".join(filter(None, parts)) + "\n"
 
 
@@ -32,6 +33,11 @@ def _headline(found: Bisection) -> str:
     unjudged = set(found.candidates[:-1]) <= set(found.skipped)
     why = "all but the last cannot be tested" if unjudged else "the runs cannot single one out"
     return f"one or more of {len(found.candidates):,} commits {did}; {why}"
+
+
+def _story(found: Bisection) -> str:
+    shares = [f"{each.name} {each.share:.0%}" for each in found.operators[:_MOST_OPERATORS]]
+    return f"{found.message} By operator: {', '.join(shares)}." if shares else found.message
 
 
 def _commits(found: Bisection) -> Iterator[tuple[str, str]]:

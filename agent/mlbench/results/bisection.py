@@ -1,6 +1,7 @@
 """What `mlbench bisect` found."""
 
 from mlbench.base.spec import Record
+from mlbench.results.metric import OperatorChange
 
 
 class Bisection(Record):
@@ -20,6 +21,8 @@ class Bisection(Record):
     """The metric at the last candidate, over that before the first."""
     whole_ratio: float | None = None
     """The metric at the bad end, over that at the good."""
+    operators: list[OperatorChange] = []
+    """With the stage's `operators`: those that account for `ratio`."""
     device: str = ""
     subjects: dict[str, str] = {}
     """The first line of each candidate's message."""

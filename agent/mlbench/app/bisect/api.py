@@ -19,6 +19,7 @@ from mlbench.app.bisect.search import Bracket, Side
 from mlbench.app.cache import cache_folder
 from mlbench.app.inputs import device_envs, lab_for
 from mlbench.app.revisions import for_fetching
+from mlbench.base.cause import LabFault
 from mlbench.base.errors import InputError
 from mlbench.base.files import remove_tree, write_text
 from mlbench.base.secrets import masked, masker
@@ -63,6 +64,10 @@ def bisect(request: BisectRequest, follower: Follower) -> Bisection:
         follower.say(f"{plural(len(commits) - 1, 'commit')}; logs go to {builds.logs}")
         try:
             decision = _decision(journal, request.metric)
+            if (step := decision.found) and decision.metric:
+                with suppress(LabFault, ModelChanged):  # the commit is known by now
+                    operators = journal.operators(step.good, step.bad, decision.metric)
+                    found = found.model_copy(update={"operators": operators})
         except InputError:  # what the user now mends may be nothing that names this folder
             path.unlink(missing_ok=True)
             raise

@@ -42,18 +42,18 @@ def for_one_commit(
 
 
 def alone(case: Case, *, once: bool, checks: bool) -> Case:
-    update: dict[str, object] = {"paired": None, "cache": False}
+    update: dict[str, object] = {"paired": None, "cache": False, "operators": None}
     update |= {"repeat": 1} if once else {}
     update |= {} if checks else {"checks": []}
     return replace(case, spec=case.spec.model_copy(update=update))
 
 
-def in_turns(old: Case, new: Case, count: int) -> Case:
-    """So many pairs, with no check and no gate."""
+def in_turns(old: Case, new: Case, count: int, *, profiled: bool = False) -> Case:
+    """So many pairs, with no check and no gate. If `profiled`, as many as show a slowdown."""
     paired = new.spec.paired or PairedSpec(base={}, candidate={})
     metrics = {name: spec.model_copy(update=_NO_GATE) for name, spec in new.spec.metrics.items()}
-    update = {
-        "paired": paired.model_copy(update={"max_pairs": count}),
+    update: dict[str, object] = {
+        "paired": paired.model_copy(update={"max_pairs": None if profiled else count}),
         "repeat": count,
         "metrics": metrics,
         "checks": [],
@@ -61,6 +61,7 @@ def in_turns(old: Case, new: Case, count: int) -> Case:
         "cache": False,
         "expect_failure": None,
     }
+    update |= {} if profiled else {"operators": None}
     return replace(
         new, spec=new.spec.model_copy(update=update), base=old.spec.model_copy(update=update)
     )

@@ -14,6 +14,7 @@ from mlbench.base.files import remove_tree, write_text
 from mlbench.base.spec import Record
 from mlbench.plan.case import Case
 from mlbench.results.folder import FILES
+from mlbench.results.metric import OperatorChange
 from mlbench.results.run import CaseResult
 
 
@@ -62,16 +63,23 @@ class Journal:
                 joined.setdefault(metric, []).extend(pairs)
         if (done := max(map(len, joined.values()), default=0)) >= count or not all(batches):
             return joined
-        base, candidate, batch = self.builds.of(older), self.builds.of(newer), {}
-        if isinstance(base, Build) and isinstance(candidate, Build):
-            self.runs.follower.say(f"timing {newer[:10]} against {older[:10]}, up to pair {count}")
-            trees = {**base.setting.trees, **candidate.setting.trees}
-            case = in_turns(base.case, candidate.case, count - done)
-            setting = replace(candidate.setting, trees=trees)
-            batch = pairs_of(self._run(case, setting, f"{name}-{len(batches) + 1}"))
-        batches.append(batch)
+        self.runs.follower.say(f"timing {newer[:10]} against {older[:10]}, up to pair {count}")
+        result = self._run_both(older, newer, count - done, f"{name}-{len(batches) + 1}")
+        batches.append(pairs_of(result) if result else {})
         self._save()
         return self.pairs(old, new, count)
+
+    def operators(self, old: int, new: int, metric: str) -> list[OperatorChange]:
+        """Those that account for the slowdown, if the stage has `operators`."""
+        older, newer = self.commits[old], self.commits[new]
+        if not (isinstance(build := self.builds.of(newer), Build) and build.case.spec.operators):
+            return []
+        self.runs.follower.say(f"profiling {newer[:10]} against {older[:10]}")
+        result = self._run_both(older, newer, 1, f"{newer[:10]}-profile", profiled=True)
+        changes = (
+            each.change for each in (result.metrics if result else ()) if each.name == metric
+        )
+        return [operator for change in changes if change for operator in change.operators]
 
     def forget(self) -> None:
         self.notes = Notes()
@@ -80,6 +88,16 @@ class Journal:
         start = self.commits[commit][:10]
         found = (trial for name, trial in self.notes.trials.items() if name.startswith(start))
         return next((trial.message for trial in found if trial.message), "it cannot be measured.")
+
+    def _run_both(
+        self, older: str, newer: str, count: int, name: str, *, profiled: bool = False
+    ) -> CaseResult | None:
+        base, candidate = self.builds.of(older), self.builds.of(newer)
+        if isinstance(base, str) or isinstance(candidate, str):
+            return None
+        trees = {**base.setting.trees, **candidate.setting.trees}
+        case = in_turns(base.case, candidate.case, count, profiled=profiled)
+        return self._run(case, replace(candidate.setting, trees=trees), name)
 
     def _run(self, case: Case, setting: Setting, name: str) -> CaseResult:
         out = self.builds.logs / name
