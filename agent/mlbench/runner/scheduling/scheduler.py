@@ -4,8 +4,8 @@ import shutil
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from queue import Empty, SimpleQueue
 
@@ -62,6 +62,7 @@ class Scheduler:
         self._stop = threading.Event()
         self._stopped_by = ""
         self._next_tick = 0.0
+        self._breakdown: Exception | None = None
         self._results: dict[Job, CaseResult] = {}
         self._under_way: dict[Job, Attempt] = {}
         self._known_pushes: dict[Job, list[Push]] = {}
@@ -97,6 +98,8 @@ class Scheduler:
         finally:
             self.cancelled = bool(left) and not self._stopped_by
             self._shut_down(finished)
+        if self._breakdown:
+            raise self._breakdown
         with self._lock:
             stopped = FailedFast(self._stopped_by) if self._stopped_by else Aborted(CANCELLED)
             for worker in filter(lambda each: each.station.setup.owing, self._workers):
@@ -169,13 +172,23 @@ class Scheduler:
         """A second opinion would write golden files, or be judged by stale ones."""
         return not (self._stop.is_set() or self._options.update_expected)
 
+    @contextmanager
+    def _last_resort(self) -> Iterator[None]:
+        """If not even an error can be recorded, the run ends: it would wait for it for ever."""
+        try:
+            with self._lock:
+                yield
+        except Exception as error:
+            self._breakdown = self._breakdown or error
+            self._inbox.put(None)
+
     def abandoned(self, job: Job, cause: Cause) -> None:
-        with self._lock:
+        with self._last_resort():
             self._cut_short(job, Problem(cause))
             self._settle([(job, Aborted(cause))])
 
     def reviewed(self, station: Station, lost: Cause | None = None) -> None:
-        with self._lock:
+        with self._last_resort():
             if self._stop.is_set():
                 return
             if lost:
@@ -209,7 +222,7 @@ class Scheduler:
         return map(self._no_device, self._queue.add(ready))
 
     def _downloaded(self, job: Job, failure: NotDownloaded | None) -> None:
-        with self._lock:
+        with self._last_resort():
             if not self._stop.is_set():
                 self._settle([(job, failure)] if failure else self._enqueue([job]))
 
