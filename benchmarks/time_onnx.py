@@ -17,9 +17,12 @@ PLACES = {
     "CreateSession": 7,
     "Run": 9,
     "CreateSessionOptions": 10,
+    "EnableProfiling": 14,
     "SetIntraOpNumThreads": 24,
     "CreateTensorWithDataAsOrtValue": 49,
     "CreateCpuMemoryInfo": 69,
+    "GetAllocatorWithDefaultOptions": 78,
+    "SessionEndProfiling": 110,
 }
 
 clock_name, library, model, *dimensions = sys.argv[1:]
@@ -41,6 +44,8 @@ def made_by(name, *arguments):
 
 options = made_by("CreateSessionOptions")
 call("SetIntraOpNumThreads", options, 1)
+if profiling := os.environ.get("MLBENCH_PROFILE"):
+    call("EnableProfiling", options, b"profile")
 environment = made_by("CreateEnv", LOG_ERRORS, b"time_onnx")
 session = made_by("CreateSession", environment, model.encode(), options)
 
@@ -59,5 +64,7 @@ for _ in range(WARMUP + ITERATIONS):
     start = clock()
     call("Run", session, None, *inputs, *outputs)
     times.append(clock() - start)
+if profiling:
+    made_by("SessionEndProfiling", session, made_by("GetAllocatorWithDefaultOptions"))
 print(f"median {sorted(times[WARMUP:])[ITERATIONS // 2] * 1000:.4f} ms", flush=True)
 os._exit(0)  # nothing was released, so the library's own shutdown must not run
