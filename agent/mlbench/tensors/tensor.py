@@ -62,6 +62,8 @@ class Tensor:
     """What such a reading leaves out."""
     array: Array | None = None
     """The values, where a Python caller gave them."""
+    labels: "Tensor | None" = None
+    """The right class of each row, where the file holds that too."""
     arranged: Arrangement | None = None
     """Where pairing by value has found its layout."""
 

@@ -48,6 +48,8 @@ def _labels_of(rule: Rule, name: str) -> Tensor:
         )
     if found[0].error:
         raise found[0].error
+    if found[0].labels:
+        return found[0].labels
     return found[0] if found[0].array is None else replace(found[0], path="`labels`")
 
 
