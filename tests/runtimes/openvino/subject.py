@@ -11,7 +11,14 @@ sys.modules["openvino_telemetry"] = None  # so that it is never imported, even i
 import openvino
 openvino.save_model(openvino.Core().read_model(sys.argv[1]), sys.argv[2], compress_to_fp16=False)
 """
-LIBRARIES = ("libopenvino.so*", "*_ir_frontend.so*", "*_cpu_plugin.so", "libtbb*", "libhwloc*")
+LIBRARIES = (
+    "libopenvino.so*",
+    "*_ir_frontend.so*",
+    "*_cpu_plugin.so",
+    "*_auto_plugin.so",
+    "libtbb*",
+    "libhwloc*",
+)
 
 
 def convert(onnx):
