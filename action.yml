@@ -24,6 +24,10 @@ inputs:
     description: "The git ref that `checkout: base` stands for. By default, the pull request's merge base."
   bisect:
     description: After a failure, find its commit. Give the git ref of a good commit, or `auto` for the last green run's.
+  history:
+    description: A folder that outlives the job. Earlier runs are read from it, and a run of a branch is added.
+  history-branch:
+    description: "A branch of this repository to keep that history in instead, such as mlbench-history. Needs `contents: write`."
   changed-only:
     description: On a pull request, skip the stages whose `paths` it does not touch.
     default: "false"

@@ -6,7 +6,7 @@ import sys
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -20,11 +20,14 @@ from mlbench.github.action.commands import set_outputs
 from mlbench.github.action.first_step import FirstStep
 from mlbench.github.action.inputs import command_line, label_of
 from mlbench.github.action.workflow import Workflow
-from mlbench.github.api.token import hide_tokens
+from mlbench.github.api.token import hide_tokens, take_token
 from mlbench.github.settings import Publishing
 from mlbench.reports.console.summary import print_summary
 from mlbench.results.folder import DEFAULT_OUT, retire_if_green
 from mlbench.results.store import write_results
+
+if TYPE_CHECKING:
+    from mlbench.github.action.history import KeptHistory
 
 
 def main() -> None:
@@ -36,6 +39,9 @@ def main() -> None:
     label = first.label if first else label_of(inputs)
     try:
         sys.argv[1:] = command_line(inputs, label)
+        is_first = not (first or os.environ.get("MLBENCH_ACTION_BISECT", "").strip())
+        if history := _kept_history(inputs, label) if is_first else None:
+            sys.argv.insert(2, f"--history={history.earlier_runs()}")
         options = _parsed(sys.argv[1], sys.argv[2:])
     except MlbenchError as error:
         if inputs.get("command") != "publish":
@@ -53,8 +59,21 @@ def main() -> None:
         return
     if "out" in options:  # `publish` starts no check that could be left open
         with suppress(OSError):
-            set_outputs({"begun": FirstStep.begin(label, options["out"]).to_json()})
-    run_command()
+            first = FirstStep.begin(label, options["out"])
+            set_outputs({"begun": first.to_json()})
+    try:
+        run_command()
+    finally:
+        if history and first and (result := first.results(options["out"])):
+            history.keep(result)
+
+
+def _kept_history(inputs: dict[str, str], label: str) -> "KeptHistory | None":
+    if "history" not in inputs and "history-branch" not in inputs:
+        return None
+    from mlbench.github.action.history import KeptHistory
+
+    return KeptHistory(inputs, label, take_token())
 
 
 def _finish_for(first: FirstStep, options: dict[str, Any], cancelled: bool) -> None:

@@ -22,6 +22,7 @@ COMMANDS = {
     "compare": "Compare two tensors, or two folders of them, and say where they diverge.",
     "replay": "Name the faulty operator in a device's dump, with no tolerance to set.",
     "bisect": "Find the commit that broke a case or made it slower.",
+    "history": "Find the steps in earlier results, and the flaky cases and sick devices.",
     "metrics": "Read the figures out of a runtime's benchmark output.",
     **{name: summary for name, (summary, _) in _OF_RUNTIMES.items()},
     "devices": "Show each device's facts, health and holder.",

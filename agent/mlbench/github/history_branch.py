@@ -45,6 +45,12 @@ class HistoryBranch:
             self._git.ask(*plain, "checkout-index", "--all", "--force")
 
     def add(self, path: str, text: str, message: str) -> None:
+        try:
+            self._add(path, text, message)
+        except InputError as error:  # somebody has taken the name since the run began
+            raise GitError(error.message) from None
+
+    def _add(self, path: str, text: str, message: str) -> None:
         tip = self._fetch()
         for tries in range(1, _TRIES + 1):
             commit = self._commit(tip, {path: text, _MARK: _ABOUT}, message)

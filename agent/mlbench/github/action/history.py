@@ -1,5 +1,6 @@
 """The action's inputs `history` and `history-branch`: earlier runs are read, and this one kept."""
 
+import atexit
 import os
 import re
 import shutil
@@ -26,19 +27,22 @@ class KeptHistory:
     def __init__(self, inputs: Mapping[str, str], label: str, token: str) -> None:
         if "history" in inputs and "history-branch" in inputs:
             raise InputError("both history and history-branch are given.", "Keep one of them.")
+        if inputs.get("command") == "publish":
+            raise InputError("a history does not go with `command: publish`.", "Remove that input.")
         self._job = Names(label).artifact().removeprefix("mlbench-")
         self._folder = Path(inputs.get("history", ""))
         self._branch: HistoryBranch | None = None
         temporary = os.environ.get("RUNNER_TEMP")
         self._scratch = Path(tempfile.mkdtemp(prefix="mlbench-history-", dir=temporary)).absolute()
+        atexit.register(shutil.rmtree, self._scratch, ignore_errors=True)
         (self._scratch / "runs").mkdir()
         if name := inputs.get("history-branch"):
             server = os.environ.get("GITHUB_SERVER_URL", "").rstrip("/")
             url = f"{server}/{current_event().repository}.git"
             (self._scratch / "git").mkdir()
+            self._folder = self._scratch / "runs"
             with _as_warning("The history cannot be kept"):
                 self._branch = HistoryBranch(url, name, token, self._scratch / "git")
-            self._folder = self._scratch / "runs"
 
     def earlier_runs(self) -> Path:
         """Those of the branch that is tested, or else of the base branch."""
@@ -58,14 +62,12 @@ class KeptHistory:
         text = for_keeping(result)
         stamp = re.sub(r"\D", "", result.started)[:14]
         path = f"{self._place(branch)}/{stamp}-{_slug(result.commit[:10])}-{digest(text)}.json"
-        with _as_warning("This run was not added to the history", "It needs `contents: write`."):
+        hint = "Check that the job has the permission `contents: write`."
+        with _as_warning("This run was not added to the history", hint):
             if self._branch:
                 self._branch.add(path, text, f"Add a run of {self._job} at {result.commit[:10]}")
             else:
                 write_text(self._folder / path, text)
-
-    def close(self) -> None:
-        shutil.rmtree(self._scratch, ignore_errors=True)
 
     def _place(self, branch: str) -> str:
         return f"{_slug(branch)}/{_slug(self._job)}"

@@ -20,7 +20,8 @@ _WINDOW = 2 * _SHORTEST + 1
 _STEP_COST = 17.0  # in variances; the best false step of a flat series gains about 8
 _LEAST_NOISE = 0.001
 _OUTLIER, _CLIP = 4.5, 2.5  # in standard deviations
-_KNOT_SPACINGS = (100, 50, 25, 12)  # runs between the bends of a drift
+_BEND_COST = 4.0
+_BEND_SPACINGS = (100, 50, 33, 20, 12)  # runs
 _LEAST_SUPPORT = 1.0  # in runs; with less, a step is a change of handset or of drift
 
 
@@ -31,14 +32,14 @@ class Jump:
     size: float
 
 
-def find_jumps(values: Floats, handsets: Indices, clocks: Floats) -> list[Jump]:
-    """`clocks` has a column for each measure along which drift may run, the position first."""
+def find_jumps(values: Floats, handsets: Indices, positions: Indices) -> list[Jump]:
+    """`positions` number the runs, so that a drift goes on through those that lack a value."""
     kept, values, handsets = _without_outliers(values, handsets)
     if len(kept) < 2 * _SHORTEST or np.ptp(values) == 0:
         return []
     levels = (handsets[:, None] == np.unique(handsets)).astype(float)
     best, misses = None, 0
-    for drift in _drifts(clocks[kept]):
+    for drift in _drifts(positions[kept]):
         fit = _Fit(values - values.mean(), np.hstack([levels, drift]))
         fit.search()
         if best is None or fit.cost() < best.cost():
@@ -52,15 +53,13 @@ def find_jumps(values: Floats, handsets: Indices, clocks: Floats) -> list[Jump]:
     return [Jump(int(kept[step]), size) for step, size in sorted(best.sizes().items())]
 
 
-def _drifts(clocks: Floats) -> Iterator[Floats]:
-    """From none, over a straight line, to lines that bend ever more often."""
-    count = len(clocks)
-    yield np.empty((count, 0))
-    lines = (clocks - clocks.min(axis=0)) / np.maximum(np.ptp(clocks, axis=0), 1e-9)
-    yield lines
-    for pieces in sorted({round(count / spacing) for spacing in _KNOT_SPACINGS} - {0, 1}):
-        distances = np.linspace(0, pieces, count)[:, None] - np.arange(pieces + 1)
-        yield np.hstack([lines, np.maximum(1 - np.abs(distances), 0)])
+def _drifts(positions: Indices) -> Iterator[Floats]:
+    """From none, over a straight line, to curves that bend ever more often."""
+    line = ((positions - positions[0]) / max(positions[-1] - positions[0], 1))[:, None]
+    yield line[:, :0]
+    yield line
+    for bends in sorted({round(len(line) / spacing) for spacing in _BEND_SPACINGS} - {0}):
+        yield np.hstack([line, np.sin(np.pi * line * np.arange(1, bends + 1))])
 
 
 def _without_outliers(values: Floats, handsets: Indices) -> tuple[Indices, Floats, Indices]:
@@ -141,9 +140,9 @@ class _Fit:
             del self.steps[int(gains.argmin())]
 
     def cost(self) -> float:
-        """Schwarz's criterion, in which a step costs more than a bend."""
+        """The misfit, and a price for each bend and step."""
         misfit = self._count * math.log(self._squares(self._rest(self.steps)[0]))
-        bends = self._known.shape[1] * math.log(self._count)
+        bends = self._known.shape[1] * _BEND_COST
         return float(misfit + bends + _STEP_COST * len(self.steps))
 
     def sizes(self) -> dict[int, float]:

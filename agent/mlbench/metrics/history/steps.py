@@ -2,9 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass
-from datetime import datetime
 
 import numpy as np
 
@@ -36,7 +34,6 @@ class StepFinder:
     def __init__(self, history: History) -> None:
         self._positions = np.array(history.positions, np.intp)
         self._models = np.array([handset.model for handset in history.handsets], object)
-        self._clocks = np.column_stack([np.arange(len(history.runs)), _times(history)])
 
     def steps(self, metric: Metric) -> Iterator[FoundStep]:
         positions = self._positions[np.asarray(metric.runs)]
@@ -53,7 +50,7 @@ class StepFinder:
         has_ratios = values.min() > 0
         scale = float(np.abs(values).max()) or 1
         scaled = np.log(values) if has_ratios else values / scale
-        for jump in find_jumps(scaled, handsets, self._clocks[positions]):
+        for jump in find_jumps(scaled, handsets, positions):
             at = jump.index
             after = float(np.median(values[at : at + _NEIGHBOURS]))
             if has_ratios:
@@ -66,11 +63,3 @@ class StepFinder:
             previous = int(positions[positions < position].max(initial=0))
             if before != after:
                 yield FoundStep(metric, model, position, previous, ratio, before, after)
-
-
-def _times(history: History) -> Floats:
-    """A device also ages while nothing runs. Zeros unless every run says when it started."""
-    with suppress(ValueError, OverflowError):
-        texts = (run.started.replace("Z", "+00:00") for run in history.ordered)
-        return np.array([datetime.fromisoformat(text).timestamp() for text in texts])
-    return np.zeros(len(history.runs))

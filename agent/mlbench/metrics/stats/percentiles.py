@@ -96,8 +96,8 @@ def compare(
     needed = math.log(_SIDE_TAIL) / math.log1p(-tail)
     runs_for_proof = (1 - math.log(alpha)) / _GAIN_PER_STALL
     if past(estimate, margin):
-        over = [sum(badness(v, better) > old for v in s) / len(s) for s in (base, candidate)]
-        needed = runs_for_proof / max(over[1] - over[0], tail)
+        stalled = sum(badness(value, better) > old + estimate / 2 for value in candidate)
+        needed = runs_for_proof / max(stalled / len(candidate), tail)
     elif math.isfinite(high):
         needed = len(candidate) * ((high - estimate) / max(margin - estimate, 1e-3)) ** 2
     return Evidence(

@@ -105,9 +105,9 @@ class PairedTest:
         return not self._bet(2 * self._margin, -1, self._differences).won(TAIL)
 
     def could_show_in(self, pairs: int) -> bool:
-        """A regression of twice the margin, or of what it looks like. With luck: half the time."""
+        """A regression of twice the margin, or of what it looks like."""
         effect = max(2 * self._margin, statistics.median(self._differences))
-        return _pairs_for(effect, self._noise(), self._alpha) <= 2 * pairs
+        return _pairs_for(effect, self._noise(), self._alpha) <= pairs
 
     def detectable(self) -> float:
         pairs, proof = len(self._differences), 1 - math.log(self._alpha)

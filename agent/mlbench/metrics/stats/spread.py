@@ -13,7 +13,7 @@ from itertools import pairwise
 _SESSIONS = 100
 _FEW_SESSIONS, ENOUGH_SESSIONS = 4, 20
 _USUAL = 0.02  # assumed of a noisy device, and between two handsets of one model
-_DRIFT_WEIGHT, _SHARED_TREND = 2.0, 0.9
+_NOISE_WEIGHT, _DRIFT_WEIGHT, _SHARED_TREND = 1.5, 1.5, 0.9  # chosen in benchmarks/gate_power.py
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ def _guessed(base: Sequence[float], candidate: Sequence[float]) -> float:
     trends = [_trend(side) for side in sides]
     shared = min(trend**2 for trend in trends) if min(trends) * max(trends) > 0 else 0
     drift = max(variance - jitter - _SHARED_TREND * shared * (len(sides) - 1), 0)
-    return math.sqrt(min(variance, _USUAL**2) + _DRIFT_WEIGHT * drift)
+    return math.sqrt(min(_NOISE_WEIGHT * variance, _USUAL**2) + _DRIFT_WEIGHT * drift)
 
 
 def _without_hiccups(values: Sequence[float]) -> list[float]:
