@@ -21,8 +21,10 @@ if TYPE_CHECKING:
         Findings,
         Inquiry,
         LeaseQueue,
+        Ledger,
         QueuePlace,
         Readings,
+        SetupScripts,
         StorageState,
         Tuning,
     )
@@ -39,7 +41,7 @@ if TYPE_CHECKING:
         WentDown,
         Workspace,
     )
-    from mlbench.devices.settings import Clocks
+    from mlbench.devices.settings import Clocks, DeviceSettings
     from mlbench.devices.spec import DeviceSpec
     from mlbench.lab.known_errors import KnownError
     from mlbench.lab.selector import Selector
@@ -91,6 +93,7 @@ __all__ = [
     "Culprit",
     "DType",
     "Device",
+    "DeviceSettings",
     "DeviceSpec",
     "Diagram",
     "Entry",
@@ -109,6 +112,7 @@ __all__ = [
     "LabFault",
     "LayerRecipe",
     "LeaseQueue",
+    "Ledger",
     "Log",
     "Measurement",
     "MlbenchError",
@@ -130,6 +134,7 @@ __all__ = [
     "RunResult",
     "Runtime",
     "Selector",
+    "SetupScripts",
     "Sink",
     "Spec",
     "Storage",
@@ -168,8 +173,10 @@ _HOMES = {
         "Findings",
         "Inquiry",
         "LeaseQueue",
+        "Ledger",
         "QueuePlace",
         "Readings",
+        "SetupScripts",
         "StorageState",
         "Tuning",
     ),
@@ -186,7 +193,7 @@ _HOMES = {
         "WentDown",
         "Workspace",
     ),
-    "devices.settings": ("Clocks",),
+    "devices.settings": ("Clocks", "DeviceSettings"),
     "devices.spec": ("DeviceSpec",),
     "lab.known_errors": ("KnownError",),
     "lab.selector": ("Selector",),
