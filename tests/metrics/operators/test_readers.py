@@ -22,6 +22,11 @@ FORMS = {
         + LITERT_END,
         [("[c]", 4, "CPU")],
     ),
+    "litert's run order alone, with a GPU that times its operators": (
+        LITERT_HEAD + "Delegate/convolution_2d 1.0 1.0 50.0% 50.0% 0.0 1 Delegate/conv:0\n"
+        "TfLiteGpuDelegateV2 1.0 1.0 50.0% 100.000% 0.0 1 [a]:7\n",
+        [("Delegate/conv:0", 1, "TfLiteGpuDelegateV2")],
+    ),
     "ncnn on vulkan, after a warm-up": (
         "loop_count = 2\n" + "".join(NCNN_PASS % us for us in (900, 100, 300)),
         [("conv1", 0.2, "GPU"), ("prob", 0.5, "CPU")],
@@ -47,6 +52,10 @@ FORMS = {
         'layerName,execStatus,layerType,execType,realTime (ms),cpuTime (ms),"proportion (%)\n"\n'
         '"a,b",Status.EXECUTED,Convolution,jit,0.250,0.250,100.00%\n\nTotal time: 0.25 ms\n',
         [("a,b", 0.25, "")],
+    ),
+    "openvino's report, sorted in a spreadsheet": (
+        "realTime (ms); layerType; execStatus; layerName\n0,25; Add; EXECUTED; a\n0,25;;; Total\n",
+        [("a", 0.25, "")],
     ),
     "openvino's json": (
         '{"nodes": [{"name": "c", "node_type": "Convolution", "status": "Status.EXECUTED", '

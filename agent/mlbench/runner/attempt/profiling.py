@@ -18,6 +18,7 @@ from mlbench.results.operators import ProfiledOperator
 from mlbench.runner.attempt.commands import Commands
 from mlbench.runner.attempt.log import CaseLog
 from mlbench.runner.verdict.evidence import NotProfiled
+from mlbench.runner.verdict.problems import key_of
 from mlbench.runner.verdict.proof import spec_of
 
 _FOLDER = "profiling"
@@ -49,9 +50,14 @@ class Profiling:
         recorder.trace = replace(recorder.trace, operators=joined(own))
 
     def explain(self, metric: MetricResult) -> MetricResult:
-        if not is_slowdown(metric):
+        if not self._is_slowdown(metric):
             return metric
         return explained(metric, self._of_base(), self.commands.recorder.trace.operators)
+
+    def _is_slowdown(self, metric: MetricResult) -> bool:
+        spec = self.commands.earlier.case.spec
+        profiled = spec.operators is not None and is_slowdown(metric)
+        return profiled and not spec.metrics[key_of(metric, spec)].exact
 
     def _turns(self, metrics: Sequence[MetricResult]) -> Iterator[Variant | None]:
         """A stage that is not paired may become a baseline, so it takes every run."""
@@ -59,7 +65,7 @@ class Profiling:
         assert spec.operators
         if not spec.paired:
             yield from [None] * (spec.operators.runs if spec.metrics else 1)
-        elif any(map(is_slowdown, metrics)):
+        elif any(map(self._is_slowdown, metrics)):
             order: tuple[Variant, Variant] = ("base", "candidate")
             for pair in range(spec.operators.runs):
                 yield from reversed(order) if pair % 2 else order

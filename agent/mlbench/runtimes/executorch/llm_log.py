@@ -12,6 +12,7 @@ _PHASES = {
     "prompt": row(rf"Prompt evaluation{_RATE}"),
     "generation": row(rf"Generated \d+ tokens{_RATE}"),
 }
+_PART_OF_ROW = row(r"(?:Prompt evaluation|Generated \d+ tokens): <time> \(sec")
 _SPANS = {
     "prompt": ("prompt_tokens", "inference_start_ms", "prompt_eval_end_ms"),
     "generation": ("generated_tokens", "prompt_eval_end_ms", "inference_end_ms"),
@@ -27,13 +28,13 @@ def parse(log: Log) -> Iterator[Measurement]:
 
 
 def _logged(log: Log) -> Iterator[Measurement]:
-    for line in log.lines("Prompt evaluation:", "(tokens/second)"):
+    for line in log.lines("Prompt evaluation:", " tokens:"):
         for test, pattern in _PHASES.items():
             if figures := log.figures(pattern, line, 1000):
                 yield token_speed(figures, settings={"test": test})
                 break
         else:
-            if "executorch" in line.lower() and "Prompt evaluation:" in line:
+            if _PART_OF_ROW.search(line):
                 raise broken_row(line)
 
 

@@ -68,18 +68,24 @@ def _csv(log: Log) -> _Rows:
     for line in log.lines(";", ",", "\t"):
         if "execStatus" in line:
             separator = max(";,\t", key=line.count)
-        cells = next(csv.reader([line[: csv.field_size_limit()]], delimiter=separator))
-        if "execStatus" in cells or (cells[0].startswith("Total") and not any(cells[1:2])):
+        read = csv.reader([line[: csv.field_size_limit()]], delimiter=separator)
+        cells = [cell.strip() for cell in next(read)]
+        if "execStatus" in cells:
             columns = cells if {*cells} >= {*_COLUMNS} else []
             yield None
         elif columns and any(cells):
             # The tool does not quote a name that holds the separator.
-            at = next((n for n, cell in enumerate(cells) if re.fullmatch(_STATUS, cell)), 0)
-            row = dict(zip(columns, [separator.join(cells[:at]), *cells[at:]], strict=False))
-            if not at or _COLUMNS[-1] not in row:
+            parts = max(len(cells) - len(columns), 0) + 1
+            if parts > 1 and not re.fullmatch(_STATUS, cells[1]):
+                cells = [separator.join(cells[:parts]), *cells[parts:]]
+            row = dict(zip(columns, cells, strict=False))
+            name, status, kind, ms = (row.get(column, "") for column in _COLUMNS)
+            if re.fullmatch(_STATUS, status):
+                yield _Row(name, status, kind, log.number(ms))
+            elif not status and name.startswith("Total"):
+                columns = []
+            else:
                 raise broken_row(line)
-            name, status, kind, ms = (row[column] for column in _COLUMNS)
-            yield _Row(name, status, kind, log.number(ms))
 
 
 def _json(log: Log) -> _Rows:
