@@ -6,6 +6,7 @@ from contextlib import suppress
 from functools import cached_property
 
 from mlbench.base.cause import Cause, LabFault
+from mlbench.base.errors import Cancelled
 from mlbench.devices.capabilities import Inquiry, Readings
 from mlbench.devices.defaults import capabilities_of
 from mlbench.devices.protocol import Exit
@@ -136,7 +137,7 @@ class Station:
     def crash_report(self, exit: Exit) -> str:
         """Of the script last prepared, after a signal ended it."""
         killer = diagnosis.signal_name(exit.code - 128, local=self.kind == "host")
-        with suppress(LabFault):  # the cause stands without it
+        with suppress(LabFault, Cancelled):  # the cause stands without it
             return self.capabilities.crash_report(Inquiry(exit, self._script, killer))
         return ""
 

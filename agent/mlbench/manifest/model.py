@@ -1,6 +1,7 @@
 """The manifest's models. A `Stage` is validated once per case, with its expressions filled in."""
 
 import re
+from contextlib import suppress
 from functools import cache
 from types import GenericAlias
 from typing import Annotated, Any, Literal
@@ -11,6 +12,7 @@ from pydantic import (
     Field,
     PlainValidator,
     TypeAdapter,
+    ValidationError,
     model_validator,
 )
 
@@ -62,6 +64,12 @@ def _tag(tag: str) -> str:
     if "," in tag:
         raise ValueError(f'--tags could never select "{tag}". Write a list: [{tag}].')
     return tag
+
+
+def _artifact(value: Any) -> bool | list[str]:
+    with suppress(ValidationError):
+        return TypeAdapter(bool).validate_python(value)
+    return list(TypeAdapter(OneOrMore[WorkPath]).validate_python(value))
 
 
 def _one_check(value: Any) -> dict[str, Check]:
@@ -156,6 +164,12 @@ class Stage(Spec):
     """How often the command runs; with `paired`, the fewest pairs. Each run gives one sample."""
     pull: OneOrMore[WorkPath] = Field(default_factory=list)
     """Globs in the work folder to keep, for you and for later stages. Each must match."""
+    artifact: Annotated[
+        bool | list[str], PlainValidator(_artifact, json_schema_input_type=bool | OneOrMore[str])
+    ] = True
+    """Which pulled files the action uploads: all, none, or those that these globs name."""
+    symbols: OneOrMore[str] = Field(default_factory=list)
+    """Host files, folders or globs with unstripped builds, which name the frames of a crash."""
     checks: list[
         Annotated[dict[str, Check], PlainValidator(_one_check, json_schema_input_type=dict)]
     ] = Field(default_factory=list)
@@ -196,6 +210,13 @@ class Stage(Spec):
             raise ValueError("`paired` compares metrics, and there are none. Add `metrics`.")
         if not self.monitors and not self.uses and any(m.monitor for m in self.metrics.values()):
             raise ValueError("a metric reads a monitor's value, and there is none. Add `monitors`.")
+        has_memory = "memory" in dict(self.each_monitor())
+        if self.run_on == "host" and (
+            has_memory or any(m.peak_memory for m in self.metrics.values())
+        ):
+            raise ValueError(
+                "under `run_on: host`, the peak memory would be the host tool's. Remove it."
+            )
         return self
 
     @property

@@ -9,6 +9,7 @@ from mlbench.checks.check import CHECKS
 from mlbench.lab.file import LabFile
 from mlbench.manifest.model import Manifest, Stage
 from mlbench.manifest.recipe import RECIPES
+from mlbench.monitors.monitor import MONITORS
 from mlbench.results.run import RunResult
 
 Schema = dict[str, Any]
@@ -62,10 +63,11 @@ def _definitions(*models: type[BaseModel]) -> tuple[list[Schema], dict[str, Sche
 def manifest_schema() -> Schema:
     checks = {kind: CHECKS[kind] for kind in sorted(CHECKS.built_in)}
     recipes = {name: RECIPES[name] for name in sorted(RECIPES.built_in)}
+    monitors = {kind: MONITORS[kind] for kind in sorted(MONITORS.built_in)}
     (_, stage_ref, *refs), found = _definitions(
-        Manifest, Stage, *checks.values(), *recipes.values()
+        Manifest, Stage, *checks.values(), *recipes.values(), *monitors.values()
     )
-    ref_of = dict(zip([*checks, *recipes], refs, strict=True))
+    ref_of = dict(zip([*checks, *recipes, *monitors], refs, strict=True))
     top = found.pop("Manifest")
     found = {name: _as_written(schema, _EXPRESSION) for name, schema in found.items()}
     keys = found["Stage"]["properties"]
@@ -83,6 +85,11 @@ def manifest_schema() -> Schema:
             "maxProperties": 1,
             "properties": {kind: ref_of[kind] for kind in checks},
         },
+    }
+    monitor = {"type": ["string", "object"], "properties": {k: ref_of[k] for k in monitors}}
+    keys["monitors"] = {
+        "description": keys["monitors"]["description"],
+        "anyOf": [monitor, {"type": "array", "items": monitor}],
     }
     found["Stage"]["allOf"] = [
         {

@@ -24,9 +24,12 @@ USUAL_PAIRS = 60
 """From here on, pairs go only to the metrics in which a regression is still likely enough."""
 _MOST_PAIRS = 300
 
+PEAK_MEMORY = "peak_memory_mib"
+"""The value of the `memory` monitor."""
+
 Pick = Literal["first", "last", "min", "max", "mean", "median", "sum"]
 
-_SOURCES = ("pattern", "query", "runtime", "wall_time", "monitor")
+_SOURCES = ("pattern", "query", "runtime", "wall_time", "peak_memory", "monitor")
 _GOES_WITH = {
     "file": ("pattern", "query", "runtime"),
     "pick": ("pattern", "query"),
@@ -80,6 +83,8 @@ class MetricSpec(Spec):
     """The benchmark tool that printed the log, such as `litert`, or `auto`."""
     wall_time: bool = False
     """Take the time that the command ran, in seconds."""
+    peak_memory: bool = False
+    """Take the most memory that the command's whole process tree held, in MiB."""
     monitor: str | None = None
     """Take the value of this name from one of the stage's `monitors`."""
     file: WorkPath | None = None
@@ -134,6 +139,11 @@ class MetricSpec(Spec):
         if self.min is not None and self.max is not None and self.min > self.max:
             raise ValueError(f"min ({self.min:g}) is above max ({self.max:g}). Swap them.")
         return self
+
+    @property
+    def monitored(self) -> str | None:
+        """The name of the monitor's value that it takes."""
+        return PEAK_MEMORY if self.peak_memory else self.monitor
 
     def reads(self) -> list[str]:
         """Globs in the work folder whose content it needs."""

@@ -64,4 +64,10 @@ class Monitor(Spec):
         """Follows every `start`. `exit` is None if the command was cut off or never began."""
 
 
-MONITORS: Registry[type[Monitor]] = Registry("mlbench.monitors", {})
+MONITORS: Registry[type[Monitor]] = Registry(
+    "mlbench.monitors",
+    {
+        "heat": "mlbench.monitors.heat:HeatMonitor",
+        "memory": "mlbench.monitors.memory:MemoryMonitor",
+    },
+)

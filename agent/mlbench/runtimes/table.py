@@ -129,5 +129,9 @@ RUNTIMES = {
         model_suffixes=(".ms",),
         benchmark="benchmark --modelFile=MODEL",
     ),
+    "android": Runtime(
+        checks={"instrumentation": _at("android.check:InstrumentationCheck")},
+        recipes={"android/instrument": _at("android.instrument:Instrument")},
+    ),
     "google-benchmark": Runtime(parser=_at("google_benchmark.log:parse")),
 }

@@ -37,12 +37,12 @@ def read(name: str, spec: MetricSpec, run: Run) -> list[Reading]:
     """Raises `CaseFault` rather than give nothing, or a figure in doubt."""
     if spec.wall_time:
         return [Reading(name, run.wall_s, "s", spec.better)]
-    if spec.monitor:
-        if spec.monitor not in run.monitored:
-            hint = did_you_mean(spec.monitor, run.monitored) or "Add one to the stage's `monitors`."
-            raise missing(f'no monitor gave the value "{spec.monitor}".', hint)
-        unit = spec.unit or unit_of(name) or unit_of(spec.monitor)
-        return [Reading(name, finite(run.monitored[spec.monitor]), unit, spec.better)]
+    if key := spec.monitored:
+        if key not in run.monitored:
+            hint = did_you_mean(key, run.monitored) or "Add one to the stage's `monitors`."
+            raise missing(f'no monitor gave the value "{key}".', hint)
+        unit = "MiB" if spec.peak_memory else spec.unit or unit_of(name) or unit_of(key)
+        return [Reading(name, finite(run.monitored[key]), unit, spec.better)]
     if spec.query:
         return [_queried(name, spec.query, spec, run)]
     if spec.figure == "accelerated_percent" and spec.file:

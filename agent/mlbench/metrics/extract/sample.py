@@ -17,6 +17,7 @@ _UNITS = {
     "tokens_per_s": "tokens/s",
     "ms_per_token": "ms/token",
     "per_s": "/s",
+    "temperature_c": "°C",
     "accelerated_percent": "%",
     **{unit: unit for unit in ("ns", "us", "ms", "s", "fps", "bytes")},
     **{unit.lower(): unit for unit in ("kB", "MB", "GB", "KiB", "MiB", "GiB")},

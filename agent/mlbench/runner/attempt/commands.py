@@ -22,11 +22,11 @@ from mlbench.metrics.extract.reading import Run
 from mlbench.metrics.series import Turn, Variant
 from mlbench.monitors.monitor import MonitorContext
 from mlbench.results.folder import FILES
-from mlbench.runner.attempt import exits, fetch
+from mlbench.runner.attempt import crashes, exits, fetch
 from mlbench.runner.attempt.cache_use import CacheUse
 from mlbench.runner.attempt.checking import FinishedRun, checks_to_run
 from mlbench.runner.attempt.log import CaseLog
-from mlbench.runner.attempt.monitoring import Monitoring
+from mlbench.runner.attempt.monitoring import Monitoring, monitors_of
 from mlbench.runner.attempt.recorder import Recorder
 from mlbench.runner.job import RunOptions
 from mlbench.runner.verdict.evidence import (
@@ -74,9 +74,9 @@ class Commands:
         if self.earlier.lost_devices:  # to be blamed for a second device, it must find it alive
             station.ping()
         monitoring = self._monitoring(run, spec, workspace)
-        with monitoring.watching(spec.each_monitor()):
+        with monitoring.watching(monitors_of(spec, self.recorder.trace.health)):
             sinks = self.cache.sinks(log.stdout, log.stderr)
-            exit = workspace.run(script, env, spec.timeout, *sinks)
+            exit = workspace.run(monitoring.wrapped(script), env, spec.timeout, *sinks)
             monitoring.exit, output = exit, log.end_run()
             self.recorder.note(Exited(run, None if exit.timed_out else exit.code))
             if place is not station:  # adb, for one, exits with 0 when it loses the device
@@ -84,7 +84,7 @@ class Commands:
                 station.require_room()
             ended = self._classify(run, spec, exit, output.log)
             if isinstance(ended, BadExit):  # at once, so that no later fault can erase it
-                self.recorder.note(ended)
+                self.recorder.note(ended := self._examined(ended, spec, exit, output.log))
         scratch = self.folder / f".checked-{run.number}"
         entries, wanted = self._look_at_files(spec, ended, workspace)
         if not isinstance(ended, BadExit):
@@ -131,6 +131,7 @@ class Commands:
         if run.spec.pull:
             self.show("pulling")
             entries = fetch.named_by(run.spec.pull, run.context.entries)
+            fetch.mark_intermediate(run.spec.artifact, entries, self.folder)
             fetch.keep(run.workspace, entries, self.folder / FILES, run.context.folder)
 
     def leave_workspaces(self) -> None:
@@ -175,6 +176,8 @@ class Commands:
         device, facts = self.station.device, self.station.facts
         assert facts is not None
         context = MonitorContext(device, facts, workspace, spec.run, self.folder, self.stop)
+        can, settings = self.station.capabilities, self.station.spec
+        context = replace(context, capabilities=can, settings=settings, show=self.show)
         return Monitoring(run, context, self.recorder.note)
 
     def _classify(
@@ -203,6 +206,16 @@ class Commands:
         exits.suspect_a_stall(self.earlier, exit)
         lost = exits.suspect_the_accelerator(self.earlier, log)
         return replace(bad, cause=lost) if lost else bad
+
+    def _examined(self, bad: BadExit, spec: Stage, exit: Exit, log: Output) -> BadExit:
+        if bad.cause.code not in crashes.DEATHS:
+            return bad
+        is_logged = bad.cause.code == "signal" and bad.cause.details
+        report = self._place.crash_report(exit) if is_logged else ""
+        tail = log.tail(exits.EXPLAINED_BYTES)
+        cause, seen = crashes.examined(bad, spec, tail, report, self.options, self.folder)
+        self.recorder.note(*seen)
+        return replace(bad, cause=cause)
 
     def _look_at_files(
         self, spec: Stage, ended: Accepted | BadExit | SkipAsked, workspace: Workspace

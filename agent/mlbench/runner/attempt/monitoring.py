@@ -10,12 +10,28 @@ from typing import Any
 from mlbench.base.cause import LabFault
 from mlbench.base.errors import Cancelled, MlbenchError
 from mlbench.devices.protocol import Exit
-from mlbench.monitors.monitor import Monitor, MonitorContext
+from mlbench.manifest.model import Stage
+from mlbench.monitors.monitor import MONITORS, Monitor, MonitorContext
+from mlbench.results.device import Health
 from mlbench.results.folder import is_folder_name
 from mlbench.runner.faults import HostFault
 from mlbench.runner.verdict.evidence import Observed, ProcessRun
 
 MONITOR_FILES = "monitors"
+
+
+def monitors_of(spec: Stage, health: Health | None) -> list[tuple[str, Monitor]]:
+    """Those that the stage lists, and those that its metrics call for."""
+    listed, metrics = spec.each_monitor(), spec.metrics.values()
+    has_sensors = health and (health.temperature_c, health.thermal_status) != (None, None)
+    implied = {
+        "heat": has_sensors and not all(each.exact or each.peak_memory for each in metrics),
+        "memory": any(each.peak_memory for each in metrics),
+    }
+    due = [kind for kind, wanted in implied.items() if wanted and kind not in dict(listed)]
+    # Heat goes first, so that no other monitor watches its wait for a cool device.
+    found = [*listed, *((kind, MONITORS[kind]()) for kind in due)]
+    return sorted(found, key=lambda each: each[0] != "heat")
 
 
 class Monitoring:

@@ -19,6 +19,7 @@ from mlbench.manifest.model import Stage
 _FORMAT = 1
 # Any other key, a later release's too, makes a difference.
 _NO_DIFFERENCE = {
+    *("artifact", "symbols"),
     *("cache", "checkout", "checks", "device", "expect_failure", "matrix", "metrics", "monitors"),
     *("needs", "parameters", "paths", "push", "retries", "skip", "tags", "uses", "vars"),
 }

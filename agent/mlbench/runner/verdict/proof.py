@@ -39,7 +39,7 @@ def why_not_reusable(spec: Stage) -> str:
     """A stored run stands for one run, and says nothing of how fast the device is today."""
     if spec.paired or spec.repeat > 1 or spec.operators:
         return "it runs more than once"
-    if spec.monitors or not all(each.exact for each in spec.metrics.values()):
+    if spec.monitors or not all(m.exact and not m.peak_memory for m in spec.metrics.values()):
         return "it has monitors, or metrics that are not `exact`"
     return ""
 

@@ -126,7 +126,7 @@ def _metrics(case: Case, attempt: AttemptEvidence) -> list[MetricResult]:
 
 def _ungated_values(case: Case, attempt: AttemptEvidence) -> list[MetricResult]:
     """The monitors' values that no metric names."""
-    taken = {*case.spec.metrics, *(metric.monitor for metric in case.spec.metrics.values())}
+    taken = {*case.spec.metrics, *(metric.monitored for metric in case.spec.metrics.values())}
     counted = {each.run for each in attempt.all(Sampled) if each.run.variant != "base"}
     samples: dict[str, list[float]] = defaultdict(list)
     for each in attempt.all(Observed):

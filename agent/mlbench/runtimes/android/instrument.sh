@@ -3,6 +3,7 @@
 # Expects: packages, app, install_flags, and files (one on each line).
 
 lacks() { echo "the device lacks $*" >&2; exit 78; }
+one_line() { while read -r line || [ -n "$line" ]; do printf '%s ' "$line"; done; }
 
 true >crash.log
 command -v pm >/dev/null || lacks "Android's package manager. Choose a phone, with {kind: adb}."
@@ -12,7 +13,7 @@ for package in $packages; do pm uninstall "$package" >/dev/null 2>&1 || true; do
 
 for apk in apks/*/*; do
   # shellcheck disable=SC2086
-  said=$(pm install $install_flags "$PWD/$apk" 2>&1 | tr '\r\n' '  ') || true
+  said=$(pm install $install_flags "$PWD/$apk" 2>&1 | one_line) || true
   case " $said" in
     *' Success '*) ;;
     *_INSUFFICIENT_STORAGE* | *'not enough space'*) lacks "room for ${apk##*/}. pm says: $said" ;;

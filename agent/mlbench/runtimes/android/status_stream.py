@@ -56,6 +56,7 @@ def read_stream(lines: Iterable[str]) -> Stream:
     for kind, word, values in _records(lines):
         code = int(word) if re.fullmatch(r"-?\d{1,9}", word) else None
         if kind == "STATUS_CODE":
+            stream.code = None if stream.code == -1 else stream.code  # another run has begun
             running = _note_status(stream, running, code, values)
         elif kind in ("CODE", "END"):
             # A second run in one log must not make up for the first.

@@ -8,8 +8,9 @@ from mlbench.devices.capabilities import PeakMemory
 from mlbench.devices.posix.scripts import script
 from mlbench.devices.protocol import Device
 
-_KNOWN_KIB = 16 * 1024
-_KNOWN_COMMAND = f"dd if=/dev/zero of=/dev/null bs={_KNOWN_KIB * 1024} count=1"
+# It grows to about this size, and says how large exactly where there is a /proc.
+_KNOWN_KIB = 32 * 1024
+_KNOWN_COMMAND = join(["sh", "-c", f"x=12345678; {'x=$x$x; ' * 20}grep VmHWM /proc/$$/status; :"])
 # Old releases of `time` multiply by the page size, and macOS counts bytes.
 _SCALES = (1, 4, 16, 64, 1024)
 _FIGURE = re.compile(r"(?im)^\s*max(?:imum)? (?:rss|resident set size)[^:\n]*:\s*(\d{1,15})\s*$")
@@ -51,9 +52,11 @@ class ShellMemory:
         return PeakMemory(1024 * max([0, *exact, *sampled]), sampled_only=not exact)
 
     def _calibrated(self, words: str) -> _Timer | None:
-        reply = self._device.shell(f"{words} {_KNOWN_COMMAND} 2>&1")
-        figures = map(int, _FIGURE.findall(reply.stdout.decode(errors="replace")))
-        fitting = (s for figure in figures for s in _SCALES if 0.9 < figure / s / _KNOWN_KIB < 2)
+        said = self._device.shell(f"{words} {_KNOWN_COMMAND} 2>&1").stdout.decode(errors="replace")
+        own = re.search(r"VmHWM:\s*([1-9]\d{0,15})", said)
+        kib, slack = (int(own[1]), 1.5) if own else (_KNOWN_KIB, 4)
+        ratios = (int(figure) / kib for figure in _FIGURE.findall(said))
+        fitting = (s for ratio in ratios for s in _SCALES if 1 / slack < ratio / s < slack)
         return next((_Timer(words, scale) for scale in fitting), None)
 
 

@@ -30,7 +30,9 @@ _adopt() {
 # _figures FILE KEYS prints `PATH:KEY: KIB kB` for each process of the tree.
 _figures() {
   _files=''
-  for _pid in $_tree; do _files="$_files $_pid/$1"; done
+  for _pid in $_tree; do
+    case " $_helpers " in *" ${_pid#/proc/} "*) ;; *) _files="$_files $_pid/$1" ;; esac
+  done
   grep -sE "^($2):" /dev/null $_files
 }
 
@@ -63,12 +65,13 @@ _sample() {
 # Often at first, for short commands. Android 6 sleeps only whole seconds.
 _watch() {
   read -r _sampler _ _ _ _ _session _ </proc/self/stat || return
-  _peak=0 _tree='' _parents=$$ _sleeper=''
+  _peak=0 _tree='' _parents=$$ _sleeper='' _helpers=''
   trap 'kill $_sleeper; wait; exit' TERM
   while [ -d "$_folder" ]; do
     _list_fresh
     _adopt
-    _sample
+    [ -n "$_helpers" ] || read -r _helpers <"$_folder/helpers"
+    [ -z "$_helpers" ] || _sample
     if [ "$_round" -lt 25 ]; then _pause=0.02; else _pause=0.2; fi
     sleep $_pause &
     _sleeper=$!
@@ -93,7 +96,8 @@ _watch </dev/null >/dev/null 2>&1 &
 _sampler=$!
 
 # Timers garble a signal's exit code, and Python sets LC_CTYPE, so a shell stands in between.
-set -- sh -c '[ -n "$2" ] || unset LC_CTYPE; $1 -e "$0/script" 2>&3 3>&-; echo $? >"$0/code"' \
+set -- sh -c 'echo $$ $PPID >"$0/helpers"; [ -n "$2" ] || unset LC_CTYPE
+  $1 -e "$0/script" 2>&3 3>&-; echo $? >"$0/code"' \
   "$_folder" "$_shell" "${LC_CTYPE+set}"
 eval "$_timer \"\$@\"" 3>&2 2>"$_folder/timer"
 {
