@@ -146,6 +146,16 @@ def test_other_operators_and_weights_pass_until_their_result_is_scaled(replayed,
     assert [culprit.tensor for culprit in wrong.culprits] == ["y"]
 
 
+@pytest.mark.parametrize("kernels", KERNELS)
+@pytest.mark.parametrize("kind", ["fp32", "int8"])
+def test_rounded_coordinates_and_a_far_zero_point_are_no_faults(replayed, kind, kernels):
+    net, inputs = Net(), {"x": normal(1, 56, 56, 8) - 2}
+    given = [net.input("x", (1, 56, 56, 8)), [90, 90]]
+    net.add("RESIZE_BILINEAR", "y", (1, 90, 90, 8), given, "ResizeBilinear", halfPixelCenters=True)
+    content = net.packed() if kind == "fp32" else models.quantized(net.packed(), inputs.values())
+    assert replayed(content, dump(content, inputs, kernels), inputs).status == "passed"
+
+
 def test_an_operator_with_no_kernel_is_unjudged_and_the_next_is_judged(replayed):
     net, x = Net(), normal(8, 32)
     net.add("NEG", "y", x.shape, [net.add("CUSTOM", "own", x.shape, [net.input("x", x.shape)])])

@@ -10,7 +10,7 @@ import numpy as np
 from mlbench.tensors.replay.noise import sums
 from mlbench.tensors.replay.noise.sampling import jittered_outputs, nudged
 from mlbench.tensors.replay.noise.variance import STEP_VARIANCE, Noise, Step, combined, total
-from mlbench.tensors.replay.precision import RMS_PER_UNIT, capped
+from mlbench.tensors.replay.precision import FP32, RMS_PER_UNIT, capped
 from mlbench.tensors.replay.reference import Kind, is_float, is_numeric
 from mlbench.tensors.tensor import Array
 
@@ -108,9 +108,10 @@ def _quantize(step: Step) -> Noises:
 
 def _dequantize(step: Step) -> Noises:
     name = step.node.inputs[0]
-    if (noise := step.noises.get(name)) is None:
-        return [Noise(2 * step.precision.rounding(step.output))]
-    one, zero = (step.run_with({name: np.full_like(step.values[name], n)})[0] for n in (1, 0))
+    zero = step.run_with({name: np.full_like(step.values[name], 0)})[0]
+    if (noise := step.noises.get(name)) is None:  # as q·scale - zero_point·scale, it cancels
+        return [Noise(2 * step.precision.rounding(step.output) + FP32.rounding(zero))]
+    one = step.run_with({name: np.full_like(step.values[name], 1)})[0]
     return [Noise(capped(noise.variance * np.square(one - zero)), noise.shared)]
 
 
