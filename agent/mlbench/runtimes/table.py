@@ -72,6 +72,12 @@ RUNTIMES = {
     "llama-bench": Runtime(
         parser=_at("llama_cpp.log:parse"),
         fallback_signs=_at("llama_cpp.fallback:SIGNS"),
+        tensor_formats={
+            "llama-perplexity": _at("llama_cpp.saved_logits"),
+            "llama-debug": _at("llama_cpp.debug_logits"),
+            "llama-eval-callback": _at("llama_cpp.eval_callback"),
+        },
+        raw_named_formats=("llama-perplexity", "llama-debug"),
         model_suffixes=(".gguf",),
         benchmark="llama-bench -m MODEL -o json",
     ),
