@@ -71,14 +71,14 @@ def _left_over(alignment: Alignment) -> tuple[list[int], list[int]]:
     """The rows and the columns whose values no pair holds."""
     expected, actual = alignment.distances.expected, alignment.distances.actual
     taken = {match.column for match in alignment.matches.values()}
-    held = {(expected[at].size, expected[at].checksum) for at in taken}
+    held = {expected[at].content for at in taken}
     return (
         [
             at
             for at in range(len(actual))
             if not (at in alignment.matches or at in alignment.copies)
         ],
-        [at for at, one in enumerate(expected) if (one.size, one.checksum) not in held],
+        [at for at, one in enumerate(expected) if one.content not in held],
     )
 
 
@@ -90,6 +90,8 @@ def _may_be_wrong(alignment: Alignment, row: int, columns: Sequence[int]) -> boo
         return False
     if not backbone.ordered:
         return True
+    if row < min(alignment.matches):  # the input, as the runtime took it in
+        return False
     return not backbone.heals(row, 1) and backbone.crossings([row], fitting).min() == 0
 
 

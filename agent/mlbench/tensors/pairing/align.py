@@ -17,7 +17,7 @@ from mlbench.tensors.pairing.anchors import Backbone, Pairs, beyond_chance, find
 from mlbench.tensors.pairing.distances import EQUAL, SAME_TENSOR, Distances
 from mlbench.tensors.pairing.inserted import inserted
 from mlbench.tensors.pairing.layouts import Layout
-from mlbench.tensors.pairing.sketch import Sketch
+from mlbench.tensors.pairing.sketch import Sketch, repeats
 
 How = Literal["value", "order", "name", "choice"]
 
@@ -57,16 +57,19 @@ def align(
     chosen: Mapping[int, int],
     *,
     search: bool = True,
+    harmless: Collection[int] = (),
 ) -> Alignment:
     """`chosen` pairs stand. Without `search` there are no others, and only layouts are found."""
     with np.errstate(all="ignore"):
         distances = Distances(expected, actual)
         search = search and bool(distances.table.size)
         anchors = find_anchors(distances, chosen) if search else dict(chosen)
-        backbone = Backbone(distances, anchors)
-        pairs = _complete(distances, backbone, anchors, outputs, chosen) if search else anchors
+        backbone = Backbone(distances, anchors, chosen if search else ())
+        pairs = anchors
+        if search:
+            pairs = _complete(distances, backbone, anchors, outputs, chosen, harmless)
     named = _namesakes(distances, pairs) if search else {}
-    alignment = Alignment(distances, backbone, copies=_repeats(actual, pairs | named))
+    alignment = Alignment(distances, backbone, copies=repeats(actual, pairs | named))
     shown = {row for row, column in pairs.items() if _shown_by_values(distances, row, column)}
     for row, layout in sorted(_layouts(distances, pairs | named, shown, outputs).items()):
         how: How = "name" if row in named else "value" if row in shown else "order"
@@ -85,54 +88,27 @@ def _complete(
     anchors: Pairs,
     outputs: Collection[int],
     chosen: Mapping[int, int],
+    harmless: Collection[int],
 ) -> Pairs:
-    pairs = anchors | _between(distances, backbone, anchors, outputs)
-    repeats = _repeats(distances.actual, anchors) | _repeats(distances.actual, {})
-    for row in inserted(distances, backbone, pairs, repeats):
+    pairs = anchors | gaps.between(distances, backbone, anchors, outputs)
+    for row in inserted(distances, backbone, pairs, harmless):
         if row not in chosen and pairs[row] not in outputs:
             del pairs[row]
-    # An output that merely repeats its input is a layer that did nothing, and no harmless copy.
-    row, column = len(distances.actual) - 1, len(distances.expected) - 1
-    free = row not in pairs and column in outputs and column not in pairs.values()
-    if free and backbone.ordered and np.isfinite(distances.table[row, column]):
-        pairs[row] = column
+    column = len(distances.expected) - 1
+    if backbone.ordered and column in outputs and column not in pairs.values():
+        row = _last_result(distances, pairs)
+        if row is not None and row not in chosen and np.isfinite(distances.table[row, column]):
+            pairs[row] = column
     return pairs
 
 
-def _between(
-    distances: Distances, backbone: Backbone, anchors: Pairs, outputs: Collection[int]
-) -> Pairs:
-    table = distances.table
-    rows = [row for row in range(table.shape[0]) if row not in anchors]
-    columns = sorted({*range(table.shape[1])} - {*anchors.values()})
-    if not rows or not columns:
-        return {}
-    merit = gaps.merits(distances, backbone, anchors, rows, columns)
-    merit[:, [at for at, column in enumerate(columns) if column in outputs]] += 1
-    # What repeats another tensor gets no partner that is worse than that one's.
-    partner = {column: row for row, column in anchors.items()}
-    copies, twins = _repeats(distances.actual, anchors), _repeats(distances.expected, partner)
-    for at, row in enumerate(rows):
-        if (first := copies.get(row)) is not None:
-            level = table[first, anchors[first]] if first in anchors else 0
-            merit[at, table[row, columns] > 3 * level + EQUAL] = -np.inf
-    for at, column in enumerate(columns):
-        if (first := twins.get(column)) in partner and column not in outputs:
-            merit[table[rows, column] > 3 * table[partner[first], first] + EQUAL, at] = -np.inf
-    found = gaps.in_order(merit) if backbone.ordered else gaps.without_rivals(merit)
-    return {rows[row]: columns[column] for row, column in found}
-
-
-def _repeats(sketches: Sequence[Sketch], paired: Collection[int]) -> dict[int, int]:
-    """For each tensor that is not paired, the paired or else the first one with its values."""
-    firsts: dict[tuple[int, int], int] = {}
-    repeats = {}
-    for at in (*paired, *range(len(sketches))):
-        one = sketches[at]
-        first = firsts.setdefault((one.size, one.checksum), at)
-        if one.telling and first != at and at not in paired:
-            repeats[at] = first
-    return repeats
+def _last_result(distances: Distances, pairs: Pairs) -> int | None:
+    """The last tensor. If it repeats a right one, it is a layer that did nothing, and no copy."""
+    row = len(distances.actual) - 1
+    first = repeats(distances.actual, pairs).get(row, row)
+    if first in pairs and distances.table[first, pairs[first]] >= SAME_TENSOR and first != row:
+        return first
+    return None if row in pairs else row
 
 
 def _namesakes(distances: Distances, pairs: Pairs) -> Pairs:
@@ -144,7 +120,7 @@ def _namesakes(distances: Distances, pairs: Pairs) -> Pairs:
     kept = [pairs[row] == column for row, column in named.items() if row in pairs]
     if len(columns) < len(distances.expected) or 10 * sum(kept) < 9 * len(kept) or not kept:
         return {}
-    taken, copies = set(pairs.values()), _repeats(distances.actual, pairs)
+    taken, copies = set(pairs.values()), repeats(distances.actual, pairs)
     free = {
         column: row
         for row, column in named.items()

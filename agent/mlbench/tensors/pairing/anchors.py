@@ -1,7 +1,8 @@
 """Anchors: the pairs that values alone show, and what they tell about the tensors around them."""
 
 from bisect import bisect_left
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 
@@ -25,28 +26,32 @@ def beyond_chance(distances: Distances, row: int, column: int) -> bool:
 
 def find_anchors(distances: Distances, chosen: Mapping[int, int]) -> Pairs:
     """Two tensors that are each other's nearest. Equal tensors pair up in their order."""
-    table, pairs, last = distances.table, dict(chosen), -1
+    table, pairs = distances.table, dict(chosen)
     taken = set(pairs.values())
+    twins = defaultdict[tuple[int, int], list[int]](list)
+    for column, one in enumerate(distances.expected):
+        twins[one.content].append(column)
     nearest = table.min(0) * 1.001
-    for row, limit in enumerate(table.min(1) * 1.001):
-        if row in pairs or limit >= _NEAR:
+    for row, least in enumerate(table.min(1)):
+        if row in pairs or least >= _NEAR:
             continue
-        tied = np.flatnonzero(table[row] <= np.minimum(nearest, limit)).tolist()
-        free = [column for column in tied if column not in taken]
-        if free and beyond_chance(distances, row, column := _next(free, last)):
-            pairs[row] = last = column
+        tied = np.flatnonzero(table[row] <= np.minimum(nearest, least * 1.001)).tolist()
+        free = (
+            column
+            for content in dict.fromkeys(distances.expected[at].content for at in tied)
+            for column in twins[content]
+            if column not in taken and table[row, column] <= 3 * least
+        )
+        if (column := next(free, -1)) >= 0 and beyond_chance(distances, row, column):
+            pairs[row] = column
             taken.add(column)
     return pairs
-
-
-def _next(columns: Sequence[int], last: int) -> int:
-    return min(columns, key=lambda column: abs(column - last - 0.75))
 
 
 class Backbone:
     """The longest run of anchors that both sides have in the same order."""
 
-    def __init__(self, distances: Distances, anchors: Pairs) -> None:
+    def __init__(self, distances: Distances, anchors: Pairs, chosen: Collection[int]) -> None:
         rows = sorted(anchors)
         columns = [anchors[row] for row in rows]
         self.ordered = len(rows) < 4 or bool(np.corrcoef(rows, columns)[0, 1] > 0.7)
@@ -54,7 +59,8 @@ class Backbone:
         rising = _longest_rise(columns) if self.ordered else []
         self.rows, self.columns = [rows[at] for at in rising], [columns[at] for at in rising]
         self.exact_order = len(rising) == len(rows)
-        self._levels = distances.table[self.rows, self.columns].tolist()
+        self._found = [row for row in self.rows if row not in chosen]
+        self._levels = [float(distances.table[row, anchors[row]]) for row in self._found]
 
     def crossings(self, rows: Sequence[int], columns: Sequence[int]) -> Array:
         """How many of its anchors each pair would cross."""
@@ -63,12 +69,16 @@ class Backbone:
 
     def level_before(self, row: int) -> float | None:
         """The usual distance of the anchors before an actual tensor."""
-        at = bisect_left(self.rows, row)
+        at = bisect_left(self._found, row)
         return _upper_middle(self._levels[max(at - _NEIGHBOURS, 0) : at])
+
+    def closest_after(self, row: int) -> float:
+        at = bisect_left(self._found, row + 1)
+        return min(self._levels[at : at + _NEIGHBOURS // 2], default=1)
 
     def heals(self, row: int, distance: float) -> bool:
         """What follows an actual tensor shows no trace of an error of this size in it."""
-        at = bisect_left(self.rows, row + 1)
+        at = bisect_left(self._found, row + 1)
         after, before = _upper_middle(self._levels[at : at + _NEIGHBOURS]), self.level_before(row)
         if after is None or after > distance / 10:
             return False

@@ -118,5 +118,5 @@ def _uncovered(
 ) -> set[Tensor]:
     """An output that only reshapes a paired tensor needs no partner of its own."""
     paired = (alignment.distances.expected[match.column] for match in alignment.matches.values())
-    held = {(one.size, one.checksum) for one in paired if one.telling}
-    return {one for one in outputs if (sketches[one].size, sketches[one].checksum) not in held}
+    held = {one.content for one in paired if one.telling}
+    return {one for one in outputs if sketches[one].content not in held}

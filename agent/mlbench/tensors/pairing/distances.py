@@ -11,6 +11,8 @@ from mlbench.tensors.tensor import Array, Shape
 
 EQUAL = 1e-9
 """The distance that float32's rounding explains. Unrelated tensors are about 1 apart."""
+ROUNDED = 1e-6
+"""The distance that float16 explains."""
 SAME_TENSOR = 0.02
 """Under this distance it is the expected tensor, however wrong."""
 FARTHEST = 4.0
@@ -94,12 +96,14 @@ def tamed(samples: Array) -> Array:
 class _Points:
     def __init__(self, samples: Array, unscaled: bool) -> None:
         """Integers of an unknown scale are held against floats by their correlation."""
+        values = (
+            np.nan_to_num(samples).clip(-1e5, 1e5).astype(float) if unscaled else tamed(samples)
+        )
+        middle = values[:, : -2 if values.shape[1] > 2 else 2].mean(1, keepdims=True)
+        values[:, -2:] = 0.2 * values[:, -2:] + 0.8 * middle  # any two tensors' extremes are alike
         if unscaled:
-            values = np.nan_to_num(np.clip(samples, -1e5, 1e5)).astype(np.float64)
-            values -= values.mean(1, keepdims=True)
+            values -= middle
             values /= np.maximum(values.std(1, keepdims=True), 1e-30)
-        else:
-            values = tamed(samples)
         self.unscaled = unscaled
         self.mean = values.mean(1)
         self.centred = (values - self.mean[:, None]) / values.shape[1] ** 0.5

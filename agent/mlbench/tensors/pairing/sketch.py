@@ -1,7 +1,7 @@
 """A few hundred of a tensor's values, which stand for it while partners are sought."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from math import prod
@@ -46,6 +46,11 @@ class Sketch:
     @property
     def size(self) -> int:
         return prod(self.shape)
+
+    @property
+    def content(self) -> tuple[int, int]:
+        """Equal for tensors that hold the same values, in whichever order."""
+        return self.size, self.checksum
 
     @property
     def telling(self) -> bool:
@@ -97,6 +102,17 @@ class Sketcher:
         ordered = np.sort(samples[0])
         variety = int(np.count_nonzero(ordered[1:] > ordered[:-1])) + 1
         return Sketch(name, shape, _kind(values), layouts, samples, checksum, variety)
+
+
+def repeats(sketches: Sequence[Sketch], paired: Collection[int]) -> dict[int, int]:
+    """For each tensor that is not paired, the paired or else the first one with its values."""
+    firsts: dict[tuple[int, int], int] = {}
+    found = {}
+    for at in (*paired, *range(len(sketches))):
+        first = firsts.setdefault(sketches[at].content, at)
+        if sketches[at].telling and first != at and at not in paired:
+            found[at] = first
+    return found
 
 
 def _kind(values: Values) -> Kind:

@@ -4,7 +4,7 @@ After a wrong layer the dump and the reference drift apart. So the reference is 
 device's wrong values: if they have the right partner, all that follows matches closely again.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -14,7 +14,7 @@ import numpy as np
 from mlbench.tensors.pairing import account, gaps
 from mlbench.tensors.pairing.align import Alignment, Match, align, refuse_too_many
 from mlbench.tensors.pairing.by_value import arrangement, sketched
-from mlbench.tensors.pairing.distances import EQUAL, SAME_TENSOR
+from mlbench.tensors.pairing.distances import EQUAL, ROUNDED, SAME_TENSOR
 from mlbench.tensors.pairing.layouts import squeezed
 from mlbench.tensors.pairing.sketch import Sketch, Sketcher
 from mlbench.tensors.replay.reference import CannotJudge, Value, is_numeric
@@ -22,10 +22,11 @@ from mlbench.tensors.replay.regions import ModelGraph, run_node
 from mlbench.tensors.replay.sample import Sample
 from mlbench.tensors.tensor import Shape, Tensor
 
-_RUNS = 12
+_RUNS = 20
 """Of the reference, to settle the partners of wrong tensors."""
-_GUESSES = 5
-_ROUNDED = 1e-6
+_GUESSES = 6
+_AFTERMATH = 24
+"""A wrong tensor among so many after a guess may be that guess's doing."""
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,7 @@ class Search:
         self.wanted = graph.from_inputs - (unrounded - {*graph.reference.outputs})
         self.wanted |= {*graph.reference.inputs, *inputs.settings.pairs}
         refuse_too_many(len(self.wanted), len(dumped))
+        self.harmless: set[int] = set()
         self.shapes: dict[str, Shape] = {}
         self.expected = self._forward({})
         self.columns = {one.name: at for at, one in enumerate(self.expected)}
@@ -67,38 +69,39 @@ class Search:
         if search:
             best = self._settled(best, {row: best.matches[row] for row in fixed})
         names = {row: self.expected[match.column].name for row, match in best.matches.items()}
-        held = {
-            (one.size, one.checksum)
-            for one in best.distances.expected
-            if one.name in names.values()
-        }
+        held = {one.content for one in best.distances.expected if one.name in names.values()}
         return Found(
             best,
             {name: self._laid_out(row, best.matches[row]) for row, name in names.items()},
             {name: account.how(best.matches[row]) for row, name in names.items()},
             [one for one, row in rows.items() if row not in names and row not in best.copies],
-            {
-                one.name
-                for one in best.distances.expected
-                if one.telling and (one.size, one.checksum) in held
-            },
+            {one.name for one in best.distances.expected if one.telling and one.content in held},
         )
 
     def _settled(self, best: Alignment, fixed: dict[int, Match]) -> Alignment:
         forced: dict[int, Match] = {}
-        while self.runs < _RUNS and (row := _first_wrong(best, fixed)) is not None:
-            kept, helps = best.matches[row], False
+        tried = set(fixed)
+        while self.runs < _RUNS and (row := _first_wrong(best, tried)) is not None:
+            tried.add(row)
+            before, changes = _closeness(best, row), [0.0]
+            kept = best.matches[row]
             for guess in islice(_guesses(best, row), _GUESSES):
                 trial = self._attempt(forced | {row: guess}, fixed | {row: guess})
-                if _closeness(trial, row) > _closeness(best, row) + 1:
-                    best, kept, helps = trial, guess, True
-                    if trial.backbone.heals(row, trial.distance(row)):
+                changes.append(_closeness(trial, row) - before)
+                if changes[-1] > max(changes[:-1]) + 1:
+                    best, kept = trial, guess
+                    if not row < (_first_wrong(trial, tried) or 0) < row + _AFTERMATH:
                         break
-            fixed = fixed | {row: kept}
-            forced |= {row: kept} if helps else {}
-        drifting = (row for row in best.matches if row not in fixed)
-        if any(best.distance(row) > _ROUNDED for row in drifting):
-            steady = {row: match for row, match in best.matches.items() if row not in fixed}
+            if max(changes) > 1:
+                forced[row] = fixed[row] = kept
+            elif changes[1] < -1:  # what follows was not computed from it, or not as its partner's
+                self.harmless.add(row)
+            else:
+                fixed[row] = kept
+        if self.harmless:
+            best = self._attempt(forced, fixed)
+        steady = {row: match for row, match in best.matches.items() if row not in tried}
+        if any(best.distance(row) > ROUNDED for row in steady):
             trial = self._attempt(self._without_last_steps(steady) | forced, fixed)
             best = max(best, trial, key=lambda one: _closeness(one, -1))
         return best
@@ -131,7 +134,7 @@ class Search:
             for new, old in zip(expected, self.expected, strict=True)
         ]
         columns = {row: match.column for row, match in fixed.items()}
-        alignment = align(expected, self.actual, self.outputs, columns)
+        alignment = align(expected, self.actual, self.outputs, columns, harmless=self.harmless)
         alignment.matches |= fixed
         return alignment
 
@@ -176,10 +179,11 @@ class Search:
         return sketches
 
 
-def _first_wrong(alignment: Alignment, fixed: Mapping[int, Match]) -> int | None:
+def _first_wrong(alignment: Alignment, tried: Collection[int]) -> int | None:
     for row in alignment.matches:
-        limit = max(SAME_TENSOR, 10 * (alignment.backbone.level_before(row) or 0))
-        if row not in fixed and limit < alignment.distance(row) < np.inf:
+        level = alignment.backbone.level_before(row) or 0
+        limit = min(max(SAME_TENSOR, 10 * level), max(10 * ROUNDED, 100 * level))
+        if row not in tried and limit < alignment.distance(row) < np.inf:
             return row
     return None
 
@@ -188,6 +192,8 @@ def _guesses(alignment: Alignment, row: int) -> Iterator[Match]:
     """Its present partner, then other free ones nearby and other layouts."""
     distances, present = alignment.distances, alignment.matches[row]
     yield present
+    if alignment.distance(row) < SAME_TENSOR:
+        return
     earlier = {at: match.column for at, match in alignment.matches.items() if at < row}
     taken = {present.column, *earlier.values()}
     nearby = range(max(present.column - 8, 0), min(present.column + 9, len(distances.expected)))
@@ -199,14 +205,19 @@ def _guesses(alignment: Alignment, row: int) -> Iterator[Match]:
         layout = present.layout if present.layout in layouts else layouts[0]
         others.append(Match(free[at], layout, "order"))
     turned = [one for one in distances.layouts(row, present.column) if one != present.layout]
-    unknown = alignment.backbone.level_before(row) is None
-    yield from (present._replace(layout=layout) for layout in turned[: 2 * unknown])
+    turned.sort(key=lambda one: one.axes[-1:] != (len(one.axes) - 1,))  # as attention's heads are
+    folded = len(distances.actual[row].shape) != len(distances.expected[present.column].shape)
+    unknown = folded or alignment.backbone.level_before(row) is None
+    yield from (present._replace(layout=layout) for layout in turned[: 3 * unknown])
     yield from others
 
 
 def _closeness(alignment: Alignment, after: int) -> float:
     """The digits to which the later pairs agree, all told."""
-    telling = alignment.distances.actual
-    rows = (row for row in alignment.matches if row > after and telling[row].telling)
-    apart = np.clip([alignment.distance(row) for row in rows], EQUAL, 1)
+    actual = alignment.distances.actual
+    rows = (row for row in alignment.matches if row > after and actual[row].telling)
+    apart_by_content = {actual[row].content: alignment.distance(row) for row in rows}
+    if after >= 0:
+        apart_by_content.pop(actual[after].content, None)
+    apart = np.clip(list(apart_by_content.values()), EQUAL, 1)
     return float(-np.log10(apart).sum())
