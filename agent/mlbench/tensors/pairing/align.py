@@ -96,9 +96,9 @@ def _complete(
             del pairs[row]
     column = len(distances.expected) - 1
     if backbone.ordered and column in outputs and column not in pairs.values():
-        row = _last_result(distances, pairs)
-        if row is not None and row not in chosen and np.isfinite(distances.table[row, column]):
-            pairs[row] = column
+        last = _last_result(distances, pairs)
+        if last is not None and last not in chosen and np.isfinite(distances.table[last, column]):
+            pairs[last] = column
     return pairs
 
 

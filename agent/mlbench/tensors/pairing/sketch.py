@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
-from math import prod
+from math import gcd, prod
 from typing import Literal
 
 import numpy as np
@@ -105,12 +105,22 @@ class Sketcher:
 
 
 def repeats(sketches: Sequence[Sketch], paired: Collection[int]) -> dict[int, int]:
-    """For each tensor that is not paired, the paired or else the first one with its values."""
+    """For each tensor that is not paired, the paired or else the first one with its values.
+
+    A broadcast has the values of the tensor that it spreads.
+    """
     firsts: dict[tuple[int, int], int] = {}
+    smallest: dict[tuple[int, int], int] = {}  # by the mean of the bits, which a broadcast keeps
     found = {}
-    for at in (*paired, *range(len(sketches))):
-        first = firsts.setdefault(sketches[at].content, at)
-        if sketches[at].telling and first != at and at not in paired:
+    for at in paired:
+        firsts.setdefault(sketches[at].content, at)
+    for at, one in enumerate(sketches):
+        first = firsts.setdefault(one.content, at)
+        common = gcd(one.size, one.checksum) or 1
+        source = smallest.setdefault((one.size // common, one.checksum // common), at)
+        if first == at and len(sketches[source].shape) < len(one.shape):
+            first = firsts[sketches[source].content]
+        if one.telling and first != at and at not in paired:
             found[at] = first
     return found
 
