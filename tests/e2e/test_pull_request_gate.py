@@ -27,7 +27,9 @@ stages:
     run: ${{ variant.tool }} net.tflite
     metrics:
       latency_ms: {pattern: 'avg ([\d.]+) ms'}
+      memory: {peak_memory: true, max: 300}
       arena: {pattern: 'arena (\d+)', exact: true, max_regression: 1%%}
+    operators: {runtime: litert}
   trace:
     device: {kind: adb}
     run_on: host
@@ -55,6 +57,7 @@ def test_the_mend_is_green_the_slowdown_red_and_bisect_names_it(lab, tmp_path):
     assert red == ["infer@phone1", "infer@phone2"]
 
     commit(folder)
-    done = mlbench("bisect", "--good", mend, "--case", red[1], "--json", cwd=folder, env=env)
+    quickly = ("--metric", "latency_ms", "--json")
+    done = mlbench("bisect", "--good", mend, "--case", red[1], *quickly, cwd=folder, env=env)
     assert f'"culprit":"{slower}"' in done.stdout, done.stderr
     assert '"device":"phone2"' in done.stdout
