@@ -144,3 +144,16 @@ def test_the_share_on_the_accelerator_is_gated_like_any_metric(tmp_path, text, s
 def test_a_log_without_executorchs_timing_says_how_to_build_it(tmp_path):
     case = case_of(tmp_path, "Output 0: tensor\n", "metrics: {t: {runtime: executorch}}")
     assert "-DEXECUTORCH_ENABLE_LOGGING=ON" in case.cause.remedy
+
+
+def test_a_known_fallback_can_be_an_expected_failure(tmp_path):
+    case = case_of(
+        tmp_path, TOTAL, "expect_failure: no kernel, checks: [fallback: {runtime: litert}]"
+    )
+    assert (case.status, case.expected_failure) == ("passed", "no kernel")
+
+
+def test_a_profile_with_an_operator_on_the_cpu_fails_the_check(tmp_path):
+    text = "Conv  a  9.00us    |\nSoftmax  b  1.00ms    |\n"
+    case = case_of(tmp_path, text, "checks: [fallback: {runtime: ncnn, profile: log}]")
+    assert "1 of 2 operators fell back to the CPU: Softmax" in case.message

@@ -4,6 +4,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator
 
+from mlbench.base.cause import CaseFault
 from mlbench.base.errors import did_you_mean
 from mlbench.base.globs import WorkPath
 from mlbench.checks.check import Check, CheckContext, failed
@@ -37,6 +38,14 @@ class FallbackCheck(Check):
         return [self.profile] if self.profile else []
 
     def run(self, context: CheckContext) -> CheckResult:
+        try:
+            return self._judged(context)
+        except CaseFault as fault:
+            if fault.code != "fallback":  # only a verdict can be an expected failure
+                raise
+            return failed(fault.message, [fault.remedy])
+
+    def _judged(self, context: CheckContext) -> CheckResult:
         placement = placement_in(Log(context.log), self.runtime)
         warnings = judge_fallback(placement.fallback, self.allow_fallback)
         if self.profile:
