@@ -2,9 +2,12 @@
 
 import mlbench
 import numpy as np
+import onnx
 import pytest
 from mlbench.runtimes.mnn.layers import MnnLayers
 
+from tests.runtimes.layers.subjects import run_stages
+from tests.runtimes.mnn.subject import SUBJECT
 from tests.support import shared_data, write
 
 RECIPE = MnnLayers(model="net.mnn", tool="MNNV2Basic.out")
@@ -58,3 +61,24 @@ def test_the_input_crosses_as_text_with_no_loss(tmp_path):
 def test_inputs_that_the_tool_would_replace_with_zeros_are_refused(tmp_path, inputs, words):
     with pytest.raises(mlbench.InputError, match=words):
         RECIPE.prepare(inputs, tmp_path)
+
+
+@pytest.mark.parametrize(("scale", "status"), [(1, "passed"), (1.005, "failed")])
+def test_its_rough_winograd_passes_and_a_small_fault_in_it_does_not(tmp_path, scale, status):
+    text = """
+    <ir_version: 8, opset_import: ["": 17]>
+    net (float[1, 40, 12, 12] x) => (float[1, 64, 12, 12] y) {
+        y = Conv<kernel_shape = [3, 3], pads = [1, 1, 1, 1]>(x, w)
+    }
+    """
+    weight = np.random.default_rng(0).normal(0, 0.05, (64, 40, 3, 3))
+    for name, factor in (("reference", 1), ("net", scale)):
+        model = onnx.parser.parse_model(text)
+        model.graph.initializer.append(
+            onnx.numpy_helper.from_array(np.float32(weight * factor), "w")
+        )
+        onnx.save(model, tmp_path / f"{name}.onnx")
+    given = {"model": SUBJECT.convert(tmp_path / "net.onnx"), "reference": "reference.onnx"}
+    given |= SUBJECT.tool(tmp_path) | {"precision": "fp32", "runs": 0}
+    case = run_stages(tmp_path, {"net": {"uses": "mnn/layers", "with": given}})["net/layers"]
+    assert (case.status, case.checks[-1].replay.judged) == (status, 1), case.message
