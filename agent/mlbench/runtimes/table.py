@@ -26,6 +26,7 @@ RUNTIMES = {
         parser=_at("litert.log:parse"),
         profile=_at("litert.profile:read"),
         fallback_signs=_at("litert.fallback:SIGNS"),
+        recipes={"litert/layers": _at("litert.layers:LiteRtLayers")},
         model_suffixes=(".tflite",),
         graph_readers={".tflite": _at("litert.model:read_graph")},
         references={".tflite": _at("litert.replay:open_reference")},

@@ -23,7 +23,7 @@ class Net(nn.Module):
 
     def forward(self, image):
         x = self.block(self.pool(torch.relu(self.stem(image))))
-        return self.head(x.mean((2, 3))).softmax(1)
+        return self.head(x.mean((2, 3), keepdim=True).flatten(1)).softmax(1)
 
 
 def healthy():

@@ -14,7 +14,7 @@ from tests.support import write
 
 NETWORK = Path(__file__).with_name("network.py")
 LAYERS = """stem/conv2d relu pool/max_pool2d block.inner/conv2d block.relu/relu block.middle/conv2d
-    block/add block.relu/relu#2 mean head/linear softmax"""
+    block/add block.relu/relu#2 mean flatten head/linear softmax"""
 EXPORT = "import runpy, sys, torch; torch.export.save(runpy.run_path(sys.argv[1])['exported'](), sys.argv[2])"  # noqa: E501
 
 
