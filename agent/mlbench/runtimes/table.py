@@ -93,6 +93,8 @@ RUNTIMES = {
         timing_hint="ExecuTorch logs its timing: build it with -DEXECUTORCH_PAL_DEFAULT=posix "
         "-DEXECUTORCH_ENABLE_LOGGING=ON, or put the run between `logcat -c` and "
         "`logcat -d -s ExecuTorch`.",
+        recipes={"executorch/layers": _at("executorch.layers:ExecuTorchLayers")},
+        tensor_formats={"etdump": _at("executorch.etdump")},
         model_suffixes=(".pte",),
         benchmark="executor_runner --model_path=MODEL",
     ),
