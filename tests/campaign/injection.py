@@ -20,6 +20,8 @@ def inject(fault, lab, victims, agent, runner_disk):
     if fault.kind in _SIGNALS:
         agent.signal(_SIGNALS[fault.kind][fault.harsh])
         return None
+    if fault.kind == faults.DOWNLOAD_FAILS:
+        return None  # the server was told before the run began
     if fault.kind == faults.ADB_RESTARTED:
         return lab.restart_adb_server()
     if fault.kind == faults.AGENT_PAUSED:

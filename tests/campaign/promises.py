@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from xml.etree import ElementTree
 
-from tests.campaign.workload import BROKEN, CAUSES, LOG_LINES
+from tests.campaign.workload import BROKEN, CAUSES, LOG_LINES, UNFETCHED
 
 REPORTS = ("results.json", "junit.xml", "report.html", "summary.md")
 EXIT_CODES = {"passed": 0, "failed": 1, "error": 3}
@@ -40,6 +40,11 @@ def no_false_pass(results, exit_code, workload, out, ledgers):
             log = _content(folder / "log.txt").split(b"\n")
             if [int(line) for line in log if line.isdigit()] != [*range(1, LOG_LINES + 1)] * runs:
                 yield f"false pass: {name} has a log with a gap"
+    if UNFETCHED in cases and (cases[UNFETCHED]["status"], cases[UNFETCHED]["attempts"]) != (
+        "error",
+        [],
+    ):
+        yield f"false pass: a case without its download is {cases[UNFETCHED]['status']}"
     if cases["follows"]["status"] == "passed" != cases[workload.first_sound]["status"]:
         yield "false pass: a case passed, although what it needs did not"
     statuses = {case["status"] for case in cases.values()}
@@ -70,7 +75,7 @@ def no_breakdown(results, console):
 def every_case_has_its_verdict(results):
     """With the other promises, this makes a manifest of sound cases green."""
     for case in results["cases"]:
-        if case["status"] not in ("passed", "failed"):
+        if case["status"] not in ("passed", "failed") and case["id"] != UNFETCHED:
             yield f"no recovery: {case['id']} is {case['status']}: {case['message']}"
 
 

@@ -22,6 +22,8 @@ AGENT_CANCELLED = "agent cancelled"
 AGENT_KILLED = "agent killed"
 PHONE_SICK = "phone sick"
 """It follows the other faults of every tenth run."""
+DOWNLOAD_FAILS = "download fails"
+"""In every fourth run the inputs come from a shaky server, and one case's never comes."""
 
 OUTAGES = (DAEMON_KILLED, DAEMON_FROZEN, LINK_CUT, DEVICE_STALLED)
 STORAGE_FAULTS = (DISK_FULL, READ_ONLY, NO_INODES)
@@ -50,7 +52,7 @@ class Fault:
     """A power cut rather than a dead daemon, not a byte free, SIGTERM rather than SIGINT."""
 
     def __str__(self):
-        timed = self.kind not in (ADB_RESTARTED, CACHE_CORRUPTED, *AGENT_FAULTS)
+        timed = self.kind not in (ADB_RESTARTED, CACHE_CORRUPTED, DOWNLOAD_FAILS, *AGENT_FAULTS)
         length = " for good" if self.lasts_s is None else f" for {self.lasts_s:.1f} s"
         return f"{self.kind}{length * timed} ({self.after_cases} cases + {self.delay_s:.2f} s)"
 
@@ -101,7 +103,9 @@ def scenario_of(seed):
         seconds += HURRIED_S * (kind in _PAUSES)  # long enough to use up a timeout
         faults.append(Fault(kind, moment, delay, None if lasts else seconds, chance.random() < 0.5))
     scenario = Scenario(seed, devices, victims, tuple(stages), tuple(faults))
-    return scenario if seed % 10 else _with_sick_phone(scenario)
+    scenario = scenario if seed % 10 else _with_sick_phone(scenario)
+    download = Fault(DOWNLOAD_FAILS, 0, 0, 0, harsh=seed % 8 == 2)
+    return replace(scenario, faults=(download, *scenario.faults)) if seed % 4 == 2 else scenario
 
 
 def _with_sick_phone(scenario):

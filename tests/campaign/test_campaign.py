@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.campaign.scenario import ADB_RESTARTED, FAULTS, PHONE_SICK, scenario_of
+from tests.campaign.scenario import ADB_RESTARTED, DOWNLOAD_FAILS, FAULTS, PHONE_SICK, scenario_of
 from tests.campaign.trial import Trial
 from tests.campaign.workload import BROKEN
 
@@ -22,6 +22,7 @@ def test_these_runs_have_every_fault_over_adb_and_ssh_and_every_broken_case():
     assert {fault.kind for seed in SEEDS for fault in scenario_of(seed).faults} == {
         *FAULTS,
         PHONE_SICK,
+        DOWNLOAD_FAILS,
     }
     scenarios = list(map(scenario_of, range(2 * len(FAULTS))))
     for start in ("phone", ("openssh", "dropbear")):

@@ -13,6 +13,7 @@ from tests.campaign import scenario as faults
 from tests.campaign.agent import Agent
 from tests.campaign.injection import inject
 from tests.campaign.workload import AT_REST, LEDGER, MARK, MODE, Workload
+from tests.file_server import serving
 from tests.lab.control import wait_until
 
 HANG_S = 150
@@ -48,7 +49,11 @@ class Trial:
         self.disk.mkdir()
         subprocess.run(["mount", "-t", "tmpfs", "-o", "size=1g", "disk", self.disk], check=True)
         try:
-            return self._run()
+            with serving() as server:
+                for fault in self.scenario.faults:
+                    if fault.kind == faults.DOWNLOAD_FAILS:
+                        self.workload.serve_inputs(server, wrong_digest=fault.harsh)
+                return self._run()
         finally:
             if self.outcome.broken and self.out.exists():
                 shutil.copytree(self.out, self.folder / "results")
@@ -91,7 +96,8 @@ class Trial:
         return self.workload.write_manifest()
 
     def _start(self, console, *arguments):
-        env = os.environ | {"TMPDIR": str(self.host_files)}
+        env = os.environ | {"TMPDIR": str(self.host_files), "no_proxy": "127.0.0.1"}
+        env["MLBENCH_CACHE_DIR"] = str(self.disk / "cache")
         return Agent(arguments, self.folder, env, self.folder / console)
 
     def _finished_cases(self):

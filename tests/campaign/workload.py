@@ -3,6 +3,7 @@
 import json
 import random
 
+from tests.file_server import cut_after, status
 from tests.support import write
 
 LEDGER = "/tmp/ledger"
@@ -10,6 +11,8 @@ LEDGER = "/tmp/ledger"
 MODE, MARK, SICKNESS = "/tmp/mode", "/tmp/mark", "/tmp/sickness"
 """On each device: what `device_settings` change, what `setup` changes, and why all fails there."""
 AT_REST = {MODE: "usual\n", MARK: "usual\n", SICKNESS: ""}
+UNFETCHED = "unfetched"
+"""The stage whose download fails for good."""
 LOG_LINES = 3000
 HURRIED_S = 3
 STRAY = "sleep 86399"
@@ -74,12 +77,22 @@ class Workload:
         self.kinds = {f"{kind}-{number}": kind for number, kind in enumerate(kinds)}
         """By the stage's name, which is also its case's id."""
         self.first_sound = next(name for name, kind in self.kinds.items() if kind == "plain")
+        self._sources = {name: {"from": f"{name}.in"} for name in self.kinds}
         chance = random.Random(seed)
         (folder / "weights").write_bytes(chance.randbytes(1 << 18))
         (folder / "tiny").write_bytes(chance.randbytes(200))
         write(folder / "answer.json", json.dumps({"scores": [0.5] * 10_000, "top1": 7}))
         for name in self.kinds:
             (folder / f"{name}.in").write_bytes(chance.randbytes(chance.randrange(100_000)))
+
+    def serve_inputs(self, server, wrong_digest):
+        """Each comes whole in the end, but that of `UNFETCHED`."""
+        troubles = [[], [cut_after(1000)], [status(503), cut_after(5000)]]
+        for number, name in enumerate(self.kinds):
+            data = (self.folder / f"{name}.in").read_bytes()
+            self._sources[name] = server.offer(name, data, *troubles[number % 3])
+        lost = server.offer(UNFETCHED, b"lost", *[status(404)] * (not wrong_digest))
+        self._sources[UNFETCHED] = lost | ({"sha256": "0" * 64} if wrong_digest else {})
 
     def output_of(self, name):
         """What the case must pull."""
@@ -91,7 +104,7 @@ class Workload:
     def _stage(self, name, device):
         return {
             "device": device,
-            "push": ["weights", "tiny", "answer.json", {"from": f"{name}.in", "to": "input"}],
+            "push": ["weights", "tiny", "answer.json", self._sources[name] | {"to": "input"}],
             "env": {"STAGE": name, "WANTS": "tuned" if self.kinds[name] == "set-up" else "usual"},
             "run": _WORK,
             "pull": ["out"],
@@ -110,6 +123,8 @@ class Workload:
             "needs": self.first_sound,
             "run": "test -s ${{ needs." + self.first_sound + ".dir }}/out",
         }
+        if lost := self._sources.get(UNFETCHED):
+            stages[UNFETCHED] = {"device": {"labels": "pool"}, "push": lost, "run": "true"}
         self._write("mlbench.yml", stages)
         return list(stages)
 

@@ -1,12 +1,11 @@
 import json
 import os
 import shutil
-import subprocess
 
 import pytest
-from platformdirs import user_cache_path
 
-from tests.support import PROJECT, cases_of, mlbench, require, write
+from tests.llama_cpp import llama_programs
+from tests.support import PROJECT, cases_of, mlbench, write
 
 # Prints a time near its argument that differs from run to run, and counts the runs.
 BENCH = """
@@ -114,25 +113,12 @@ def test_a_paired_stage_runs_on_a_phone(tmp_path, lab):
     assert case["metrics"][0]["change"]["ratio"] == pytest.approx(1.5, abs=0.01)
 
 
-@pytest.fixture
-def path_with_llama():
-    """llama.cpp from PATH, or from conda-forge, installed in the cache."""
-    folder = user_cache_path("mlbench-tests") / "llama.cpp"
-    if not shutil.which("llama-bench") and not (folder / "installed").exists():
-        require(shutil.which("micromamba"), "micromamba, to install llama-bench,")
-        require("LAB_RUN" not in os.environ, "a network to install llama.cpp (not in scripts/lab)")
-        create = ["micromamba", "create", "--yes", "--quiet", "--prefix", folder]
-        source = ["--override-channels", "--channel", "conda-forge"]
-        subprocess.run([*create, *source, "llama.cpp=*=cpu*"], check=True)
-        (folder / "installed").touch()
-    return f"{os.environ['PATH']}{os.pathsep}{folder / 'bin'}"
-
-
 @pytest.mark.heavy
 @pytest.mark.timeout(900)
-def test_the_example_times_two_models_with_a_real_llama_bench(tmp_path, path_with_llama):
+def test_the_example_times_two_models_with_a_real_llama_bench(tmp_path):
+    path = f"{os.environ['PATH']}{os.pathsep}{llama_programs()}"
     manifest = PROJECT / "examples/llama-bench/mlbench.yml"
-    mlbench("run", manifest, cwd=tmp_path, env={"PATH": path_with_llama}, timeout=600)
+    mlbench("run", manifest, cwd=tmp_path, env={"PATH": path}, timeout=600)
     case = cases_of(tmp_path)["speed"]
     # Which of the two is faster depends on the processor.
     assert case["status"] == "passed" or case["cause"]["code"] == "metric", case["message"]
