@@ -76,8 +76,10 @@ class FileServer(ThreadingHTTPServer):
 
 
 @contextmanager
-def serving():
+def serving(tls=None):
     with FileServer() as server:
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         try:
             yield server

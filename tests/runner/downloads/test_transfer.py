@@ -1,10 +1,13 @@
 import io
 import random
+import ssl
+import subprocess
 import threading
 
 import pytest
 from mlbench.base import limits
 from mlbench.base.cause import LabFault
+from mlbench.base.network.authorities import trusted_authorities
 from mlbench.runner.downloads.download import Download
 from mlbench.runner.downloads.transfer import Transfer
 
@@ -103,3 +106,24 @@ def test_headers_follow_a_redirect_on_their_server_and_to_no_other(server):
 def test_redirects_in_a_circle_end(server):
     entry = server.offer("m", DATA, *[status(302, Location="/m")] * 50)
     assert "redirects more than" in fault_of(entry).message
+
+
+def test_https_needs_an_authority_that_the_runner_trusts(tmp_path, monkeypatch, request):
+    making = "openssl req -x509 -newkey ed25519 -nodes -keyout key -out cert -subj /CN=test"
+    names = [
+        "-addext",
+        "subjectAltName=IP:127.0.0.1",
+        "-addext",
+        "keyUsage=digitalSignature,keyCertSign",
+    ]
+    subprocess.run([*making.split(), *names], cwd=tmp_path, check=True, capture_output=True)
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(tmp_path / "cert", tmp_path / "key")
+    request.addfinalizer(trusted_authorities.cache_clear)
+    with serving(tls) as server:
+        entry = server.offer("m", DATA)
+        entry["url"] = entry["url"].replace("http:", "https:")
+        assert "SSL_CERT_FILE" in fault_of(entry).remedy
+        monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "cert"))
+        trusted_authorities.cache_clear()
+        assert fetched(entry) == DATA

@@ -73,7 +73,10 @@ def test_a_native_crash_names_its_test_signal_and_line(play, lab, tmp_path):
     assert case.status == "failed"
     assert "crashed during com.acme.NetTest#a" in case.message
     assert case.message.endswith("SIGSEGV in convolve at net.c:2")
-    assert "base.apk" in (tmp_path / "mlbench-results" / case.dir / "app-crash.txt").read_text()
+    assert (
+        "base.apk"
+        in (tmp_path / "mlbench-results" / case.dir / "monitors/app-crash.txt").read_text()
+    )
 
 
 @pytest.mark.parametrize(

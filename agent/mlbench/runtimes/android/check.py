@@ -20,6 +20,7 @@ from mlbench.devices.posix.capabilities.android import read_crashes
 from mlbench.monitors.crash.symbols import files_under, symbolize
 from mlbench.results.check import CheckResult, SuiteTest
 from mlbench.results.sections import FileLink
+from mlbench.runner.attempt.monitoring import MONITOR_FILES
 from mlbench.runtimes.android.status_stream import Outcome, Stream, Test, read_stream
 
 _STATUSES: dict[Outcome, Status] = {
@@ -30,7 +31,7 @@ _STATUSES: dict[Outcome, Status] = {
     "assumption failed": "skipped",
 }
 _NOT_INSTALLED = re.compile(r"(?m)^cannot install .*")
-_KEPT_LOG = "app-crash.txt"
+_KEPT_LOG = f"{MONITOR_FILES}/app-crash.txt"  # where a retry clears it
 _LOG_BYTES = 1 << 20
 _LISTED = 40
 
