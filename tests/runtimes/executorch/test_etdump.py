@@ -41,7 +41,7 @@ def test_a_delegate_shows_its_inputs_and_outputs_with_the_span_of_its_modules():
     result = compare(FIXTURES / "xnnpack", FIXTURES / "xnnpack")
     first = result.tensors[1]
     assert first.name == "0:delegate_call.1"
-    assert first.operator == "delegate_call, stem at network.py:25 to block.relu at network.py:15"
+    assert first.operator == "delegate_call, stem at network.py:25 to network.py:26"
     assert compare(FIXTURES / "healthy", FIXTURES / "xnnpack", only=["output"]).status == "passed"
 
 

@@ -37,7 +37,7 @@ def segments_of(program):
     return program.data[struct.unpack_from("<Q", program.data, 24)[0] :]
 
 
-@pytest.mark.parametrize(("name", "count"), [("healthy", 13), ("xnnpack", 3)])
+@pytest.mark.parametrize(("name", "count"), [("healthy", 13), ("xnnpack", 1)])
 def test_each_layer_becomes_an_output_in_memory_of_its_own(prepared, tmp_path, name, count):
     prepared(name)
     before, after = Program("model/net.pte"), Program("layers.pte")
@@ -70,7 +70,6 @@ def test_the_index_ties_layers_to_the_etrecord(prepared, tmp_path):
     [
         ("healthy", "xnnpack", "total", "has no delegate"),
         ("xnnpack", "vulkan", "total", "delegated to XnnpackBackend"),
-        ("xnnpack", "xnnpack", "partial", "1 × aten::mean"),
     ],
 )
 def test_what_the_export_left_to_the_cpu_is_a_fallback(
@@ -78,6 +77,11 @@ def test_what_the_export_left_to_the_cpu_is_a_fallback(
 ):
     fallback = prepared(name, backend=backend).unlogged_fallback(ToolRun(None, tmp_path, True, {}))
     assert (fallback.kind, words in fallback.message) == (kind, True)
+
+
+def test_a_program_that_the_delegate_has_whole_is_no_fallback(prepared, tmp_path):
+    recipe = prepared("xnnpack", backend="xnnpack")
+    assert recipe.unlogged_fallback(ToolRun(None, tmp_path, True, {})) is None
 
 
 def test_an_input_of_another_shape_is_refused(prepared):
