@@ -145,6 +145,14 @@ def test_a_normalization_in_other_steps_is_no_wrong_layer():
     assert partners(by_value(expected, actual)) == {name: name for name in "xhy"}
 
 
+def test_a_broadcast_is_a_copy_and_takes_no_fused_tensors_place():
+    x, gate = normal(1, 12, 5, 5), normal(1, 12, 1, 1)
+    expected = {"x": x, "gate": gate, "fused": np.tanh(normal(1, 12, 5, 5, seed=1)), "y": x * gate}
+    actual = {"a": x, "b": gate, "spread": np.broadcast_to(gate, x.shape), "c": x * gate}
+    result = by_value(expected, actual)
+    assert (result.status, result.extra) == ("passed", 0)
+
+
 def test_saved_pairs_give_the_same_comparison_and_hold_a_later_dump_to_them(tmp_path):
     np.savez(tmp_path / "expected.npz", **EXPECTED)
     np.savez(tmp_path / "actual.npz", **ACTUAL)

@@ -112,3 +112,17 @@ def test_real_dumps_of_converted_models_get_exactly_their_culprits():
         )
         assert result.status == ("failed" if case["first"] else "passed"), dump
         assert [name in case["first"] for name in culprits(result)] == [True] * bool(case["first"])
+
+
+def test_winograd_on_whole_number_points_passes_in_float32_and_a_half_precision_kernel_fails(
+    tmp_path,
+):
+    x, w = normal(1, 32, 8, 8), normal(16, 32, 3, 3, scale=0.1)
+    points = [0, 1, -1, 2, -2, 3, -3]
+    at, g, whole = (np.vstack([np.vander(points, n, True), np.eye(n)[-1]]) for n in (6, 3, 8))
+    at, g, bt = (np.float32(one) for one in (at.T, g, np.linalg.inv(whole).T))
+    tiled = at @ ((g @ w @ g.T) * (bt @ x @ bt.T)).sum(1) @ at.T
+    net = Net("y = Conv (x, w)", {"x": x}, w=w)
+    assert net.replay(tmp_path, {"y": tiled[None]}, precision="fp32").status == "passed"
+    rounded = net.changed(w=np.float32(np.float16(w))).dump()
+    assert culprits(net.replay(tmp_path, rounded, precision="fp32")) == ["y"]

@@ -3,7 +3,7 @@
 import numpy as np
 
 from mlbench.tensors.replay.noise.variance import Noise, Step, total
-from mlbench.tensors.replay.precision import FP32, RMS_PER_UNIT, Precision, capped
+from mlbench.tensors.replay.precision import RMS_PER_UNIT, Precision, capped
 from mlbench.tensors.replay.reference import Terms
 from mlbench.tensors.tensor import Array
 
@@ -13,11 +13,10 @@ WINOGRAD_GAIN = 31
 Along one axis the variance at place k of a tile grows by Σᵢ A[k,i]²·|G[i]|²·|B[i]|² / 3: by 46 at
 the ends and by 21 on average. This is the gain along a tile's edge, √(46 · 21).
 """
-ROUGH_WINOGRAD_GAIN = 2220
-"""The same on the points 0, ±1, ±2 and ±3, where the variance grows by up to 5,109.
+_WIDE_TILE = np.array([4, 7, 21, 95, 552, 5109], np.float32)
+"""The same growth with the points 0, ±1, ±2 and ±3, which only float32 can bear.
 
-It would hide a float16 kernel in a float32 run. So it is allowed only for dumps in short text,
-which is how the runtime that uses these points saves its layers.
+It stays small in most of a tile, and there a kernel in half precision still shows.
 """
 _TILE_REACH = 5
 
@@ -85,9 +84,10 @@ def _running_sum(step: Step, terms: Terms, squares: Array) -> list[Noise]:
         parts.append(Noise(capped(result * drift(of_one_sign, step.precision) ** 2)))
     if terms.winograd_channels:
         roundings = 4 + terms.winograd_channels / 2  # of the transforms, and of the channels' sum
-        is_text = step.precision.name == "fp32" and step.precision.unit > FP32.unit
-        gain = ROUGH_WINOGRAD_GAIN if is_text else WINOGRAD_GAIN
-        variance = _over_tiles(squares) * (gain**2 * rounding * roundings)
+        gains = np.full(squares.shape[-2:], WINOGRAD_GAIN**2, np.float32)
+        if step.precision.name == "fp32":
+            gains = np.maximum(gains, np.outer(*(np.resize(_WIDE_TILE, n) for n in gains.shape)))
+        variance = _over_tiles(squares) * (gains * np.float32(rounding * roundings))
         parts.append(Noise(capped(variance), 1 / roundings))
     return parts
 
