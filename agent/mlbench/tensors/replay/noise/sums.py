@@ -86,7 +86,9 @@ def _running_sum(step: Step, terms: Terms, squares: Array) -> list[Noise]:
         roundings = 4 + terms.winograd_channels / 2  # of the transforms, and of the channels' sum
         gains = np.full(squares.shape[-2:], WINOGRAD_GAIN**2, np.float32)
         if step.precision.name == "fp32":
-            gains = np.maximum(gains, np.outer(*(np.resize(_WIDE_TILE, n) for n in gains.shape)))
+            rows, columns = squares.shape[-2], squares.shape[-1]
+            by_place = np.outer(np.resize(_WIDE_TILE, rows), np.resize(_WIDE_TILE, columns))
+            gains = np.maximum(gains, by_place)
         variance = _over_tiles(squares) * (gains * np.float32(rounding * roundings))
         parts.append(Noise(capped(variance), 1 / roundings))
     return parts
