@@ -6,6 +6,7 @@ import zipfile
 from pathlib import Path
 
 import torch
+from executorch.backends.xnnpack.partition.config import ConvolutionConfig, LinearConfig
 from executorch.backends.xnnpack.partition.xnnpack_partitioner import XnnpackPartitioner
 from executorch.exir import to_edge_transform_and_lower
 from executorch.runtime import Runtime
@@ -38,12 +39,16 @@ def shrink(record):
 def fixtures(folder):
     network = runpy.run_path(str(TESTS / "runtimes/pytorch/network.py"))
     image = network["healthy"]()[1]["image"]
-    for name, make in (("healthy", "healthy"), ("altered", "altered"), ("xnnpack", "healthy")):
+    partitioners = {
+        "xnnpack": [XnnpackPartitioner()],
+        "partial": [XnnpackPartitioner(configs=[ConvolutionConfig, LinearConfig])],
+    }
+    for name in ("partial", "xnnpack", "healthy", "altered"):
         (own := folder / name).mkdir(parents=True, exist_ok=True)
-        partitioner = [XnnpackPartitioner()] if name == "xnnpack" else None
-        shrink(save(network["exported"](network[make]), own / "net.pte", partitioner))
+        exported = network["exported"](network["altered" if name == "altered" else "healthy"])
+        shrink(save(exported, own / "net.pte", partitioners.get(name)))
         program = Runtime.get().load_program(
-            own / "net.pte", enable_etdump=True, debug_buffer_size=6000
+            own / "net.pte", enable_etdump=True, debug_buffer_size=8000
         )
         program.load_method("forward").execute([image])
         program.write_etdump_result_to_file(str(own / "net.etdp"), str(own / "debug_output.bin"))

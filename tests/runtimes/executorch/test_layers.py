@@ -37,7 +37,7 @@ def segments_of(program):
     return program.data[struct.unpack_from("<Q", program.data, 24)[0] :]
 
 
-@pytest.mark.parametrize(("name", "count"), [("healthy", 13), ("xnnpack", 1)])
+@pytest.mark.parametrize(("name", "count"), [("healthy", 13), ("xnnpack", 1), ("partial", 9)])
 def test_each_layer_becomes_an_output_in_memory_of_its_own(prepared, tmp_path, name, count):
     prepared(name)
     before, after = Program("model/net.pte"), Program("layers.pte")
@@ -70,6 +70,7 @@ def test_the_index_ties_layers_to_the_etrecord(prepared, tmp_path):
     [
         ("healthy", "xnnpack", "total", "has no delegate"),
         ("xnnpack", "vulkan", "total", "delegated to XnnpackBackend"),
+        ("partial", "xnnpack", "partial", "1 × aten::mean"),
     ],
 )
 def test_what_the_export_left_to_the_cpu_is_a_fallback(
@@ -106,9 +107,9 @@ def test_the_pytorch_module_is_the_reference_and_names_the_altered_layer(tmp_pat
         "reference": "${{ needs.torch.dir }}/layers",
         "inputs": "${{ needs.torch.dir }}/inputs.npz",
     }
-    for name in ("healthy", "altered", "xnnpack"):
+    for name in ("healthy", "altered", "partial"):
         own = {"model": FIXTURES / name / "net.pte", "etrecord": FIXTURES / name / "net.etrecord"}
         stages[name] = {"needs": "torch", "uses": "executorch/layers", "with": given | own}
     cases = run_stages(tmp_path, stages)
-    assert [cases[f"{name}/time"].status for name in ("healthy", "xnnpack")] == ["passed"] * 2
+    assert [cases[f"{name}/time"].status for name in ("healthy", "partial")] == ["passed"] * 2
     assert "at block.middle/conv2d (network.py:14)" in cases["altered/layers"].message
