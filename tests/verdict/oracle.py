@@ -1,5 +1,6 @@
 """What docs/verdicts.md promises, from a transcript alone. It imports nothing of mlbench."""
 
+import math
 import statistics
 from dataclasses import dataclass
 
@@ -7,7 +8,7 @@ from tests.verdict.script import BUDGET
 
 CUT_OFF = ("link", "went-down", "cancel-run", "lacking")
 BAD_EXITS = ("exit-1", "exit-3", "skip-as-exit", "crash", "timeout", "never-started")
-UNJUDGED = ("never-started", "no-file", "no-metric")
+UNJUDGED = ("never-started", "no-file", "no-metric", "not-exact")
 FINE = ("sample", "warm-up", "set-aside", "unseen", "unexplained", "skip")
 
 
@@ -50,13 +51,17 @@ def attempt_outcome(case, attempt, golden, updating):
     updating = updating and "golden" in case.features and "expect_failure" not in case.stage
     paired, repeat = case.stage.get("paired"), case.number("repeat", 1)
     own = "candidate" if paired else ""
-    kinds, latencies = {own: [], "base": []}, []
+    kinds, samples = {own: [], "base": []}, {own: [], "base": []}
+    metric = case.stage.get("metrics", {}).get("latency_ms", {})
     for play in attempt.plays:
         warmup = bool(paired) and len(kinds[play.variant]) < int(paired["warmup"])
         put_off = updating and not (play.variant == "base" and case.pairs_with_base)
         kinds[play.variant].append(kind_of(case, play, warmup, None if put_off else golden))
-        if (play.variant, kinds[play.variant][-1]) == (own, "sample") and "metrics" in case.stage:
-            latencies.append(play.act.latency)
+        if kinds[play.variant][-1] == "sample" and metric:
+            if "exact" in metric and samples[play.variant][:1] not in ([], [play.act.latency]):
+                kinds[play.variant][-1] = "not-exact"
+            else:
+                samples[play.variant].append(play.act.latency)
     failures = [(side, kind) for side in kinds for kind in kinds[side] if kind not in FINE]
     skipped = any("skip" in found for found in kinds.values())
 
@@ -68,10 +73,8 @@ def attempt_outcome(case, attempt, golden, updating):
     # Whichever side the coin put first, the other has been heard.
     heard = not paired or (is_through("base") or ("skip" in kinds[own] and kinds["base"]))
     whole = is_through(own) and heard and attempt.fault in ("", "pull", "cancel-pull")
-    if whole and latencies and own not in dict(failures):
-        over = statistics.median(latencies) > BUDGET
-    else:
-        over = 2 * sum(latency > BUDGET for latency in latencies) > repeat
+    ended_well = whole and own not in dict(failures)
+    over = misses_gate(metric, samples[own], samples["base"], repeat, ended_well)
     failures = [each for each in failures if each[0] != "base" or not case.pairs_with_base]
     failures += [(own, "budget")] * over
     doubted = any("unexplained" in found for found in kinds.values())
@@ -88,6 +91,26 @@ def attempt_outcome(case, attempt, golden, updating):
     return Outcome("passed", golden=outputs.pop())
 
 
+def misses_gate(metric, samples, base, repeat, whole):
+    """Runs that were cut short miss it only if no further run could have made up for them."""
+    if not samples:
+        return False
+    if "exact" in metric:
+        return samples[0] > BUDGET if "max" in metric else bool(base) and samples[0] > base[0]
+    above = sum(sample > BUDGET for sample in samples)
+    if "percentile" in metric:
+        runs = len(samples) if whole else repeat
+        return runs - above < math.ceil(runs * int(metric["percentile"]) / 100)
+    return statistics.median(samples) > BUDGET if whole else 2 * above > repeat
+
+
+def since(status, earlier):
+    """`earlier` is the case's status on the base, or None."""
+    if status not in ("failed", "error"):
+        return None
+    return "base" if earlier in ("failed", status) else "new"
+
+
 def if_stopped(case, outcome):
     """What is left of an attempt when the run stops before its last checks."""
     at_once = case.number("repeat", 1) > 1 or "paired" in case.stage
@@ -102,7 +125,8 @@ def case_outcome(case, attempts, outcomes):
 
 
 def may_be_stored(case, outcome):
-    measures = "metrics" in case.stage or "monitor" in case.features
+    noisy = "metrics" in case.stage and "exact" not in case.features
+    measures = noisy or "paired" in case.features or "monitor" in case.features
     once = case.number("repeat", 1) == 1
     return "cache" in case.features and outcome.status == "passed" and once and not measures
 

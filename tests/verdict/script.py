@@ -29,6 +29,8 @@ OK = Act("ok")
 SICK = Act("exit-1", 1)
 ACTS = [
     Act("slow", latency=900, tests="budget"),
+    Act("slow", latency=900, tests="percentile"),
+    Act("slow", latency=900, tests="exact"),
     Act("silent", latency=None, tests="paired"),
     Act("fallback", says="fallback to CPU", tests="log"),
     Act("odd-output", output="7.5", tests="golden"),
@@ -70,6 +72,19 @@ def _paired(coin, stage):
     return {"paired": sides | pairs, "metrics": LATENCY, "env": env}
 
 
+def _percentile(coin, _):
+    percentile = coin.choice(["25", "75", "100"])
+    return {"metrics": {"latency_ms": LATENCY["latency_ms"] | {"percentile": percentile}}}
+
+
+def _exact(_, stage):
+    """In a paired stage it has no budget, so that the base alone judges it."""
+    keys = LATENCY["latency_ms"] | {"exact": "true"}
+    if "paired" in stage:
+        del keys["max"]
+    return {"metrics": {"latency_ms": keys}}
+
+
 def _check(kind, keys):
     return lambda _, stage: {"checks": [*stage.get("checks", []), {kind: keys}]}
 
@@ -80,6 +95,8 @@ FEATURES = {
     "repeat": (0.3, lambda coin, _: {"repeat": coin.choice("2234")}),
     "budget": (0.4, lambda *_: {"metrics": LATENCY}),
     "paired": (0.15, _paired),
+    "percentile": (0.12, _percentile),
+    "exact": (0.12, _exact),
     "log": (0.4, _check("log", {"absent": "fallback"})),
     "golden": (0.2, _check("tensors", {"expected": GOLDEN, "actual": "out.txt"})),
     "pull": (0.3, lambda *_: {"pull": "kept.bin"}),
@@ -152,6 +169,10 @@ class Script:
     shards: int
     loses_a_shard: bool
     reruns: int
+    earlier_as: str
+    """The option through which the run is given an earlier one, if any."""
+    earlier: dict
+    """The status of each case there, by id."""
 
     def model_of(self, device):
         return "Odd" if device == self.odd_model else "Usual"
@@ -208,6 +229,12 @@ def draw(seed):
         shards=shards,
         loses_a_shard=coin.random() < 0.2,
         reruns=coin.choice([0] * 8 + [1, 2]),
+        earlier_as=coin.choice(["baseline", "history", "", "", "", ""]),
+        earlier={
+            case.id: coin.choice(["passed", "failed", "error", "skipped"])
+            for case in cases.values()
+            if coin.random() < 0.9
+        },
     )
 
 

@@ -20,6 +20,7 @@ from mlbench.plan.choice import Choice
 from mlbench.results.folder import OutputFolder
 from mlbench.results.merge import merge
 
+from tests import earlier_runs
 from tests.verdict import lab_promises, oracle
 from tests.verdict.script import draw
 from tests.verdict.scripted_lab import Transcript, scripted_lab
@@ -124,6 +125,7 @@ class Trial:
             jobs=2,
             fail_fast=script.fail_fast,
             update_expected=script.update_expected,
+            **self._earlier(),
         )
         threads = set(threading.enumerate())
         result = run_request(request, listener, scripted_lab(transcript)).result
@@ -148,11 +150,22 @@ class Trial:
         lab_promises.check_quarantines(transcript, cases, goldens, sick, stopped)
         for name, case in cases.items():
             self._check_case(case, results, transcript, goldens.get(name), sick, stopped)
+        for case in result.cases:
+            since = oracle.since(case.status, script.earlier.get(case.id))
+            assert case.since == (since if script.earlier_as else None), f"{case.id}: {case.since}"
+            self.met[f"since {case.since}"] += 1
         statuses = [case.status for case in result.cases]
         statuses += ["error" for case in result.cases if case.blocked]
         assert result.status == oracle.run_status(statuses), f"the run is {result.status}"
         assert shard or rerun or len(listener.cases) == len(script.cases), "a case has no result"
         return result, listener.cases
+
+    def _earlier(self):
+        if not (option := self.script.earlier_as):
+            return {}
+        cases = (earlier_runs.case(id=id, status=was) for id, was in self.script.earlier.items())
+        folder = earlier_runs.store(self.folder / "earlier", [earlier_runs.run(-10_000, *cases)])
+        return {option: folder if option == "history" else str(folder / "0.json")}
 
     def _check_case(self, case, results, transcript, golden, sick, stopped):
         script, result, attempts = self.script, results[case.id], transcript.attempts[case.name]
