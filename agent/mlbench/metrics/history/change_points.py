@@ -22,6 +22,7 @@ _LEAST_NOISE = 0.001
 _OUTLIER, _CLIP = 4.5, 2.5  # in standard deviations
 _BEND_COST = 4.0
 _BEND_SPACINGS = (100, 50, 33, 20, 12)  # runs
+_WEAK_STEPS = 2  # in a row, that are tried before the search ends
 _LEAST_SUPPORT = 1.0  # in runs; with less, a step is a change of handset or of drift
 
 
@@ -90,7 +91,9 @@ def _noise(differences: Floats) -> float:
 
 
 class _Fit:
-    """Least squares. What is already explained is projected out, so a scan is two running sums."""
+    """Least squares. A step's product with anything is a running sum, so all places are tried at
+    once, and only a matrix as small as the number of steps is ever inverted.
+    """
 
     def __init__(self, values: Floats, known: Floats) -> None:
         weights, directions = np.linalg.eigh(known.T @ known)
@@ -98,17 +101,24 @@ class _Fit:
         self._known = known @ (directions[:, real] / np.sqrt(weights[real]))
         self._values = values - self._known @ (self._known.T @ values)
         self._count = len(values)
-        self._support = np.arange(self._count, 0, -1) - (_sums(self._known) ** 2).sum(axis=1)
+        self._floor = self._count * _LEAST_NOISE**2
+        self._squares = float(self._values @ self._values) + self._floor
+        self._after = np.arange(self._count, 0, -1.0)
+        self._known_sums, self._value_sums = _sums(self._known), _sums(self._values)
+        self._support = self._after - (self._known_sums**2).sum(axis=1)
+        self._overlaps: dict[int, Floats] = {}
         self.steps: list[int] = []
 
     def search(self) -> None:
-        while len(self.steps) < self._count // (2 * _SHORTEST):
+        weak = 0
+        while weak < _WEAK_STEPS and len(self.steps) < self._count // (2 * _SHORTEST):
             gains = self._gains(self.steps)
-            # Half the cost: of a change that is soon taken back, either step alone gains little.
-            if gains.max() < _STEP_COST / 2:
+            # Of a change that is soon taken back, either step alone gains little.
+            if (best := gains.max()) < _STEP_COST / 3:
                 break
+            weak = weak + 1 if best < _STEP_COST else 0
             self.steps.append(int(gains.argmax()))
-            self._move(len(self.steps) - 1)
+        self._drop_below(_STEP_COST / 2)
         for number in range(len(self.steps)):
             self._move(number)
         self._drop_below(_STEP_COST)
@@ -116,24 +126,23 @@ class _Fit:
     def _move(self, number: int) -> None:
         """To the median of its likely places, given the other steps."""
         gains = self._gains(self.steps[:number] + self.steps[number + 1 :])
-        if gains.max() > 0:
-            likely = np.cumsum(np.exp((gains - gains.max()) / 2))
+        if (best := gains.max()) > 0:
+            likely = np.cumsum(np.exp(np.maximum(gains - best, -100) / 2))
             self.steps[number] = int(np.searchsorted(likely, likely[-1] / 2))
 
     def prune(self) -> None:
         """Where neighbouring runs err together, each of them counts for less."""
         if self.steps:
-            rest = self._rest(self.steps)[0]
-            together = float(rest[1:] @ rest[:-1]) / self._squares(rest)
-            together = min(max(together - 1 / math.sqrt(self._count), 0), 0.9)
+            _, _, sizes, left = self._solved(self.steps)
+            levels = (np.arange(self._count)[:, None] >= np.array(self.steps)) @ sizes
+            rest = self._values - levels + self._known @ (self._known.T @ levels)
+            together = float(rest[1:] @ rest[:-1]) / left - 1 / math.sqrt(self._count)
+            together = min(max(together, 0), 0.9)
             self._drop_below(_STEP_COST * (1 + together) / (1 - together))
 
     def _drop_below(self, least: float) -> None:
         while self.steps:
-            columns = self._columns(self.steps)
-            inverse = np.linalg.pinv(columns.T @ columns, hermitian=True)
-            sizes = inverse @ (columns.T @ self._values)
-            left = self._squares(self._values - columns @ sizes)
+            _, inverse, sizes, left = self._solved(self.steps)
             gains = self._freedom(self.steps) * np.log1p(sizes**2 / inverse.diagonal() / left)
             if gains.min() >= least:
                 return
@@ -141,37 +150,38 @@ class _Fit:
 
     def cost(self) -> float:
         """The misfit, and a price for each bend and step."""
-        misfit = self._count * math.log(self._squares(self._rest(self.steps)[0]))
-        bends = self._known.shape[1] * _BEND_COST
-        return float(misfit + bends + _STEP_COST * len(self.steps))
+        misfit = self._count * math.log(self._solved(self.steps)[3])
+        return float(misfit + _BEND_COST * self._known.shape[1] + _STEP_COST * len(self.steps))
 
     def sizes(self) -> dict[int, float]:
-        sizes = np.linalg.lstsq(self._columns(self.steps), self._values, rcond=None)[0]
-        return dict(zip(self.steps, sizes.tolist(), strict=True))
+        return dict(zip(self.steps, self._solved(self.steps)[2].tolist(), strict=True))
 
     def _gains(self, steps: list[int]) -> Floats:
         """For each place, twice the logarithm of how much likelier one more step there is."""
-        rest, basis = self._rest(steps)
-        support = self._support - (_sums(basis) ** 2).sum(axis=1)
+        overlaps, inverse, sizes, left = self._solved(steps)
+        support = self._support - ((inverse @ overlaps) * overlaps).sum(axis=0)
         is_open = support >= _LEAST_SUPPORT
         for edge in (0, *steps, self._count):
             is_open[max(edge - _SHORTEST + 1, 0) : edge + _SHORTEST] = False
-        explained = _sums(rest) ** 2 / np.maximum(support, _LEAST_SUPPORT)
-        before = self._squares(rest)
-        after = np.maximum(before - explained, self._count * _LEAST_NOISE**2)
-        return np.where(is_open, self._freedom(steps) * np.log(before / after), -np.inf)
+        explained = (self._value_sums - sizes @ overlaps) ** 2 / np.maximum(support, _LEAST_SUPPORT)
+        after = np.maximum(left - explained, self._floor)
+        return np.where(is_open, self._freedom(steps) * np.log(left / after), -np.inf)
 
-    def _rest(self, steps: list[int]) -> tuple[Floats, Floats]:
-        basis = np.linalg.qr(self._columns(steps))[0] if steps else self._known[:, :0]
-        return self._values - basis @ (basis.T @ self._values), basis
+    def _solved(self, steps: list[int]) -> tuple[Floats, Floats, Floats, float]:
+        """The steps' overlaps with every place, the inverse of those with each other, their
+        sizes, and the sum of squares that is left.
+        """
+        overlaps = np.array([self._overlap(step) for step in steps]).reshape(-1, self._count)
+        inverse = np.linalg.inv(overlaps[:, steps] + 1e-9 * np.eye(len(steps))).astype(float)
+        sizes = inverse @ self._value_sums[steps]
+        left = self._squares - float(sizes @ self._value_sums[steps])
+        return overlaps, inverse, sizes, max(left, self._floor)
 
-    def _columns(self, steps: list[int]) -> Floats:
-        columns = (np.arange(self._count)[:, None] >= np.array(steps, np.intp)).astype(float)
-        projected: Floats = columns - self._known @ (self._known.T @ columns)
-        return projected
-
-    def _squares(self, rest: Floats) -> float:
-        return float(rest @ rest) + self._count * _LEAST_NOISE**2
+    def _overlap(self, step: int) -> Floats:
+        if step not in self._overlaps:
+            shared = np.minimum(self._after, self._after[step])
+            self._overlaps[step] = shared - self._known_sums @ self._known_sums[step]
+        return self._overlaps[step]
 
     def _freedom(self, steps: list[int]) -> int:
         return max(self._count - int(self._known.shape[1]) - len(steps), 1)
@@ -179,4 +189,4 @@ class _Fit:
 
 def _sums(columns: Floats) -> Floats:
     """From each row to the last."""
-    return np.cumsum(columns[::-1], axis=0)[::-1]
+    return np.ascontiguousarray(np.cumsum(columns[::-1], axis=0)[::-1])

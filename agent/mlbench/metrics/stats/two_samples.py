@@ -34,9 +34,11 @@ def compare(
     if not tests or critical_u(len(base), len(candidate), alpha / 2) >= 0:
         tests.insert(0, _by_ranks)
     found, spread = [], spread or Spread()
+    # Half of alpha, since a measured spread is itself a little off.
+    further = allowance(spread, alpha / 2 if spread.sessions else alpha)
     for test in tests:
         estimate, interval = test(base, candidate)
-        below, above = _reaches(estimate, interval(alpha / len(tests)), allowance(spread, alpha))
+        below, above = _reaches(estimate, interval(alpha / len(tests)), further)
         # A guess at the spread is good enough to hold back an alarm, but is no measurement.
         low, high = _reaches(
             estimate, interval(TAIL), allowance(spread, TAIL) if spread.sessions else 0
