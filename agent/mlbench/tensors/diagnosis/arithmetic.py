@@ -70,8 +70,13 @@ def zeros(evidence: Evidence) -> Pattern | None:
 
 
 def saturation(evidence: Evidence) -> Pattern | None:
-    if evidence.sums.peak > FLOAT16_MAX and _follows(
-        evidence, lambda values: np.clip(values, -FLOAT16_MAX, FLOAT16_MAX)
+    size, actual = evidence.scan.size, evidence.scan.actual
+    pieces = (actual.read(at, min(CHUNK, size - at)) for at in range(0, size, CHUNK))
+    if (
+        evidence.sums.peak > FLOAT16_MAX
+        and _follows(evidence, lambda values: np.clip(values, -FLOAT16_MAX, FLOAT16_MAX))
+        # Beside a mask of -3e38, any small value is as near to the clipped one.
+        and any((np.abs(piece) >= 0.99 * FLOAT16_MAX).any() for piece in pieces)
     ):
         return Pattern(name="overflow", description="overflow: values stop at float16's 65504")
     return None

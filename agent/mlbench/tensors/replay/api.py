@@ -1,6 +1,7 @@
 """Replay, for Python callers, the command and the check."""
 
 import os
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -52,6 +53,10 @@ def replay(
     from mlbench.tensors.rules import Settings
 
     criteria = options.pop("end_to_end", None)  # `compare` checks them, and takes arrays as labels
+    if not isinstance(criteria, Mapping | None):
+        raise InputError("`end_to_end` is not a mapping.", 'Write it as {"min_cosine": 0.99}.')
+    if reproducer is not None and os.path.isfile(reproducer):
+        raise InputError(f"{os.fsdecode(reproducer)} is a file.", "Give `reproducer` a folder.")
     valid = validated(options, ReplayOptions)
     precision = valid.pop("precision", "auto")
     require_outputs = valid.pop("require_outputs", False)

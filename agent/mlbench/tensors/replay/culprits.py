@@ -62,7 +62,7 @@ def describe(trial: Trial, verdict: Verdict, diagnosis: TensorResult) -> str:
 def _times(ratio: float) -> str:
     if not isfinite(ratio) or ratio >= 1e6:
         return "over a million"
-    return f"{float(f'{ratio:.2g}'):,.0f}" if ratio >= 10 else f"{max(ratio, 1.1):.1f}"
+    return f"{ratio:,.0f}" if ratio >= 10 else f"{max(ratio, 1.1):.1f}"
 
 
 def _structure(excess: Excess) -> str:
@@ -79,7 +79,8 @@ def _structure(excess: Excess) -> str:
 def _coarser(trial: Trial, verdict: Verdict) -> str:
     if verdict.precision.name == "fp32" and is_float(trial.expected):
         for precision in (FP16, BF16):
-            if (trial.verdict(precision).excess.ratio) <= 0.6:
+            coarse = trial.verdict(precision)
+            if coarse.excess.ratio <= 0.6 and coarse.shows_precision:
                 return f"{precision.word} would explain it, so give that precision if it is meant"
     return ""
 

@@ -23,7 +23,7 @@ class Dump:
     foreign: list[str]
     """Its tensors that the model does not have."""
     account: str = ""
-    """How its tensors were paired. This and the rest come from pairing by value alone."""
+    """How its tensors were paired, if by value."""
     doubt: str = ""
     """Why it cannot pass even if every operator does."""
     partners: Mapping[str, tuple[str, str]] = field(default_factory=dict)
@@ -48,14 +48,16 @@ def open_dump(graph: ModelGraph, actual: Any, inputs: Any, settings: Settings) -
         if tensor.error and not isinstance(tensor.error, NotATensor):
             raise tensor.error
     given = given_inputs(graph, inputs, settings, len(dumped)) if inputs is not None else []
-    samples = []
+    samples, doubt = [], ""
     for at, (label, tensors) in enumerate(dumped.items()):
         # A dump's own copy of an input is what the device really read.
-        tensors = (given[at] if given else {}) | tensors
+        meant = Sample("", given[at] if given else {}, settings, dict(reference.inputs))
+        tensors = meant.tensors | tensors
         kept = {name: one for name, one in tensors.items() if not _ignored(name, settings)}
         samples.append(Sample(label * (len(dumped) > 1), kept, settings, dict(reference.inputs)))
+        doubt = doubt or samples[-1].other_input(meant)
     strangers = [one.name for one in foreign if not (one.error or reference.is_weight(one.name))]
-    return Dump(samples, list(dict.fromkeys(strangers)))
+    return Dump(samples, list(dict.fromkeys(strangers)), doubt=doubt)
 
 
 def _ignored(name: str, settings: Settings) -> bool:

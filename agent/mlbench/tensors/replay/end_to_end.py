@@ -2,11 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from functools import partial
+from itertools import takewhile
 from math import nan
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from mlbench.base.errors import InputError
 from mlbench.tensors.replay.reference import CannotJudge, Value, is_numeric
 from mlbench.tensors.replay.regions import ModelGraph, run_node
 from mlbench.tensors.replay.result import OutputError
@@ -37,10 +40,43 @@ def end_to_end(
         actual = _joined([{name: one.read(name) for name in names} for one in samples], names)
     except CannotJudge as obstacle:
         return EndToEnd(obstacle=str(obstacle))
-    gate = None if criteria is None else compare(expected, actual, **criteria)
+    gate = None if criteria is None else _gate(graph, samples, expected, actual, criteria)
     if gate and criteria and names[0] not in graph.reference.outputs:
         return EndToEnd(_errors(expected, actual), obstacle="the dump has no output of the model")
     return EndToEnd(_errors(expected, actual), gate)
+
+
+def _gate(
+    graph: ModelGraph,
+    samples: Sequence[Sample],
+    expected: Mapping[str, Array],
+    actual: Mapping[str, Array],
+    criteria: Mapping[str, Any],
+) -> Comparison:
+    """A data set has no labels for the rows that only fill its last batch."""
+    try:
+        return compare(expected, actual, **criteria)
+    except InputError:
+        rows, filling = _filling(graph, samples)
+        if not filling or any(len(one) != rows for one in expected.values()):
+            raise
+    cut = [{name: one[:-filling] for name, one in side.items()} for side in (expected, actual)]
+    return compare(*cut, **criteria)
+
+
+def _filling(graph: ModelGraph, samples: Sequence[Sample]) -> tuple[int, int]:
+    """The rows of all batches, and how many at the end only repeat the one before."""
+    last = samples[-1]
+    inputs = [
+        np.atleast_1d(last.read(one)) for one in graph.reference.inputs if one in last.tensors
+    ]
+    repeats = [
+        (len(rows), sum(1 for _ in takewhile(partial(np.array_equal, rows[-1]), rows[-2::-1])))
+        for rows in inputs
+        if len(rows) > 1
+    ]
+    size, filling = min(repeats, key=lambda one: one[1], default=(0, 0))
+    return size * len(samples), filling
 
 
 def _forward(graph: ModelGraph, sample: Sample, names: Sequence[str]) -> dict[str, Value]:

@@ -14,7 +14,7 @@ from mlbench.tensors.pairing.saved import write_pairs
 from mlbench.tensors.replay import culprits
 from mlbench.tensors.replay.dump import Dump, open_dump
 from mlbench.tensors.replay.end_to_end import EndToEnd, end_to_end
-from mlbench.tensors.replay.judge import Trial, Verdict
+from mlbench.tensors.replay.judge import WRONG_SHAPE, Trial, Verdict
 from mlbench.tensors.replay.precision import FP32, Precision
 from mlbench.tensors.replay.reference import CannotJudge, Node, Reference, is_float
 from mlbench.tensors.replay.regions import ModelGraph, Region
@@ -85,7 +85,7 @@ def run(
     ]
     reached = {node for one in worst for node in one.region.nodes}
     if require_outputs and not dump.doubt:
-        dump = replace(dump, doubt=shortfall(graph, operators))
+        dump = replace(dump, doubt=shortfall(graph, dump))
     return summarise(graph, operators, found, reached, taken, whole, dump, settings, bool(criteria))
 
 
@@ -126,6 +126,7 @@ def _judge_sample(
 ) -> list[Judged]:
     judged = []
     spoiled: dict[str, str] = {}  # tensors with a NaN or an infinity that is not the model's own
+    misshapen: set[str] = set()
     for region in regions:
         one = Judged(region, sample)
         if origin := next((spoiled[name] for name in region.sources if name in spoiled), ""):
@@ -135,6 +136,10 @@ def _judge_sample(
                 one = _judge(Trial(reference, region, sample), one, floats)
             except CannotJudge as obstacle:
                 one = replace(one, obstacle=str(obstacle))
+        if one.verdict and one.verdict.fault.startswith(WRONG_SHAPE):
+            if cause := next(filter(misshapen.__contains__, region.sources), ""):
+                one = Judged(region, sample, obstacle=f'its input "{cause}" has a wrong shape')
+            misshapen.add(region.tensor)
         if (one.failed or one.obstacle) and _is_spoiled(sample, region.tensor):
             spoiled[region.tensor] = origin or region.tensor
         judged.append(one)
@@ -241,9 +246,10 @@ def _fields(one: Judged) -> dict[str, Any]:
     }
     if verdict is None:
         return fields | {"status": "unjudged", "message": one.obstacle}
+    in_steps = region.nodes[-1].kind in ("quantize", "requantize")
     return fields | {
         "status": "failed" if verdict.failed else "passed",
-        "precision": verdict.precision.name,
+        "precision": "int8" if in_steps else verdict.precision.name,
         "error": verdict.error,
         "explained": verdict.explained,
         "ratio": min(verdict.excess.ratio, 1e30),

@@ -1,18 +1,23 @@
 """Holds an operator's error against its noise: as a whole, slice by slice, and for structure."""
 
 from collections.abc import Callable, Iterator
+from itertools import chain
 from math import prod
 from typing import Literal, NamedTuple
 
 import numpy as np
 
-from mlbench.tensors.replay.noise.variance import Noise, typical
+from mlbench.tensors.replay.noise.variance import Noise, glance, typical
 from mlbench.tensors.tensor import Array
 
 # In standard deviations. A value that went through three roundings is off by at most 3, and a
 # normal variable passes 6 once in 500 million draws. Slices get more, since a tensor has many,
 # and one element far more, since its partial sums may be several times their usual size.
 WHOLE, SLICE, ELEMENT, CHANCE = 2.5, 4.0, 16.0, 6.0
+FAINT = 0.05
+"""Half of all roundings are over 0.67 standard deviations. This leaves room for a generous σ."""
+_FITTED = 16
+"""A line through fewer values would take up their noise too."""
 _LEAST_VARIANCE = np.float32(1e-37)
 
 Test = Literal["size", "element", "scale", "offset"]
@@ -60,6 +65,27 @@ def worst_excess(residual: Residual) -> Excess:
     if residual.noise.shared < 0.5:  # otherwise the size alone shows whatever a structure would
         found += _structures(residual)
     return max(found, key=lambda one: one.ratio)
+
+
+def is_like_rounding(residual: Residual) -> bool:
+    """A scale, an offset or a few wrong places may be as large as rounding, but leave no noise."""
+    used = (residual.expected != 0) | (residual.error != 0)
+    axes = (one for one in _groupings(used.shape) if _slice_size(used.shape, one) >= _FITTED)
+    rests = chain([residual.error], (_unfitted(residual, used, axis) for axis in axes))
+    deviations = (residual._replace(error=rest).deviations()[used] for rest in rests)
+    return bool(used.any()) and all(np.median(np.abs(glance(one))) > FAINT for one in deviations)
+
+
+def _unfitted(residual: Residual, used: Array, axis: int | None) -> Array:
+    """The error without the offset and the scale that fit each slice best."""
+    within = tuple(one for one in range(used.ndim) if one != axis)
+
+    def mean(values: Array) -> Array:
+        count = np.maximum(used.sum(within, keepdims=True), 1)
+        return np.asarray((values * used).sum(within, np.float64, keepdims=True) / count)
+
+    right, error = (one - mean(one) for one in (residual.expected, residual.error))
+    return np.asarray(error - right * mean(right * error) / (mean(right * right) + 1e-300))
 
 
 def _pooled(residual: Residual) -> Excess:

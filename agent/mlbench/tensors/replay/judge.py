@@ -5,7 +5,7 @@ from math import inf
 
 import numpy as np
 
-from mlbench.tensors.replay.excess import WHOLE, Excess, Residual, worst_excess
+from mlbench.tensors.replay.excess import WHOLE, Excess, Residual, is_like_rounding, worst_excess
 from mlbench.tensors.replay.noise.propagation import precision_of, region_noise
 from mlbench.tensors.replay.noise.sampling import ShapeInDoubt
 from mlbench.tensors.replay.noise.variance import STEP_VARIANCE, Noise, Step, total
@@ -17,6 +17,7 @@ from mlbench.tensors.tensor import Array, shape_text
 
 TIE = 1 / 8
 """Within this many steps of a half, a quantized value may round either way."""
+WRONG_SHAPE = "its shape is"
 _HUGE = 1e18
 
 
@@ -34,6 +35,11 @@ class Verdict:
     def failed(self) -> bool:
         return self.excess.ratio > 1
 
+    @property
+    def shows_precision(self) -> bool:
+        """The error is that precision's rounding, and not only small enough to hide under it."""
+        return not self.failed and self.residual is not None and is_like_rounding(self.residual)
+
 
 class Trial:
     """A region that has run on one sample. Raises `CannotJudge`."""
@@ -48,6 +54,16 @@ class Trial:
             raise CannotJudge("it is not a tensor of plain numbers")
         sample.note(region.tensor, self.expected)
         self.actual = sample.read(region.tensor)
+        if self.last.unordered and self.actual.shape == self.expected.shape:
+            self.expected, self.actual = map(self._ordered, (self.expected, self.actual))
+
+    def _ordered(self, result: Array) -> Array:
+        """A selection's values, or its positions, from the least value to the greatest."""
+        keys, axis = result, self.last.axis
+        if self.region.tensor == self.last.outputs[-1]:
+            values = self.values[self.last.inputs[0]]
+            keys = np.take_along_axis(values, result.clip(0, values.shape[axis] - 1), axis)
+        return np.take_along_axis(result, np.argsort(keys, axis), axis)
 
     def verdict(self, run: Precision, *, narrow: bool = False) -> Verdict:
         precision = max(
@@ -65,12 +81,14 @@ class Trial:
 
         if self.expected.shape != self.actual.shape:
             noises()  # finds out whether a rounding could have changed the shape
-            shapes = shape_text(self.actual.shape), shape_text(self.expected.shape)
-            return Verdict(Excess(inf), precision, fault="its shape is {}, not {}".format(*shapes))
+            shapes = f"{shape_text(self.actual.shape)}, not {shape_text(self.expected.shape)}"
+            return Verdict(Excess(inf), precision, fault=f"{WRONG_SHAPE} {shapes}")
         if fault := self._non_finite(precision):
             return Verdict(Excess(inf), precision, fault=fault)
         if not self.expected.size:
             return Verdict(Excess(0), precision)
+        if is_float(self.expected) and np.isnan(self.expected).all():
+            raise CannotJudge("the reference gives nothing but NaN on its inputs")
         if self.last.kind == "select" and self.region.tensor == self.last.outputs[-1]:
             return self._selection(precision, noises())
         stored = self._residual(precision, None)

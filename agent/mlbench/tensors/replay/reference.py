@@ -47,6 +47,8 @@ class Node:
     """Of a softmax or a selection."""
     flattens: bool = False
     """A softmax over all axes from `axis` on."""
+    unordered: bool = False
+    """A selection whose results may come in any order."""
     approximation: float = 0
     """The largest error of a formula that runtimes commonly use in its place."""
     quantizes_input: bool = False

@@ -1,5 +1,6 @@
 """The outcome of a replay, as `replay --json` prints it and results.json stores it."""
 
+import json
 from typing import Any, Literal
 
 from mlbench.base.spec import Record
@@ -80,4 +81,14 @@ class Replay(Record):
 
     def __getitem__(self, key: str) -> Any:
         """Reads a field as the printed JSON has it."""
-        return self.model_dump(mode="json", include={key})[key]
+        return json.loads(self.model_dump_json(include={key}))[key]
+
+    def __contains__(self, key: object) -> bool:
+        return key in self.keys()
+
+    def keys(self) -> list[str]:
+        """With these, `dict(result)` is the printed JSON."""
+        return list(type(self).model_fields)
+
+    def get(self, key: str, default: Any = None) -> Any:
+        return self[key] if key in self else default  # noqa: SIM401

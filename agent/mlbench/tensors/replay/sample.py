@@ -1,15 +1,17 @@
 """One inference of a device, read in the forms that the reference has."""
 
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from math import prod
 from typing import Any
 
 import numpy as np
 
+from mlbench.base.text import one_line
 from mlbench.tensors.compare.operands import open_pair
 from mlbench.tensors.dtypes import DTYPES
 from mlbench.tensors.pairing.layouts import squeezed
+from mlbench.tensors.replay.precision import FP16
 from mlbench.tensors.replay.reference import CannotJudge, Input, Value, is_numeric
 from mlbench.tensors.rules import Settings
 from mlbench.tensors.tensor import Array, Tensor
@@ -39,6 +41,17 @@ class Sample:
             self.last_read = {key: self._read(name)}
         return self.last_read[key]
 
+    def other_input(self, meant: "Sample") -> str:
+        """Names an input of which the dump's copy is not the given one, even rounded to 8 bits."""
+        for name, tensor in meant.tensors.items():
+            if self.tensors.get(name, tensor) is tensor:
+                continue
+            with suppress(CannotJudge):
+                if _differ(meant._read(name), self._read(name)):
+                    where = f" in sample {one_line(self.label)}" if self.label else ""
+                    return f'the device read another "{name}" than `inputs` holds{where}'
+        return ""
+
     def _read(self, name: str) -> Array:
         """In the reference's form, where that loses nothing."""
         if name not in self.tensors:
@@ -55,6 +68,14 @@ class Sample:
         if quantized or not (is_float or np.array_equal(converted, values)):
             raise CannotJudge(f'"{name}" is {values.dtype} in its file and {dtype} in the model')
         return converted
+
+
+def _differ(given: Array, read: Array) -> bool:
+    if given.shape != read.shape or given.dtype.kind != "f":
+        return not np.array_equal(given, read)
+    given, read = (np.clip(one, -FP16.largest, FP16.largest) for one in (given, read))  # masks
+    step = float(np.nanmax(np.abs(given), initial=0)) / 127
+    return not np.allclose(read, given, rtol=0, atol=step, equal_nan=True)
 
 
 def _values(tensor: Tensor, dtype: Any, shape: Any, settings: Settings) -> Array:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 
+from mlbench.base.text import one_line
 from mlbench.tensors.replay.dump import Dump
 from mlbench.tensors.replay.end_to_end import EndToEnd
 from mlbench.tensors.replay.reference import Node
@@ -41,7 +42,8 @@ def summarise(
     elif gated and whole.obstacle:
         fault = f"the end-to-end error cannot be gated: {whole.obstacle}"
     else:
-        fault = too_few(settings.min_compared, len(judged), tensors)
+        fewest = min(len(judged & sample.tensors.keys()) for sample in dump.samples)
+        fault = too_few(settings.min_compared, fewest, tensors)
     details = [_line(culprit) for culprit in culprits[:LINES]]
     if len(culprits) > LINES:
         details.append(f"and {len(culprits) - LINES:,} more")
@@ -131,11 +133,15 @@ def _end_to_end(whole: EndToEnd) -> list[str]:
     return lines or [f"end to end: unknown, since {whole.obstacle}"]
 
 
-def shortfall(graph: ModelGraph, operators: Sequence[ReplayedOperator]) -> str:
-    dumped = {one.tensor for one in operators}
+def shortfall(graph: ModelGraph, dump: Dump) -> str:
+    """Names the first sample that lacks an output."""
     outputs = [name for name in graph.reference.outputs if name in graph.producer]
-    missing = [name for name in outputs if not dumped & {name, graph.quantized_form(name)}]
-    return f"the dump stops short of the model's outputs: {listing(missing)}" if missing else ""
+    for sample in dump.samples:
+        dumped = sample.tensors.keys()
+        if missing := [one for one in outputs if not dumped & {one, graph.quantized_form(one)}]:
+            where = f" in sample {one_line(sample.label)}" if sample.label else ""
+            return f"the dump stops short of the model's outputs{where}: {listing(missing)}"
+    return ""
 
 
 def _warnings(graph: ModelGraph, operators: Sequence[ReplayedOperator], dump: Dump) -> list[str]:
@@ -144,7 +150,7 @@ def _warnings(graph: ModelGraph, operators: Sequence[ReplayedOperator], dump: Du
         if one.status == "unjudged":
             by_reason[one.message].append(_name(one))
     warnings = [f"not judged, since {why}: {listing(who)}" for why, who in by_reason.items()]
-    if short := shortfall(graph, operators):
+    if short := shortfall(graph, dump):
         warnings.insert(0, short)
     if dump.foreign and not dump.account:
         warnings.append(f"not judged, since the model has no such names: {listing(dump.foreign)}")

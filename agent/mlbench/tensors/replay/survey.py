@@ -20,6 +20,7 @@ LONG_SUM = 32
 """From this length on, a running sum in float16 is twice as noisy as storage."""
 NOISY = 0.6
 """The ratio from which storage alone is an unlikely cause: 1.5 standard deviations."""
+_BY_DTYPE = {"float16": FP16, "bfloat16": BF16}
 
 
 class Taken(NamedTuple):
@@ -36,7 +37,7 @@ def take_precision(
     single = _as_written(regions, sample)
     if asked != "auto" and not (asked == "int8" and quantized):
         return Taken(single if asked == "fp32" else PRECISIONS[asked], asked, "as stated")
-    computing = [region for region in regions if region.computing]
+    computing = [region for region in regions if region.computing] or regions
     unstated = [one for one in computing if not any(node.precision for node in one.operators)]
     floats, reason = _by_values(unstated, sample) or _by_errors(graph, unstated, sample, single)
     if quantized:
@@ -71,7 +72,9 @@ def _by_values(regions: Sequence[Region], sample: Sample) -> tuple[Precision, st
     for region in _spread(regions, LOOKED_AT):
         with suppress(CannotJudge, BadTensor):
             values = sample.read(region.tensor)
-            if is_float(values) and (found := stored_in(values)):
+            stored = sample.tensors[region.tensor].dtype
+            typed = _BY_DTYPE.get(stored.name) if stored else None
+            if is_float(values) and (found := stored_in(values) or typed):
                 votes[found] += 1
     for precision, count in votes.most_common(1):
         if precision is not FP32 and 2 * count > votes.total():
@@ -89,8 +92,8 @@ def _by_errors(
     for region in _spread(products if len(products) >= 3 else _apart(regions), WITNESSES):
         with suppress(CannotJudge, BadTensor):
             trial = Trial(graph.reference, region, sample)
-            fitting = (one for one in (single, FP16, BF16) if not trial.verdict(one).failed)
-            finest.append(next(fitting, None))
+            coarser = (one for one in (FP16, BF16) if trial.verdict(one).shows_precision)
+            finest.append(next(coarser, None) if trial.verdict(single).failed else single)
         if 2 * finest.count(single) >= WITNESSES:
             break
     for precision in (BF16, FP16):

@@ -110,6 +110,7 @@ class Model:
             or _ACCURACY_LEVELS.get(accuracy, ""),
             axis=given.get("axis", axis),
             flattens=old_softmax,
+            unordered=kind == "select" and not given.get("sorted", 1),
             approximation=operators.APPROXIMATIONS.get(operator, 0),
             quantizes_input=quantizes_input or (weights_only and operator in ("MatMul", "Gemm")),
         )

@@ -98,6 +98,8 @@ interface Tensor {
   index: number;
   key: string;
   name: string;
+  /** The operator's name in a replay, and else the tensor's. */
+  title: string;
   state: string;
   word: string;
   criteria: Criterion[];

@@ -25,7 +25,7 @@ function tensorColumns(listing, link) {
       cell: ({ index }) => count(index + 1),
       sort: ({ index }) => index,
     },
-    { title: "Tensor", kind: "name", cell: link, sort: ({ name }) => name },
+    { title: "Tensor", kind: "name", cell: (tensor) => link(tensor), sort: ({ name }) => name },
     {
       title: "Result",
       kind: "bare",
@@ -64,6 +64,7 @@ function tensorColumns(listing, link) {
 
 function replayFacts({ replay, tensors }, named, link) {
   const culprits = tensors.filter(({ state }) => state === "failed");
+  const byTitle = (tensor) => link(tensor, tensor.title);
   const unjudged = tensors.filter(({ state }) => state === "unjudged").length;
   /** @type {Column<any>[]} */
   const columns = [
@@ -83,7 +84,7 @@ function replayFacts({ replay, tensors }, named, link) {
         replay.precision_reason && h("span.aside", ` ${replay.precision_reason}`),
       ],
       Judged: `${count(tensors.length - unjudged)} of ${count(tensors.length)}`,
-      Culprits: culprits.length > 0 && h("span.row", culprits.slice(0, 20).map(link)),
+      Culprits: culprits.length > 0 && h("span.row", culprits.slice(0, 20).map(byTitle)),
     }),
     replay.end_to_end.length > 0 &&
       table(named("outputs"), columns, replay.end_to_end, { pageSize: 5 }),
@@ -128,7 +129,7 @@ export function comparisonView(/** @type {Case} */ item, key) {
     for (const row of list.querySelectorAll("tbody tr"))
       row.setAttribute("aria-current", row.dataset.index === String(tensor.index));
   }
-  function link(tensor) {
+  function link(tensor, text = tensor.name) {
     const onclick = (event) => {
       if (event.ctrlKey || event.metaKey) return;
       event.preventDefault();
@@ -137,7 +138,7 @@ export function comparisonView(/** @type {Case} */ item, key) {
       panel.scrollIntoView({ block: "nearest" });
     };
     const href = linkTo({ case: item.id, [named("tensor")]: tensor.key });
-    return h("a.mono", { href, onclick }, tensor.name || "(no name)");
+    return h("a.mono", { href, onclick }, text || "(no name)");
   }
   function filter() {
     const [query, states] = [address().get(setting("find")) ?? "", chosen(setting("show"))];

@@ -81,8 +81,8 @@ function limitMarks(spots, y, width, halfStep) {
 function faultMark({ tensor, x }, width, bottom) {
   const leftward = x > width * 0.55;
   const room = Math.floor((leftward ? x : width - x) / 7.2) - 2;
-  const whole = `${tensor.word}: ${tensor.name}`;
-  const text = whole.length <= room ? whole : clipped(tensor.name, room);
+  const whole = `${tensor.word}: ${tensor.title}`;
+  const text = whole.length <= room ? whole : clipped(tensor.title, room);
   return [
     svg("path.stroke.thin.failed", { d: `M${x} 2V${bottom}` }),
     label(x + (leftward ? -8 : 8), 11, text, leftward ? "end" : "start", "toned failed halo"),
@@ -90,10 +90,10 @@ function faultMark({ tensor, x }, width, bottom) {
 }
 
 function describeTensor(/** @type {Tensor} */ tensor, criterion = deciding(tensor)) {
-  if (!criterion) return `${tensor.name}: ${tensor.word}`;
+  if (!criterion) return `${tensor.title}: ${tensor.word}`;
   const { option, value } = criterion;
   const measured = `${criterionNamed(option).title} ${criterionValue(option, value)}`;
-  return dotted(`${tensor.name}: ${tensor.word}`, measured, margin(criterion));
+  return dotted(`${tensor.title}: ${tensor.word}`, measured, margin(criterion));
 }
 
 /**

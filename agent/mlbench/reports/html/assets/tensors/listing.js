@@ -29,6 +29,8 @@ export function readListing(path) {
     return Object.assign(tensor, {
       index,
       key: repeats ? `${tensor.name}~${repeats}` : tensor.name,
+      // A replay judges operators, and has each one's name in the place of a file.
+      title: (stored.replay && tensor.file) || tensor.name,
       word: index === stored.first && !stored.replay ? "first divergence" : words[tensor.state],
       criteria: (tensor.criteria ?? []).map(([option, value, limit, passed]) => ({
         option,
