@@ -34,13 +34,14 @@ def kind_of(case, play, warmup, golden):
         return "never-started" if not act.started else act.name.replace("skip", "skip-as-exit")
     unfetched = play.fault == "fetch"
     differs = has("golden") and not unfetched and golden not in (None, act.output or case.output)
+    differs |= has("reading") and not unfetched and act.output == "7.5"
     measures = "metrics" in case.stage and not warmup
     rules = [
         (play.fault and (not unfetched or "expect_failure" in case.stage), "unseen"),
         (skips, "skip"),
         (differs or (has("log") and act.name == "fallback"), "check"),
         (has("pull") and not act.leaves_file, "no-file"),
-        (measures and has("monitor") and act.name == "hot", "set-aside"),
+        (measures and "monitors" in case.stage and act.name == "hot", "set-aside"),
         (measures and act.latency is None, "no-metric"),
         (warmup, "warm-up"),
     ]
@@ -126,7 +127,7 @@ def case_outcome(case, attempts, outcomes):
 
 def may_be_stored(case, outcome):
     noisy = "metrics" in case.stage and "exact" not in case.features
-    measures = noisy or "paired" in case.features or "monitor" in case.features
+    measures = noisy or "paired" in case.features or "monitors" in case.stage
     once = case.number("repeat", 1) == 1
     return "cache" in case.features and outcome.status == "passed" and once and not measures
 
@@ -163,7 +164,7 @@ def without_attempts(case, needs):
     unmet = any(need.status != "passed" or need.expected_failure for need in needs)
     if "skip" in case.features or unmet or "optional" in case.features:
         return "skipped"
-    return "error" if "absent" in case.features else None
+    return "error" if case.features & {"absent", "no-download"} else None
 
 
 def after_rerun(before, now):

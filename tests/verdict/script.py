@@ -8,6 +8,8 @@ import itertools
 import random
 from dataclasses import dataclass
 
+from tests.file_server import sha256
+
 
 @dataclass(frozen=True)
 class Act:
@@ -36,6 +38,9 @@ ACTS = [
     Act("odd-output", output="7.5", tests="golden"),
     Act("no-file", leaves_file=False, tests="pull"),
     Act("hot", says="throttled", latency=900, tests="monitor"),
+    Act("hot", says="throttled", latency=900, tests="heat"),
+    Act("odd-output", output="7.5", tests="reading"),
+    Act("odd-output", output="3.5", tests="golden"),
     Act("exit-1", 1, tests="expect-text"),
     Act("exit-3", 3, tests="ok-code"),
     Act("crash", 139),
@@ -85,6 +90,10 @@ def _exact(_, stage):
     return {"metrics": {"latency_ms": keys}}
 
 
+def _download(name):
+    return lambda *_: {"push": {"url": "${{ env.SERVER }}" + name, "sha256": sha256(name.encode())}}
+
+
 def _check(kind, keys):
     return lambda _, stage: {"checks": [*stage.get("checks", []), {kind: keys}]}
 
@@ -101,9 +110,14 @@ FEATURES = {
     "golden": (0.2, _check("tensors", {"expected": GOLDEN, "actual": "out.txt"})),
     "pull": (0.3, lambda *_: {"pull": "kept.bin"}),
     "push": (0.1, lambda *_: {"push": "model"}),
+    "download": (0.08, _download("served")),
+    "no-download": (0.03, _download("absent")),
+    # Like `replay`, it reads the device's files, and --update-expected does not put it off.
+    "reading": (0.15, _check("json", {"file": "out.txt", "query": "@", "max": "5"})),
     "base": (0.2, lambda *_: {"checkout": "base"}),
     "cache": (0.15, lambda *_: {"cache": "true"}),
     "monitor": (0.15, lambda *_: {"monitors": "scripted-heat"}),
+    "heat": (0.15, lambda *_: {"monitors": "heat"}),
     "setup": (0.25, lambda *_: {"setup": "up", "teardown": "down"}),
     "host": (0.1, lambda *_: {"run_on": "host"}),
     "device-values": (0.1, lambda *_: {"run": "play ${{ device.name }}"}),
@@ -118,6 +132,7 @@ FEATURES = {
     "absent": (0.02, lambda *_: {"device": {"labels": "absent"}}),
     "optional": (0.02, lambda *_: {"device": {"labels": "absent", "optional": "true"}}),
 }
+_NEVER_STORED = ("repeat", "budget", "paired", "percentile", "monitor", "heat")
 _NOT_WITH_EACH = ("golden", "skip", "absent", "optional", "cache", "base")
 
 
@@ -189,12 +204,16 @@ def draw(seed):
         features = [key for key, (chance, _) in FEATURES.items() if coin.random() < chance]
         if "cache" in features and "golden" not in features and coin.random() < 0.6:
             features.append("golden")  # the one check whose verdict on a hit can change
+            features = [key for key in features if key not in _NEVER_STORED or coin.random() < 0.3]
+        elif "golden" in features and coin.random() < 0.6:
+            features = ["repeat", *features]  # whose runs may disagree on what to write
         for key in features:
             stage |= FEATURES[key][1](coin, stage)
         plain = shards == 1 and not cells and {*features}.isdisjoint(_NOT_WITH_EACH)
         each = devices if plain and coin.random() < 0.15 else []
         if each:
             stage |= {"device": {"labels": "pool", "each": "device"}}
+        outputs = ["1.5"] * (4 if "cache" in features else 1) + ["2.5"]  # a hit needs a pass
         needs = [earlier for earlier in stages if coin.random() < 0.6]
         stages[name] = stage | {"needs": needs} | ({"matrix": {"n": cells}} if cells else {})
         for cell, device in itertools.product(cells or [""], each or [""]):
@@ -207,12 +226,13 @@ def draw(seed):
             if device:
                 key, case_id = f"{name}-{device}", f"{name}@{device}"
             [habit] = coin.choices(ACTS, [8 if act.tests in features else 1 for act in ACTS])
-            habits = habit, coin.choice([0, 0.2, 0.5, 0.9]), coin.choice(["1.5", "2.5"])
+            habits = habit, coin.choice([0, 0.2, 0.5, 0.9]), coin.choice(outputs)
             has_base = "base" in features or any(cases[each].builds_base for each in needed)
             pairs = "paired" in features and has_base
             cases[key] = Case(
                 key, case_id, stage, frozenset(features), needed, *habits, pairs, only_device=device
             )
+    drawn = {key for case in cases.values() for key in case.features}
     return Script(
         seed=seed,
         cases=cases,
@@ -225,7 +245,7 @@ def draw(seed):
         faulty=faulty,
         cancels=coin.random() < 0.1,
         fail_fast=coin.random() < 0.1,
-        update_expected=any("golden" in c.features for c in cases.values()) and coin.random() < 0.6,
+        update_expected="golden" in drawn and coin.random() < (0.3 if "cache" in drawn else 0.7),
         shards=shards,
         loses_a_shard=coin.random() < 0.2,
         reruns=coin.choice([0] * 8 + [1, 2]),

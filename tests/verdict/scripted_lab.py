@@ -20,10 +20,11 @@ from mlbench import (
     Transfer,
     WentDown,
 )
-from mlbench.devices.capabilities import Capabilities, StorageState
+from mlbench.devices.capabilities import Capabilities, Readings, StorageState
 from mlbench.lab.inventory import Lab
 from mlbench.lab.slots import slots_of
 from mlbench.lab.station import Station
+from mlbench.results.device import Health
 
 from tests.verdict.script import SICK, Act, next_play, next_setup_fault
 
@@ -74,7 +75,7 @@ class ScriptedDevice(Device):
     def __init__(self, name, transcript):
         self.name, self.transcript = name, transcript
         self.attempt = self.case = None
-        self.due = ""
+        self.due, self.throttled = "", False
         self.interrupted = threading.Event()
 
     def strike(self, fault):
@@ -99,7 +100,12 @@ class ScriptedDevice(Device):
         return StorageState()
 
     def capabilities(self):
-        return Capabilities(storage=self.storage)
+        return Capabilities(storage=self.storage, sensors=self.sensors)
+
+    def sensors(self):
+        """It is throttled at the end of a hot run, and cools at once."""
+        throttled, self.throttled = self.throttled, False
+        return Readings(Health(thermal_status=3 if throttled else None))
 
     def connect(self):
         return Facts(kind="scripted", model=self.transcript.script.model_of(self.name))
@@ -189,6 +195,7 @@ class ScriptedWorkspace:
         for fault in ("link", "went-down", "cancel-run", "lacking"):
             device.strike(fault)
         stdout(f"{act.says}\n".encode())
+        device.throttled = act.name == "hot" and "heat" in device.case.features
         self.files = {"out.txt": act.output or device.case.output}
         self.files |= {"kept.bin": "kept"} if act.leaves_file else {}
         return Exit(act.code, 0.01, timed_out=act.name == "timeout")

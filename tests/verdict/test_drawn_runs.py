@@ -20,4 +20,5 @@ def test_drawn_runs_get_the_oracles_verdicts_and_meet_every_kind_of_event(tmp_pa
     wanted += ["skipped broken base", "judged alone", "hit passed", "hit failed"]
     wanted += [*SETUP_FAULTS, "set up", "teardown-fails", "each", "second opinion", "quarantine"]
     wanted += ["since new", "since base"]
+    wanted += ["downloaded", "not downloaded", "throttled"]
     assert [name for name in wanted if not met[name]] == []

@@ -21,6 +21,7 @@ from mlbench.results.folder import OutputFolder
 from mlbench.results.merge import merge
 
 from tests import earlier_runs
+from tests.file_server import serving
 from tests.verdict import lab_promises, oracle
 from tests.verdict.script import draw
 from tests.verdict.scripted_lab import Transcript, scripted_lab
@@ -34,7 +35,10 @@ def trials(folder):
     met = Counter()
     (folder / "model").write_text("weights")
     (folder / "golden").mkdir()
-    with pytest.MonkeyPatch.context() as patch:
+    with pytest.MonkeyPatch.context() as patch, serving() as server:
+        server.offer("served", b"served")
+        patch.setenv("SERVER", server.url(""))
+        patch.setenv("no_proxy", "127.0.0.1")
         # These take most of a small run's time, and no verdict depends on them.
         patch.setattr("mlbench.app.deliver.write_reports", lambda *_, **__: [])
         patch.setattr("mlbench.app.run.revision_of", lambda *_, **__: Revision("c0ffee"))
@@ -194,6 +198,9 @@ class Trial:
             else o
             for device, o in zip(devices, outcomes, strict=True)
         ]
+        self.met["downloaded"] += bool(attempts) and "download" in case.features
+        self.met["not downloaded"] += bool(result.cause and result.cause.code == "download")
+        self.met["throttled"] += any(line.startswith("heat set aside") for line in result.warnings)
         self.met["each"] += bool(case.only_device)
         if attempts and oracle.may_be_stored(case, outcomes[-1]):
             self.stored[case.name] = attempts[-1]
