@@ -1,6 +1,6 @@
 """`--rerun-failed` carries an earlier run on: it runs what is not yet known to be green."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -80,8 +80,13 @@ class Rerun:
         )
 
 
-def plan_rerun(earlier: RunResult, head: RunResult, whole: Selection, asked: Choice) -> Rerun:
-    """`head` describes this run, and `asked` may narrow it to some of the red cases."""
+def plan_rerun(
+    earlier: RunResult, head: RunResult, whole: Selection, asked: Choice, updating: Path | None
+) -> Rerun:
+    """`head` describes this run, and `asked` may narrow it to some of the red cases.
+
+    `updating` is the manifest's folder, if this run writes golden files.
+    """
     if asked.shard and asked.shard != (
         earlier.shard and (earlier.shard.index, earlier.shard.count)
     ):
@@ -100,8 +105,28 @@ def plan_rerun(earlier: RunResult, head: RunResult, whole: Selection, asked: Cho
         outdated, warnings = list(whole.cases), [f"Every case ran again, since {change}."]
     else:
         outdated, warnings = with_followers(_edited(earlier, head, whole), whole.cases), []
-    due = replace(whole, cases=with_needs([*wanted, *outdated], whole.cases))
+    cases = with_needs([*wanted, *outdated], whole.cases)
+    while updating and (
+        exposed := [c for c in _sharing(cases, whole, updating) if c.id not in red]
+    ):
+        cases = with_needs([*cases, *exposed], whole.cases)
+    due = replace(whole, cases=cases)
     return Rerun(earlier, whole, due, frozenset(case.id for case in outdated), warnings)
+
+
+def _sharing(due: Sequence[Case], whole: Selection, root: Path) -> Iterator[Case]:
+    """The other cases whose golden files `due` may rewrite, which would outdate their passes."""
+    written = {golden for case in due for golden in _goldens(case, root)}
+    touched = written | {folder for golden in written for folder in golden.parents}
+    ids = {case.id for case in due}
+    for case in (each for each in whole.cases if each.id not in ids):
+        if any(g in touched or not written.isdisjoint(g.parents) for g in _goldens(case, root)):
+            yield case
+
+
+def _goldens(case: Case, root: Path) -> list[Path]:
+    paths = (check.host_paths().get("expected") for _, check in case.spec.each_check())
+    return [(root / path).resolve() for path in paths if path]
 
 
 def _change(earlier: RunResult, head: RunResult) -> str:

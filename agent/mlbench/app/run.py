@@ -101,7 +101,8 @@ def _run(
     checkouts = checkouts_of(running, root, request.base, token=observer.github.token)
     commits = checkouts.commits if checkouts else {}
     head = _head(request, plan, selection, commits)
-    rerun = plan_rerun(earlier, head, selection, asked) if earlier else None
+    updating = root if request.update_expected else None
+    rerun = plan_rerun(earlier, head, selection, asked, updating) if earlier else None
     if rerun:
         selection, head = rerun.due, head.model_copy(update={"cases": rerun.kept})
         if not selection.cases:

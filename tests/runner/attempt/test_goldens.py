@@ -108,3 +108,23 @@ def test_a_plug_ins_check_updates_last_and_judges_every_run(
     keys = f"repeat: 2, checks: [{{snapshot: {{}}}}, {other}]"
     case, files = update(f'a: {{run: "{COUNTS}; {WRITES}; {then}", {keys}}}')
     assert (case.status, files) == (status, OLD | {"b.txt": stored})
+
+
+@pytest.mark.parametrize("first_updates", [True, False])
+@pytest.mark.parametrize("paths", ["golden, actual: out", "./golden/a.txt, actual: out/a.txt"])
+def test_a_rerun_cannot_rewrite_what_a_kept_case_passed_against(tmp_path, paths, first_updates):
+    write(tmp_path / "golden/a.txt", "9.5")
+    write(tmp_path / "own/a.txt", "9.5")
+    late = "test -e ${{ root }}/go; mkdir out; echo 3.5 >out/a.txt"
+    stages = (
+        f'a: {{run: "{WRITES}", checks: [{TENSORS}]}}\n'
+        f'b: {{run: "{late}", checks: [{{tensors: {{expected: {paths}}}}}]}}\n'
+        f'c: {{run: "{WRITES}", checks: [{{tensors: {{expected: own, actual: out}}}}]}}\n'
+    )
+    run_here(tmp_path, stages, update_expected=first_updates, jobs=1)
+    (tmp_path / "go").touch()
+    cases = run_here(tmp_path, stages, update_expected=True, rerun_failed=True, jobs=1)
+    golden = (tmp_path / "golden/a.txt").read_text().strip()
+    passed = [name for name in "ab" if cases[name].status == "passed"]
+    assert passed == [{"9.5": "a", "3.5": "b"}[golden]]
+    assert len(cases["c"].attempts) == 1
