@@ -1,6 +1,7 @@
 import pytest
 from mlbench.base.masking import Masker
 from mlbench.base.secrets import masked, protect
+from mlbench.base.text import printable
 from mlbench.results.run import CaseResult
 from mlbench.results.secrets import masked_record
 
@@ -56,3 +57,16 @@ def test_a_careless_secret_breaks_no_result():
     assert masked_record(case, Masker(["failed", "123456"])) == case.model_copy(
         update={"message": "*** ***"}
     )
+
+
+@pytest.mark.parametrize(
+    "coloured",
+    [
+        f"\x1b[01;31m\x1b[K{SECRET[:3]}\x1b[m\x1b[K{SECRET[3:]}",
+        "".join(f"\x1b[38;5;{at}m{letter}\x1b[0m" for at, letter in enumerate(SECRET)),
+    ],
+    ids=["grep", "each letter"],
+)
+def test_colour_inside_a_secret_does_not_hide_it(coloured):
+    case = CaseResult(id="a", stage="a", status="failed", log_tail=f"a {coloured}.")
+    assert printable(masked_record(case, Masker([SECRET])).log_tail) == "a ***."

@@ -13,7 +13,11 @@ SHORTEST = 6
 
 # Passed over inside a secret: `base64` wraps its lines, and UTF-16 pads ASCII with NULs.
 _GAPS = b"\r\n\0"
+# So is a colour, which `grep --color` puts around the part that it found.
+_COLOUR = rb"\x1b\[[0-9;:]{0,40}[mK]"
+_COLOUR_BYTES = 256
 _WRAPPED_LINE = re.compile(rb"[A-Za-z0-9+/]{60}\r?\n\Z")
+_GAP_IN_JSON = r"\\([nr]|u0000|u001b\[[0-9;:]*[mK])"
 _CUT_MARK = r"…|\.\.\."
 _LONGEST_NAME = 100  # a text this short, with no such mark, is whole
 _ESCAPES = (
@@ -52,8 +56,9 @@ def _forms(value: str) -> Iterator[bytes]:
 
 
 @lru_cache(maxsize=1024)
-def _with_gaps(form: bytes) -> re.Pattern[bytes]:
-    return re.compile(rb"[\r\n\x00]{0,4}".join(re.escape(bytes([byte])) for byte in form))
+def _with_gaps(form: bytes, coloured: bool) -> re.Pattern[bytes]:
+    gap = rb"(?:[\r\n\x00]|%b){0,4}" % _COLOUR if coloured else rb"[\r\n\x00]{0,4}"
+    return re.compile(gap.join(re.escape(bytes([byte])) for byte in form))
 
 
 class Masker:
@@ -61,7 +66,7 @@ class Masker:
         self._values = list(values)
         forms = {form.translate(None, _GAPS) for value in self._values for form in _forms(value)}
         self._forms = [form for form in forms if len(form) >= SHORTEST]
-        self.reach = 3 * max(map(len, self._forms), default=0)
+        self.reach = max((3 * len(form) + _COLOUR_BYTES for form in self._forms), default=0)
         """The most bytes that one secret takes, with its gaps."""
         self._first_lines = tuple(
             _bytes(value[: end.end()])
@@ -75,8 +80,11 @@ class Masker:
     def spans(self, data: bytes) -> list[tuple[int, int]]:
         """Where secrets stand, in order. Those that overlap are one span."""
         flat = data.translate(None, _GAPS) if self._forms else b""
+        if coloured := b"\x1b[" in flat:
+            flat += re.sub(_COLOUR, b"", flat)  # both, as a secret may start with a code's "m"
         present = (form for form in self._forms if form in flat)  # far quicker than a pattern
-        found = sorted(hit.span() for form in present for hit in _with_gaps(form).finditer(data))
+        patterns = (_with_gaps(form, coloured) for form in present)
+        found = sorted(hit.span() for pattern in patterns for hit in pattern.finditer(data))
         joined: list[tuple[int, int]] = []
         for start, end in found:
             if joined and start < joined[-1][1]:
@@ -108,7 +116,7 @@ class Masker:
         return bool(self._forms) and (
             bool(self.spans(_bytes(text)))
             or any(json.dumps(end, ensure_ascii=False)[1:-1] in text for end in self._ends())
-            or bool(self.spans(_bytes(re.sub(r"\\([nr]|u0000)", "", text).replace("\\\\", "\\"))))
+            or bool(self.spans(_bytes(re.sub(_GAP_IN_JSON, "", text).replace("\\\\", "\\"))))
         )
 
     def _ends(self) -> Iterator[str]:
