@@ -211,3 +211,15 @@ def test_real_dumps_of_other_runtimes_get_their_partners_and_first_divergence():
         assert result.compared >= len(
             {tuple(one) for one in right[case["runtime"]].values() if one}
         )
+
+
+def test_two_outputs_that_kept_their_names_and_swapped_their_values_fail():
+    stem, boxes, scores = np.random.default_rng(0).normal(size=(3, 4, 64)).astype("float32")
+    expected = {"stem": stem, "boxes": boxes, "scores": scores}
+    swapped = {"stem": stem, "boxes": scores, "scores": boxes}
+    result = by_value(expected, swapped)
+    assert result.status == "failed"
+    assert "hold each other's values" in result.message
+    meant = {"boxes": "scores", "scores": "boxes"}
+    assert by_value(expected, swapped, pairs=meant).status == "passed"
+    assert by_value(expected, {"a": stem, "b": scores, "c": boxes}).status == "passed"

@@ -8,6 +8,7 @@ import numpy as np
 from mlbench.base.text import plural
 from mlbench.tensors.pairing.align import Alignment, Match
 from mlbench.tensors.pairing.anchors import beyond_chance
+from mlbench.tensors.pairing.distances import SAME_TENSOR
 from mlbench.tensors.pairing.sketch import Sketch
 from mlbench.tensors.wording import listing
 
@@ -37,6 +38,9 @@ def doubt(alignment: Alignment) -> str:
         distances.actual[row].kind != "integer" or _is_large(alignment, row) for row in shown
     ):
         return "no tensor matches, but for such as zeros, masks and shapes, which any model has"
+    if swapped := _swapped(alignment):
+        names = _names(distances.actual, swapped)
+        return f"these hold each other's values: {names}. If that is intended, give `pairs`"
     rows, columns = _left_over(alignment)
     if suspects := [row for row in rows if _may_be_wrong(alignment, row, columns)]:
         names = _names(distances.actual, suspects)
@@ -59,6 +63,23 @@ def doubt(alignment: Alignment) -> str:
             f"and the actual side has {_names(distances.actual, ours)}"
         )
     return ""
+
+
+def _swapped(alignment: Alignment) -> list[int]:
+    """Rows that are paired crosswise, although both sides use the same names for them."""
+    distances = alignment.distances
+    found = {row: match for row, match in alignment.matches.items() if match.how != "choice"}
+    moves = {
+        (distances.actual[row].name, distances.expected[match.column].name): row
+        for row, match in found.items()
+    }
+    return sorted(
+        row
+        for (ours, theirs), row in moves.items()
+        if ours != theirs
+        and (other := moves.get((theirs, ours))) is not None
+        and not distances.table[row, found[other].column] < SAME_TENSOR
+    )
 
 
 def _is_large(alignment: Alignment, row: int) -> bool:
