@@ -191,3 +191,38 @@ def test_a_run_of_zero_is_held_to_the_min_alone(tmp_path, keys, status):
     times = iter([9, 0, 9])
     series = series_of(AVG | keys, repeat=3)
     assert with_logs(tmp_path, series, lambda turn: f"avg {next(times)}")[0].status == status
+
+
+@pytest.mark.parametrize("bad", ["nan", "-nan", "NaN", "inf", "-Infinity", "-1.0"])
+@pytest.mark.parametrize("group", [r"[\d.]+", r"\d+\.\d+", r"[0-9.e+]+"])
+@pytest.mark.parametrize("keys", [{}, {"pick": "last"}])
+def test_a_pattern_of_digits_cannot_pass_over_a_bad_value(take, keys, group, bad):
+    with pytest.raises(CaseFault, match=f'passes over the value in "loss {bad} at 2"'):
+        take({"pattern": f"loss ({group}) at", "max": 5} | keys, f"loss 0.5 at 1\nloss {bad} at 2")
+
+
+@pytest.mark.parametrize(
+    ("pattern", "text"),
+    [
+        (r"loss ([\d.]+)", "loss 0.5\nbest nan, bias -1\nloss info\nloss nano"),
+        (r"loss (-?[\d.]+)", "loss -3\nloss 0.5"),
+        (r"([\d.]+) ms", "run-nan 0.5 ms, 2024-01-02, --inf"),
+    ],
+)
+def test_such_words_elsewhere_in_the_log_do_no_harm(take, pattern, text):
+    assert take({"pattern": pattern, "pick": "last"}, text)[0].value == 0.5
+
+
+def test_an_exact_time_of_zero_was_not_measured_either(take):
+    assert take(AVG | {"exact": True, "max": 5}, "avg 0", "errors")[0].status == "passed"
+    with pytest.raises(CaseFault, match="nothing was measured"):
+        take(AVG | {"exact": True, "max": 5}, "avg 0", "time_ms")
+
+
+@pytest.mark.parametrize(
+    ("key", "percentile", "warns"),
+    [("min", 90, True), ("max", 10, True), ("min", 10, False), ("max", 90, False)],
+)
+def test_a_budget_on_the_best_runs_says_so(take, key, percentile, warns):
+    (metric,) = take(AVG | {key: 9, "percentile": percentile}, "avg 9")
+    assert ("90% of the runs past its budget" in doubt(metric)) == warns

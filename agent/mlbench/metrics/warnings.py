@@ -27,6 +27,13 @@ def misleading_keys(key: str, spec: MetricSpec, metric: MetricResult, gate: bool
         if len(metric.samples) < fewest:
             runs = plural(len(metric.samples), "run")
             yield f"p{spec.percentile:g} of {key} rests on {runs}. Set `repeat: {fewest}` or more."
+    if spec.percentile is not None and (spec.min is None) != (spec.max is None):
+        kept = spec.percentile if spec.min is None else 100 - spec.percentile
+        if kept < 50:
+            yield (
+                f"p{spec.percentile:g} of {key} passes with {100 - kept:g}% of the runs past its "
+                f"budget. For the worst runs, write `percentile: p{100 - spec.percentile:g}`."
+            )
     budget = spec.max is not None or spec.min is not None
     if budget and not spec.unit and unit_of(key) not in ("", metric.unit, "/s"):
         yield f"{key} and its budget are in {metric.unit}, whatever its name says. Rename it."

@@ -1,12 +1,12 @@
 """The numbers that a user's regular expression finds in a log."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Mapping
 from typing import TYPE_CHECKING
 
 from mlbench.base.output import Output
 from mlbench.base.search.patterns import find_all
-from mlbench.base.search.windows import windows
+from mlbench.base.search.windows import Window, windows
 from mlbench.base.text import one_line
 from mlbench.metrics.extract.sample import missing
 from mlbench.metrics.numbers import read_number, unreadable
@@ -15,17 +15,59 @@ from mlbench.metrics.spec import MetricSpec
 if TYPE_CHECKING:
     import regex
 
+# Each starts with plain text, which is far quicker to search for than a choice.
+_NO_DIGITS = [
+    re.compile(rf"{word}(?<![\w/.]{word})(?:inity)?(?![\w/])")
+    for word in ("nan", "NaN", "NAN", "inf", "Inf")
+] + [re.compile(r"-(?<=[\s:=(\[]-)(?=\.?\d)")]
+
 
 def matches(pattern: str, output: Output) -> Iterator["regex.Match[str]"]:
-    done = 0
+    """Ends by refusing a NaN, an infinity or a negative number that the pattern passed over."""
+    done, passed_over = 0, ""
     for window in windows(output.blocks()):
+        taken = set()
         for match in find_all(pattern, window.text, max(done - window.offset, 0)):
+            taken.add(match.end(_group(match)))
             at = max(match.start(_group(match)), match.start())
             if at >= window.stop:
                 break
             if at >= window.start:
                 done = window.offset + match.end()
                 yield match
+        passed_over = passed_over or _passed_over(pattern, window, taken)
+    if done and passed_over:
+        raise unreadable(
+            f'the pattern passes over the value in "{one_line(passed_over, 90)}".',
+            r"Let its group take any value, as (\S+) does, or narrow it to the lines that count.",
+        )
+
+
+def _passed_over(pattern: str, window: Window, taken: Collection[int]) -> str:
+    """The first line that would match if it had digits there. `taken` are the ends of values."""
+    text = window.text
+    if not (odd := sorted(hit.span() for each in _NO_DIGITS for hit in each.finditer(text))):
+        return ""
+    spans = dict(_with_sign(text, *span) for span in odd)
+    for filled in dict.fromkeys(_filled(text, spans, filler) for filler in ("000", "0.0")):
+        for match in find_all(pattern, filled):
+            start, end = match.span(_group(match))
+            if start in spans and end not in taken and window.start <= start < window.stop:
+                line = text[text.rfind("\n", 0, start) + 1 : start][-40:]
+                return line + text[start : start + 50].partition("\n")[0]
+    return ""
+
+
+def _with_sign(text: str, start: int, end: int) -> tuple[int, int]:
+    return start - (end - start > 1 and text.endswith("-", 0, start)), end
+
+
+def _filled(text: str, spans: Mapping[int, int], filler: str) -> str:
+    pieces, at = [], 0
+    for start, end in spans.items():
+        pieces += [text[at:start], filler.rjust(end - start, "0")[start - end :]]
+        at = end
+    return "".join([*pieces, text[at:]])
 
 
 def matched(pattern: str, spec: MetricSpec, output: Output) -> Iterator[float]:

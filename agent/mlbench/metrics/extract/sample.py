@@ -89,7 +89,8 @@ def picked(name: str, spec: MetricSpec, values: Iterable[float]) -> Reading:
 
 def refuse_unsound(reading: Reading, spec: MetricSpec, gate: bool) -> None:
     """Tools print 0 or -1 for a run that did not happen, and either would pass any `max`."""
-    if reading.value > 0 or ((spec.optional or spec.exact) and reading.value == 0):
+    is_count = spec.exact and reading.unit not in _TIMES
+    if reading.value > 0 or ((spec.optional or is_count) and reading.value == 0):
         return
     found = f"{reading.name} is {show(reading.value, reading.unit)}"
     if gate:
