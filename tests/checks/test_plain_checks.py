@@ -285,3 +285,24 @@ def test_log_finds_what_stands_at_its_very_start(check):
 def test_log_finds_no_match_where_there_is_none(check):
     assert check("log: {matches: 'PASS.'}", log=b"FAILED").status == "failed"
     assert check("log: {never_matches: 'FAIL.'}", log=b"PASSED").status == "passed"
+
+
+@pytest.mark.parametrize(
+    ("text", "keys", "status", "said"),
+    [
+        ('{"e": 9, "e": 0}', "query: e, max: 1", "failed", '"e" several values'),
+        ('{"e": NaN, "e": 0}', "query: max(values(@)), max: 1", "failed", "several values"),
+        ('{"a": {"e": 9, "e": 0}}', "query: a.*, max: 1", "failed", "several values"),
+        ('{"e": 0, "e": 0, "f": 1, "f": 2}', "query: e, max: 1", "passed", "e is 0"),
+        ('{"f": 1, "f": 2}', "query: length(keys(@)), max: 1", "passed", "is 1"),
+        ('{"ok": "false"}', "query: ok", "failed", "expected true"),
+        ('{"ok": ["True", "False"]}', "query: ok", "failed", "no false"),
+        ('{"ok": 0}', "query: ok", "passed", "Give `equals` or `min`"),
+        ('[{"a": 1}]', "query: 'length([?b == `1`])', equals: 0", "passed", "with the key b"),
+        ("[]", "query: 'length([?b == `1`])', equals: 0", "passed", "an empty list"),
+    ],
+)
+def test_json_does_not_pass_in_silence_on_what_may_mean_no(check, text, keys, status, said):
+    result = check(f"json: {{file: s.json, {keys}}}", {"s.json": text})
+    assert result.status == status
+    assert said in " ".join([result.message, *result.warnings])

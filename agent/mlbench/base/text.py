@@ -62,9 +62,9 @@ def read_text(path: Path, limit: int) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
-def read_json(path: Path, limit: int = limits.JSON_BYTES) -> Any:
+def read_json(path: Path, limit: int = limits.JSON_BYTES, **hooks: Any) -> Any:
     try:
-        return json.loads(read_text(path, limit))
+        return json.loads(read_text(path, limit), **hooks)
     except json.JSONDecodeError as error:
         raise InputError(
             f"{path}:{error.lineno}:{error.colno}: not valid JSON: {error.msg}.",

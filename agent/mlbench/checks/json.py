@@ -11,6 +11,7 @@ from mlbench.base.errors import InputError
 from mlbench.base.globs import WorkPath
 from mlbench.base.scalar import Scalar
 from mlbench.base.search.queries import Query, answer
+from mlbench.base.search.repeated_keys import noting_repeats
 from mlbench.base.text import one_line, plural, read_json
 from mlbench.checks import bounds
 from mlbench.checks.check import Check, CheckContext, failed
@@ -49,6 +50,10 @@ class JsonCheck(Check):
         bounds.refuse_crossed(self.min, self.max)
         return self
 
+    @property
+    def _is_bare(self) -> bool:
+        return "equals" not in self.model_fields_set and (self.min, self.max) == (None, None)
+
     def reads(self) -> list[str]:
         return [self.file]
 
@@ -60,7 +65,8 @@ class JsonCheck(Check):
         said, warnings = "", []
         for name in names:
             try:
-                found = answer(self.query, read_json(context.folder / name))
+                data = read_json(context.folder / name, object_pairs_hook=noting_repeats)
+                found = answer(self.query, data)
             except InputError as error:
                 message = str(error).replace(f"{context.folder}/", "")
                 return failed(message if message.startswith(name) else f"{name}: {message}")
@@ -71,6 +77,8 @@ class JsonCheck(Check):
                 if "equals" not in self.model_fields_set:
                     return failed(f"{said}, but only because the list that it looks at is empty.")
                 warnings.append(f"{name}: the query {self.query} looked at an empty list.")
+            if self._is_bare and found.value == 0:
+                warnings.append(f"{said}, which passes. Give `equals` or `min` to judge a number.")
             warnings += [f"{name}: {doubt}" for doubt in found.doubts]
         message = f"{said}." if len(names) == 1 else f"{plural(len(names), 'file')} hold."
         return CheckResult(status="passed", message=message, warnings=warnings)
@@ -78,13 +86,13 @@ class JsonCheck(Check):
     def _unmet(self, value: Any) -> str:
         if "equals" in self.model_fields_set:
             return "" if _same(value, self.equals) else _shown(self.equals)
-        if (self.min, self.max) == (None, None):
+        if self._is_bare:
             if _holds_nan(value):
                 return "no NaN in it"
             items = value if isinstance(value, list) and self.query != "@" else []
-            if any(item is False or item is None for item in items):
+            if any(map(_says_no, items)):
                 return "no false or null in it"
-            is_false = value is None or value is False or value in ("", [], {})
+            is_false = _says_no(value) or value in ("", [], {})
             return "true, or a value that is not empty" if is_false else ""
         numbers = value if isinstance(value, list) and value else [value]
         if not all(type(number) in (int, float) for number in numbers):
@@ -92,6 +100,11 @@ class JsonCheck(Check):
         if all(bounds.within(number, self.min, self.max) for number in numbers):
             return ""
         return bounds.in_words(self.min, self.max)
+
+
+def _says_no(value: Any) -> bool:
+    """Shell scripts, and Python's `str`, put the word in quotes."""
+    return value is None or value is False or value in ("false", "False")
 
 
 def _holds_nan(value: Any) -> bool:

@@ -69,6 +69,8 @@ def refuse_actual(path: str, context: CheckContext) -> str:
     """Why this path in the work folder cannot be judged; empty if it can."""
     actual = context.folder / path
     if not actual.exists():
+        if any(entry.path == path and entry.kind == "other" for entry in context.entries):
+            return f"{path} is no plain file, or is a link that leads out of the work folder."
         hint = did_you_mean(path, [entry.path for entry in context.entries])
         return f"the command did not write {path}. {hint}".strip()
     if not actual.resolve().is_relative_to(context.folder.resolve()):

@@ -11,6 +11,7 @@ from typing import Any
 
 from jmespath.visitor import TreeInterpreter
 
+from mlbench.base.search.repeated_keys import refuse_repeats
 from mlbench.base.text import plural
 
 Node = Any  # of jmespath's syntax tree: a dict with `type`, `children` and often `value`
@@ -49,6 +50,8 @@ class StrictInterpreter(TreeInterpreter):
     def visit(self, node: Node, value: Any) -> Any:
         kind = node["type"]
         self._absent &= value is None
+        if kind == "field":
+            refuse_repeats(value, node["value"])
         if kind in _PROJECTIONS:
             result = self._project(node, value)
         elif kind == "comparator" and node["value"] not in ("eq", "ne"):
@@ -73,7 +76,16 @@ class StrictInterpreter(TreeInterpreter):
     def _project(self, node: Node, value: Any) -> Any:
         source, item, *condition = node["children"]
         bounds = [each for part in condition for each in _bounds_in(part)]
-        result, ([base], items, *verdicts) = self._watch([source, item, *bounds], node, value)
+        keys = [each for part in condition for each in _keys_equated_in(part)]
+        result, ([base], items, *seen) = self._watch([source, item, *bounds, *keys], node, value)
+        verdicts = seen[: len(bounds)]
+        if node["type"] == "value_projection":
+            refuse_repeats(base)
+        for key, each in zip(keys, seen[len(bounds) :], strict=True):
+            if each and all(found is _ABSENT for found in each):
+                self._answer.doubts.append(f"found no item with the key {key['value']}.")
+        if keys and not bounds and base == []:
+            self._answer.doubts.append("looked at an empty list.")
         if any(map(is_number, items)):
             if None in items:
                 raise ValueError("there is a null among the numbers")
@@ -102,6 +114,10 @@ class StrictInterpreter(TreeInterpreter):
             result, (values,) = self._watch(arguments[-1]["children"], node, value)
         elif name in (*_CHOOSERS, "sum"):
             result, ([values],) = self._watch(arguments, node, value)
+        elif name == "values" and len(arguments) == 1:
+            result, ([whole],) = self._watch(arguments, node, value)
+            refuse_repeats(whole)
+            return result
         else:
             return super().visit(node, value)
         for each in values:
@@ -120,6 +136,16 @@ def _bounds_in(condition: Node) -> list[Node]:
         return [] if condition["value"] in ("eq", "ne") else [condition]
     if condition["type"] in ("or_expression", "not_expression", "and_expression"):
         return [bound for child in condition["children"] for bound in _bounds_in(child)]
+    return []
+
+
+def _keys_equated_in(condition: Node) -> list[Node]:
+    """The keys that a filter compares by `==`. One that is misspelt would select nothing."""
+    children = condition["children"]
+    if condition["type"] == "comparator" and condition["value"] == "eq":
+        return [child for child in children if child["type"] == "field"]
+    if condition["type"] in ("or_expression", "and_expression"):
+        return [key for child in children for key in _keys_equated_in(child)]
     return []
 
 

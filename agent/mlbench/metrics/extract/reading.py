@@ -11,6 +11,7 @@ from mlbench.base import limits
 from mlbench.base.errors import InputError, did_you_mean
 from mlbench.base.output import Output
 from mlbench.base.search.queries import answer
+from mlbench.base.search.repeated_keys import noting_repeats
 from mlbench.base.text import format_size, read_json, without_terminal_codes
 from mlbench.metrics.extract.pattern import matched
 from mlbench.metrics.extract.results import of_runtime, share_by_profile
@@ -90,12 +91,13 @@ def _queried(name: str, query: str, spec: MetricSpec, run: Run) -> Reading:
 
 def document(file: str | None, run: Run) -> Any:
     if file:
-        return read_json(one_file(file, run.folder))
+        return read_json(one_file(file, run.folder), object_pairs_hook=noting_repeats)
     remedy = 'Print nothing else on stdout, or write the JSON to a file and name that in "file".'
     if run.stdout.size > limits.JSON_BYTES:
         limit = format_size(limits.JSON_BYTES)
         raise unreadable(f"stdout is larger than the limit of {limit} for JSON.", remedy)
     try:
-        return json.loads(without_terminal_codes("".join(run.stdout.blocks())))
+        text = without_terminal_codes("".join(run.stdout.blocks()))
+        return json.loads(text, object_pairs_hook=noting_repeats)
     except (ValueError, RecursionError) as error:
         raise unreadable(f"stdout is not JSON: {error}.", remedy) from None

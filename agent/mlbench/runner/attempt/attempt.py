@@ -13,7 +13,7 @@ from mlbench.lab.station import Lease, Station
 from mlbench.metrics.series import Series
 from mlbench.results.device import Health
 from mlbench.results.folder import CASES, FILES
-from mlbench.runner.attempt import checking, goldens
+from mlbench.runner.attempt import checking, goldens, old_outputs
 from mlbench.runner.attempt.cache_use import CacheUse
 from mlbench.runner.attempt.case_folder import open_folder, with_excerpt
 from mlbench.runner.attempt.checking import FinishedRun
@@ -167,8 +167,11 @@ class Attempt:
             checks = [each for each in checks if not goldens.may_write(each.check)]
             self._awaiting_update.append(run)
         checked: list[Checked] = []
+        folders = self._commands.folders.get(run.turn.variant, ())
         try:
-            checked.extend(checking.run_check(c, run.run, run.context, source) for c in checks)
+            for listed in checks:
+                found = checking.run_check(listed, run.run, run.context, source)
+                checked.append(old_outputs.with_doubt(found, listed.check, run.context, folders))
         except Exception:  # one that breaks down takes nothing from those before it
             self.recorder.note(*checked)
             raise

@@ -54,6 +54,8 @@ class Commands:
     cache: CacheUse
     fetched: list[Path] = field(default_factory=list)
     """The host folders with what the checks of each run read."""
+    folders: dict[str | None, list[Push]] = field(default_factory=dict)
+    """By variant, the checkout and the pushed folders, less what other stages made."""
     _workspaces: dict[str | None, Workspace] = field(default_factory=dict)
     _count: int = 0
 
@@ -157,9 +159,12 @@ class Commands:
         pushes = self.options.pushes_of(spec)
         if playback := self.cache.find(pushes):
             return self._workspaces.setdefault(turn.variant, playback)
+        own = (push for push in pushes if not push.source.is_relative_to(self.options.out))
+        self.folders[turn.variant] = [push for push in own if push.source.is_dir()]
         if spec.checkout:
             self.show("checking out")
             pushes.insert(0, Push(self.options.trees[spec.checkout].folder(), "."))
+            self.folders[turn.variant].append(pushes[0])
         workspace = self._place.device.workspace(self.earlier.case.folder)
         self._workspaces[turn.variant] = workspace
         if pushes:
