@@ -1,13 +1,13 @@
 """Pairs the two sides of a comparison by value, or by a file of pairs."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
 from mlbench.base.errors import InputError, did_you_mean
 from mlbench.tensors.graph import Flow, Graph, Node
 from mlbench.tensors.pairing import account
-from mlbench.tensors.pairing.align import Alignment, align, refuse_too_many
+from mlbench.tensors.pairing.align import align, refuse_too_many
 from mlbench.tensors.pairing.layouts import Layout, squeezed
 from mlbench.tensors.pairing.partners import Pairing
 from mlbench.tensors.pairing.saved import by_key
@@ -54,7 +54,7 @@ def pair_by_value(expected: Side, actual: Side, settings: Settings, model: Graph
         elif row not in alignment.matches and alignment.copies.get(row) not in alignment.matches:
             pairing.extra += [tensor] * (settings.selects(tensor) or bool(tensor.error))
     known = alignment.backbone.ordered or bool(flow.nodes)
-    needed = _uncovered(outputs if known else [], left, alignment) | absent
+    needed = {one for one in outputs if known and not alignment.holds(column_of[one])} | absent
     pairing.inner = {one for one in columns if one not in needed}
     pairing.account = account.how_paired(alignment)
     pairing.doubt = account.doubt(alignment) if search and len(chosen) < len(columns) else ""
@@ -111,12 +111,3 @@ def _outputs(tensors: Sequence[Tensor], flow: Flow) -> list[Tensor]:
     ends = {name for name, node in flow.graph.items() if node.inputs and node not in used}
     inside = [one for one in tensors if one in flow.nodes]
     return [one for one in inside if flow.nodes[one] in ends] or inside[-1:]
-
-
-def _uncovered(
-    outputs: Collection[Tensor], sketches: dict[Tensor, Sketch], alignment: Alignment
-) -> set[Tensor]:
-    """An output that only reshapes a paired tensor needs no partner of its own."""
-    paired = (alignment.distances.expected[match.column] for match in alignment.matches.values())
-    held = {one.content for one in paired if one.telling}
-    return {one for one in outputs if sketches[one].content not in held}

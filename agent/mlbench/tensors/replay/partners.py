@@ -37,7 +37,7 @@ class Found:
     how: dict[str, str]
     unpaired: list[Tensor]
     held: set[str]
-    """The model's tensors whose values a paired one has, if in another shape."""
+    """The model's outputs whose values a paired one has, if in another shape."""
 
 
 class Search:
@@ -69,13 +69,12 @@ class Search:
         if search:
             best = self._settled(best, {row: best.matches[row] for row in fixed})
         names = {row: self.expected[match.column].name for row, match in best.matches.items()}
-        held = {one.content for one in best.distances.expected if one.name in names.values()}
         return Found(
             best,
             {name: self._laid_out(row, best.matches[row]) for row, name in names.items()},
             {name: account.how(best.matches[row]) for row, name in names.items()},
             [one for one, row in rows.items() if row not in names and row not in best.copies],
-            {one.name for one in best.distances.expected if one.telling and one.content in held},
+            {self.expected[column].name for column in self.outputs if best.holds(column)},
         )
 
     def _settled(self, best: Alignment, fixed: dict[int, Match]) -> Alignment:

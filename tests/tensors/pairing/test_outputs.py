@@ -1,0 +1,54 @@
+"""Outputs that only move values: they hold all of an earlier tensor's, however wrong they are."""
+
+import onnx
+import pytest
+from mlbench import compare, replay
+
+from tests.tensors.replay.models import Net, normal
+
+NET = Net(
+    """
+    first = Conv (x, w)
+    active = Tanh (first)
+    deep = Conv (active, v)
+    image = DepthToSpace <blocksize = 2, mode = "CRD"> (deep)
+    rows = Flatten <axis = 3> (first)
+    y = Sigmoid (rows)
+    """,
+    {"x": normal(1, 3, 5, 7)},
+    w=normal(6, 3, 1, 1),
+    v=normal(12, 6, 1, 1),
+)
+EXPECTED = NET.dump()
+OTHER_MODE = NET.changed("CRD", "DCR").dump()["image"]
+
+
+@pytest.fixture(params=["compare", "replay"])
+def judge(request, tmp_path):
+    model = onnx.load(path := NET.save(tmp_path))
+    model.graph.output.add(name="image")
+    onnx.save(model, path)
+
+    def run(dump):
+        turned = (one.transpose(0, 2, 3, 1) if one.ndim == 4 else one for one in dump.values())
+        actual = {f"t{at}": one for at, one in enumerate(turned)}
+        if request.param == "replay":
+            return replay(path, actual, inputs=NET.inputs)
+        return compare(EXPECTED, actual, pair_by="value", graph=path)
+
+    return run
+
+
+def test_an_output_with_its_values_in_the_right_places_passes(judge):
+    assert judge(EXPECTED).status == "passed"
+
+
+def test_an_output_with_its_values_in_the_wrong_places_is_named(judge):
+    result = judge(EXPECTED | {"image": OTHER_MODE})
+    judged = result.operators if hasattr(result, "operators") else result.tensors
+    assert [one.partner for one in judged if one.status == "failed"] == ["t3"]
+
+
+def test_an_output_that_no_layout_of_another_tensor_gives_needs_its_own_partner(judge):
+    result = judge({name: one for name, one in EXPECTED.items() if name != "image"})
+    assert (result.status, "image" in result.message) == ("failed", True)
