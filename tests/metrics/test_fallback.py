@@ -17,6 +17,9 @@ LOST = "vkWaitForFences failed -4\n" + NCNN
 ORT = "Average inference time cost: 2 ms\n"
 OPENVINO = "[ INFO ] %s\n[ INFO ] Execution Devices: [ %s ]\nCount: 9 iterations\nLatency: 2 ms\n"
 LLAMA = '{"backends": "%s", "gpu_info": "", "n_gpu_layers": %d, "n_gen": 8, "avg_ts": 9}\n'
+TABLE = "| model | backend | %s | test | t/s |\n| m | Vulkan | %s | tg8 | 9.00 ± 0.10 |\n"
+NO_VULKAN = "ggml_vulkan: No devices found.\n"
+NO_OPENCL = "ggml_opencl: plaform IDs not available.\n"
 LITERT_2 = "NPU accelerator could not be loaded\nInference (avg): 2.00 ms (5 runs)\n"
 
 
@@ -48,6 +51,11 @@ def results(folder, text):
         (LLAMA % ("Vulkan", 99), "missing"),
         (LLAMA % ("Vulkan", 0), None),
         (LLAMA % ("CPU", 99), None),
+        (NO_VULKAN + TABLE % ("ngl", 99), "missing"),
+        (NO_VULKAN + TABLE % ("ngl", 0), None),
+        (NO_VULKAN + TABLE % ("dev", "none"), None),
+        (NO_OPENCL + TABLE % ("ngl", 99), "missing"),
+        (NO_OPENCL + "ggml_vulkan: Found 1 Vulkan devices:\n" + TABLE % ("ngl", 99), None),
     ],
 )
 def test_each_runtime_shows_its_fallback_and_a_run_meant_for_the_cpu_shows_none(
@@ -105,6 +113,22 @@ def case_of(folder, text, keys, run="cat log"):
 )
 def test_a_fallback_is_red_unless_it_is_allowed(tmp_path, keys, text, settings, status):
     assert case_of(tmp_path, text, keys % settings).status == status
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        REPLACED % (8, "TfLiteXNNPackDelegate") + REPLACED % (2, "TfLiteFlexDelegate") + LITERT,
+        "Explicitly applied XNNPACK delegate, and the model graph will be partially executed by "
+        "the delegate w/ 2 delegate kernels.\n" + LITERT,
+        "Some nodes were not assigned to the preferred execution providers\n" + ORT,
+        "load vulkan driver failed\ngpu_device = -1\n" + NCNN,
+        LLAMA % ("CPU", 99),
+        NO_VULKAN + TABLE % ("ngl", 0),
+    ],
+)
+def test_a_run_that_asked_for_no_accelerator_stays_green(tmp_path, text):
+    assert case_of(tmp_path, text, "metrics: {t: {runtime: auto}}").status == "passed"
 
 
 def test_a_fallback_on_stderr_counts_for_a_result_on_stdout(tmp_path):

@@ -36,9 +36,9 @@ class FallbackSign:
 
     cue: str
     """Text that the line holds."""
-    kind: FallbackKind | Literal["asked", "counted"]
+    kind: FallbackKind | Literal["asked", "counted", "started"]
     """`asked` names what the user asked for, in `message`; after `cpu` nothing is a fallback.
-    `counted` only gives the share."""
+    `counted` only gives the share. Where one driver has `started`, no other is `missing`."""
     message: str = ""
     """`{name}` is filled from the pattern's group of that name."""
     pattern: str = ""
@@ -66,6 +66,9 @@ class Placement:
     accelerated_percent: float | None = None
 
 
+CPU_BY_CHOICE = Placement(None, 0)
+"""A result that was meant for the CPU, whatever the rest of its log says of a GPU."""
+
 SIGNS: Registry[Sequence[FallbackSign]] = Registry(field="fallback_signs")
 
 
@@ -73,7 +76,7 @@ class FallbackWatch:
     """Is shown a log's lines in order, for a parser that tells its results apart."""
 
     def __init__(self, signs: Sequence[FallbackSign]) -> None:
-        self._signs, self._asked = signs, ""
+        self._signs, self._asked, self._started = signs, "", False
         self._found: dict[FallbackKind, Fallback] = {}
         self._counts: dict[int, tuple[int, int]] = {}
         self.cues = tuple(dict.fromkeys(sign.cue for sign in signs))
@@ -93,6 +96,8 @@ class FallbackWatch:
                 kind = "counted" if on >= of else kind
             if kind == "asked":
                 self._asked = sign.message
+            elif kind == "started":
+                self._started = True
             elif kind != "counted":
                 found = Fallback(kind, sign.message.format(**groups), one_line(line.strip(), 160))
                 self._found.setdefault(kind, found)
@@ -100,6 +105,8 @@ class FallbackWatch:
     def take(self) -> Placement:
         """What the lines since the last call show. A driver that did not start stays missing."""
         found, counts = self._found, self._counts
+        if self._started:
+            found.pop("missing", None)
         self._found = {kind: each for kind, each in found.items() if kind == "missing"}
         self._counts = {}
         if self._asked == "cpu":

@@ -8,7 +8,7 @@ from typing import Literal
 
 from mlbench.base import limits
 from mlbench.base.registry import Registry
-from mlbench.metrics.fallback import Placement, placement_in
+from mlbench.metrics.fallback import CPU_BY_CHOICE, Placement, placement_in
 from mlbench.metrics.log import Log
 from mlbench.metrics.numbers import unreadable
 
@@ -80,6 +80,7 @@ def placed(found: Sequence[tuple[str, Measurement]], log: Log) -> Iterator[tuple
     for tool, result in found:
         general = whole.get(tool, Placement())
         own = result.placement != Placement() and not general.fallback
+        own |= result.placement == CPU_BY_CHOICE
         yield tool, result if own or tool in tied else replace(result, placement=general)
 
 

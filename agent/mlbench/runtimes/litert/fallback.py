@@ -10,7 +10,6 @@ _SOME = "the {name} delegate took {on} of {of} operators, and the others ran on 
 SIGNS = (
     FallbackSign("Accelerators:", "asked", "other", r"Accelerators: "),
     FallbackSign("Accelerators:", "asked", "npu", r"Accelerators: .*\bNPU\b"),
-    FallbackSign("Use NPU: [1]", "asked", "npu"),
     FallbackSign(
         "Replacing ",
         "partial",

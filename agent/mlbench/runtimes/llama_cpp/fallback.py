@@ -21,6 +21,15 @@ SIGNS = (
     ),
     FallbackSign("ggml_cuda_init: failed", "missing", _NO_DEVICE, r"to initialize (?P<name>\w+)"),
     FallbackSign("ggml_vulkan: No devices found", "missing", _NO_DEVICE.format(name="Vulkan")),
-    FallbackSign("ggml_opencl: ", "missing", _NO_DEVICE.format(name="OpenCL"), "IDs not available"),
+    FallbackSign(
+        "ggml_opencl: ",
+        "missing",
+        _NO_DEVICE.format(name="OpenCL"),
+        "IDs not available|find any OpenCL devices",
+    ),
+    # A build with several backends tries them all, and needs only one.
+    FallbackSign("ggml_cuda_init: found ", "started", pattern="found [1-9]"),
+    FallbackSign("ggml_vulkan: Found ", "started", pattern="Found [1-9]"),
+    FallbackSign("ggml_opencl: OpenCL driver", "started"),
     FallbackSign("ErrorDeviceLost", "lost", "the GPU was lost"),
 )

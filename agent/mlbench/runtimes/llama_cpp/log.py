@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
-from mlbench.metrics.fallback import Fallback, Placement
+from mlbench.metrics.fallback import CPU_BY_CHOICE, Fallback, Placement
 from mlbench.metrics.log import Log, broken_row
 from mlbench.metrics.numbers import finite, scaled
 from mlbench.metrics.runtime import Measurement
@@ -37,7 +37,13 @@ def _of_cells(log: Log, cells: dict[str, str]) -> Measurement:
     settings = {"test": cells["test"]} | {
         key: setting(value) for key, value in cells.items() if key not in ("size", "params")
     }
-    return token_speed(figures, name, settings)
+    result = token_speed(figures, name, settings)
+    on_cpu = _is_for_cpu(cells.get("ngl"), cells.get("dev"))
+    return replace(result, placement=CPU_BY_CHOICE) if on_cpu else result
+
+
+def _is_for_cpu(gpu_layers: object, devices: object) -> bool:
+    return str(gpu_layers) == "0" or devices == "none"
 
 
 def _csv(log: Log) -> Iterator[dict[str, str | float]]:
@@ -92,8 +98,10 @@ def _of_record(record: Mapping[str, Any]) -> Measurement:
 
 def _placement(record: Mapping[str, Any]) -> Placement:
     """`llama-bench` reports the layers that were asked for, also when it found no GPU for them."""
+    if _is_for_cpu(record.get("n_gpu_layers"), record.get("devices")):
+        return CPU_BY_CHOICE
     backend = next((name for name in _GPUS if name in str(record.get("backends"))), "")
-    if backend and record.get("gpu_info") == "" and str(record.get("n_gpu_layers")) != "0":
+    if backend and record.get("gpu_info") == "":
         message = f"{backend} finds no GPU on this device, so the model ran on the CPU"
         return Placement(Fallback("missing", message), 0)
     return Placement()
