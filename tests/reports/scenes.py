@@ -150,6 +150,7 @@ def replayed():
 
     right = layers(1)["conv1"]
     wrong = operator(4, status="failed", ratio=310, message="310 times what float16 explains")
+    wrong["node"] = "conv4/Conv"
     unjudged = operator(7, status="unjudged", ratio=None, message="the reference cannot run it")
     listed = [{4: wrong, 7: unjudged}.get(n) or operator(n) for n in range(1, 9)]
     diagnosis = compare(right, right * 1.03).tensors[0]

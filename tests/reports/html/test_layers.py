@@ -126,8 +126,9 @@ def test_five_thousand_tensors_are_zoomed_and_sorted_and_a_link_restores_that(sh
 def test_a_replay_shows_own_errors_the_culprits_neighbours_and_its_reproducer(show):
     page = show(scenes.replayed(), {"case": "layers"})
     plot, panel = page.locator(".layers"), page.locator(".tensor").first
-    for text in ("culprit: conv4", "limit 1×", "not judged"):
+    for text in ("culprit: conv4/Conv", "limit 1×", "not judged"):
         expect(plot).to_contain_text(text)
+    expect(page.get_by_role("link", name="conv4/Conv")).to_be_visible()
     assert box(plot, ".marks.failed")[1] < box(plot, ".limit")[0] < box(plot, ".marks.passed")[0]
     expect(panel.locator(".node .mono")).to_have_text(["conv3", "conv4", "conv5"])
     expect(panel.locator(".command code")).to_have_text("reproducers/conv4")

@@ -6,7 +6,16 @@ import mlbench
 import numpy as np
 import pytest
 
-from tests.tensors.replay.models import CNN, Net, culprits, dump, normal, quantized, scaled_channel
+from tests.tensors.replay.models import (
+    CNN,
+    Net,
+    culprits,
+    dump,
+    normal,
+    quantized,
+    scaled_channel,
+    with_weight,
+)
 
 CONVOLUTIONS = {"w1": "stem", "w2": "depthwise", "w3": "wide", "w4": "narrow"}
 ROWS = {"x": normal(2, 16, 64)}
@@ -125,3 +134,30 @@ def test_the_rows_that_fill_the_last_batch_of_a_data_set_need_no_labels(tmp_path
     assert statuses == ["passed", "failed"]
     with pytest.raises(mlbench.InputError, match="5 labels"):
         mlbench.replay(model, folder, end_to_end=gates[0] | {"labels": labels[:5]})
+
+
+def test_an_output_of_another_type_than_the_models_is_not_green(tmp_path):
+    result = CNN.replay(tmp_path, CNN.dump() | {"y": np.zeros((2, 10), np.int8)})
+    assert result.status == "failed"
+    assert '"y" is int8 in its file and float32 in the model' in result.message
+
+
+@pytest.mark.parametrize("pair_by", ["auto"])
+def test_two_wrong_integer_kernels_are_not_hidden_by_pairing_anew(tmp_path, pair_by):
+    faulty = quantized(CNN, tmp_path)
+    for name in ("w1_quantized", "w4_quantized"):
+        faulty = with_weight(faulty, name, lambda weights: weights * 0.8)
+    actual = dump(faulty, CNN.inputs, ".*_QuantizeLinear_Output")
+    result = mlbench.replay(tmp_path / "model.onnx", actual, inputs=CNN.inputs, pair_by=pair_by)
+    assert ([one.node for one in result.culprits], result.unjudged) == (["stem", "narrow"], [])
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float16])
+@pytest.mark.parametrize(("shift", "wrong"), [(0, []), (0.02, ["y"])])
+def test_a_resize_may_round_its_coordinates_but_not_shift_them(tmp_path, dtype, shift, wrong):
+    image = normal(1, 2, 8, 300)
+    body = 'y = Resize <mode = "linear"> (x, "", "", sizes)'
+    net = Net(body, {"x": image}, sizes=np.array([1, 2, 8, 470]))
+    places = (np.arange(470) + 0.5) * 300 / 470 - 0.5 + shift
+    actual = np.apply_along_axis(lambda row: np.interp(places, np.arange(300), row), -1, image)
+    assert culprits(net.replay(tmp_path, {"y": actual.astype(dtype)})) == wrong

@@ -9,7 +9,7 @@ from typing import Any
 
 from mlbench.base.errors import InputError, did_you_mean
 from mlbench.tensors.pairing.layouts import squeezed
-from mlbench.tensors.replay.reference import Input
+from mlbench.tensors.replay.reference import CannotJudge, Input
 from mlbench.tensors.replay.regions import ModelGraph
 from mlbench.tensors.replay.sample import Sample
 from mlbench.tensors.rules import Settings
@@ -58,6 +58,19 @@ def open_dump(graph: ModelGraph, actual: Any, inputs: Any, settings: Settings) -
         doubt = doubt or samples[-1].other_input(meant)
     strangers = [one.name for one in foreign if not (one.error or reference.is_weight(one.name))]
     return Dump(samples, list(dict.fromkeys(strangers)), doubt=doubt)
+
+
+def unreadable_output(graph: ModelGraph, dump: Dump) -> str:
+    """Why an output that the dump holds is not of the model's type, once the model has run."""
+    for sample in dump.samples:
+        for name in filter(sample.tensors.__contains__, graph.reference.outputs):
+            try:
+                sample.read(name)
+            except CannotJudge as obstacle:
+                remedy = "give the model that the device ran, or dump the tensor as its type"
+                return f"an output cannot be judged, since {obstacle}; {remedy}"
+        sample.last_read.clear()
+    return ""
 
 
 def _ignored(name: str, settings: Settings) -> bool:

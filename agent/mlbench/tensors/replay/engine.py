@@ -12,7 +12,7 @@ from mlbench.base.errors import InputError
 from mlbench.base.text import one_line
 from mlbench.tensors.pairing.saved import write_pairs
 from mlbench.tensors.replay import culprits
-from mlbench.tensors.replay.dump import Dump, open_dump
+from mlbench.tensors.replay.dump import Dump, open_dump, unreadable_output
 from mlbench.tensors.replay.end_to_end import EndToEnd, end_to_end
 from mlbench.tensors.replay.judge import WRONG_SHAPE, Trial, Verdict
 from mlbench.tensors.replay.precision import FP32, Precision
@@ -66,8 +66,10 @@ def run(
         whole, taken, worst = _judge_dump(graph, dump, precision, criteria)
         suspect = undecided and sum(one.failed for one in worst) > 1
         if suspect and (renamed := _better_by_value(graph, actual, inputs, settings)):
-            dump = renamed
-            whole, taken, worst = _judge_dump(graph, dump, precision, criteria)
+            again = _judge_dump(graph, renamed, precision, criteria)
+            if _unjudged(again[2]) <= _unjudged(worst):  # or it would only hide the culprits
+                dump, (whole, taken, worst) = renamed, again
+        dump = replace(dump, doubt=dump.doubt or unreadable_output(graph, dump))
         found = [
             _partnered(one, dump) for one in _culprits(reference, worst, taken.floats, reproducers)
         ]
@@ -102,6 +104,10 @@ def _better_by_value(
         dump = _open_by_value(graph, actual, inputs, settings)
         return dump if dump.beats_names else None
     return None
+
+
+def _unjudged(judged: Sequence[Judged]) -> int:
+    return sum(one.verdict is None for one in judged)
 
 
 def _partnered(operator: Operator, dump: Dump) -> Operator:

@@ -68,6 +68,8 @@ class Terms(NamedTuple):
     """The input channels of a convolution that Winograd's method can compute."""
     alike: int = 1
     """How many terms in a row may be nearly equal, as a smooth kernel over an image makes them."""
+    coordinate: int = 0
+    """The largest position that it interpolates at. Kernels compute those in float32."""
 
 
 class Grid(NamedTuple):

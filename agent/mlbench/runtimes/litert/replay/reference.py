@@ -62,8 +62,7 @@ class LiteRtReference:
         if node.operator in ("MEAN", "SUM"):
             return Terms(max(inputs[0].size / max(output.size, 1), 1))
         if node.operator == "RESIZE_BILINEAR":
-            # Its coordinates are rounded, which costs as much as a sum of this length.
-            return Terms(64 * max(inputs[0].shape[1:3]) ** 2)
+            return Terms(4, coordinate=max(inputs[0].shape[1:3]))
         return Terms(max((max(np.shape(one), default=1) for one in inputs), default=1))
 
     def _of_product(self, node: Node, left: Sequence[int], right: Sequence[int]) -> Terms:

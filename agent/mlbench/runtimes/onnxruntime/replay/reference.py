@@ -65,7 +65,10 @@ class OnnxReference:
         if node.operator in ("InstanceNormalization", "GroupNormalization"):
             return Terms(prod(first.shape[1:]) / given.get("num_groups", first.shape[1]))
         if node.operator == "Resize":
-            return Terms(4)
+            resized = (
+                old for old, new in zip(first.shape, output.shape, strict=True) if old != new
+            )
+            return Terms(4, coordinate=max(resized, default=0))
         if node.kind == "normalization":
             return Terms(prod(first.shape[node.axis :]))
         return Terms(max((max(getattr(one, "shape", ()), default=1) for one in inputs), default=1))

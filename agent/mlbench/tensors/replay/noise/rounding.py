@@ -133,9 +133,10 @@ def _inner_roundings(step: Step, output: Array) -> Array:
     squares = capped(np.where(np.abs(output) < 1e18, output * output, 0))
     sizes = squares + (squares.mean(-1, keepdims=True) if output.ndim else 0)
     roundings = (4 if unknown else 1) * (4 if precision.narrow else 1)
-    length = step.reference.terms(step.node, step.inputs, output).length
+    terms = step.reference.terms(step.node, step.inputs, output)
     relative = RMS_PER_UNIT**2 * (roundings * precision.unit**2)
-    relative += RMS_PER_UNIT**2 * length / (3 if unknown else 6) * precision.sum_unit**2
+    relative += (RMS_PER_UNIT * terms.coordinate * FP32.unit) ** 2
+    relative += RMS_PER_UNIT**2 * terms.length / (3 if unknown else 6) * precision.sum_unit**2
     return capped(sizes * (relative + unknown * APPROXIMATION**2 / 2))
 
 
