@@ -66,6 +66,17 @@ def test_a_missing_case_or_another_commit_fails_the_merge(shards):
     assert merge([one, two, changed(three, commit="other")]).status == "error"
 
 
+def test_shards_must_agree_on_the_commit_of_each_checkout_that_they_share(shards):
+    def merged(*checkouts):
+        runs = zip((read_results(shards / index) for index in "123"), checkouts, strict=True)
+        return merge([changed(r, invocation=changed(r.invocation, checkouts=c)) for r, c in runs])
+
+    agreed = merged({}, {"base": "a"}, {"base": "a", "v1": "b"})
+    assert (agreed.status, agreed.invocation.checkouts) == ("passed", {"base": "a", "v1": "b"})
+    moved = merged({}, {"base": "a"}, {"base": "b"})
+    assert (moved.status, "`checkout: base`" in moved.message) == ("error", True)
+
+
 def test_a_case_in_several_shards_keeps_its_worst_status(shards):
     one, two, three = (read_results(shards / index) for index in "123")
     two = changed(

@@ -43,7 +43,7 @@ def merge(runs: Sequence[RunResult]) -> RunResult:
         cancelled=any(run.cancelled for run in runs),
         commit=runs[0].commit,
         committed=runs[0].committed,
-        invocation=runs[0].invocation,
+        invocation=_joined(runs),
         quarantined=[each for run in runs for each in run.quarantined],
         mlbench_version=runs[0].mlbench_version,
         warnings=list(dict.fromkeys(warning for run in runs for warning in run.warnings)),
@@ -81,7 +81,19 @@ def _difference(invocations: Sequence[Invocation]) -> str:
     for key, words in _DIFFERENCES.items():
         if len({each.digests[key] for each in invocations if key in each.digests}) > 1:
             return words
+    # A branch may move on between one shard's start and another's.
+    commits = {pair for each in invocations for pair in each.checkouts.items()}
+    for name, times in sorted(Counter(name for name, _ in commits).items()):
+        if times > 1:
+            return f"commits for `checkout: {name}`: give each the same hash"
     return ""
+
+
+def _joined(runs: Sequence[RunResult]) -> Invocation | None:
+    """A shard has the commits of only its own cases' `checkout`."""
+    known = [run.invocation for run in reversed(runs) if run.invocation]
+    commits = {name: commit for each in known for name, commit in each.checkouts.items()}
+    return runs[0].invocation and runs[0].invocation.model_copy(update={"checkouts": commits})
 
 
 def _absent(case_id: str) -> CaseResult:
