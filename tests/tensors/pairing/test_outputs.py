@@ -13,7 +13,9 @@ NET = Net(
     deep = Conv (active, v)
     image = DepthToSpace <blocksize = 2, mode = "CRD"> (deep)
     rows = Flatten <axis = 3> (first)
-    y = Sigmoid (rows)
+    scores = Sigmoid (rows)
+    turned = Transpose (scores)
+    y = Identity (turned)
     """,
     {"x": normal(1, 3, 5, 7)},
     w=normal(6, 3, 1, 1),
@@ -33,14 +35,26 @@ def judge(request, tmp_path):
         turned = (one.transpose(0, 2, 3, 1) if one.ndim == 4 else one for one in dump.values())
         actual = {f"t{at}": one for at, one in enumerate(turned)}
         if request.param == "replay":
-            return replay(path, actual, inputs=NET.inputs)
+            return replay(path, actual, inputs=NET.inputs, require_outputs=True)
         return compare(EXPECTED, actual, pair_by="value", graph=path)
 
     return run
 
 
-def test_an_output_with_its_values_in_the_right_places_passes(judge):
-    assert judge(EXPECTED).status == "passed"
+def without(*names):
+    return {name: one for name, one in EXPECTED.items() if name not in names}
+
+
+@pytest.mark.parametrize("gone", [(), ("turned",), ("scores", "turned"), ("turned", "y")])
+def test_an_output_passes_whichever_of_its_copies_the_converter_removed(judge, gone):
+    result = judge(without(*gone))
+    assert (result.status, result.warnings) == ("passed", [])
+
+
+@pytest.mark.parametrize("gone", [(), ("turned",), ("scores", "turned")])
+def test_a_reshape_in_place_of_a_transposition_fails(judge, gone):
+    wrong = EXPECTED["scores"].reshape(EXPECTED["y"].shape)
+    assert judge(without(*gone) | {"y": wrong}).status == "failed"
 
 
 def test_an_output_with_its_values_in_the_wrong_places_is_named(judge):
@@ -50,5 +64,5 @@ def test_an_output_with_its_values_in_the_wrong_places_is_named(judge):
 
 
 def test_an_output_that_no_layout_of_another_tensor_gives_needs_its_own_partner(judge):
-    result = judge({name: one for name, one in EXPECTED.items() if name != "image"})
+    result = judge(without("image"))
     assert (result.status, "image" in result.message) == ("failed", True)

@@ -14,9 +14,10 @@ from mlbench.base import limits
 from mlbench.base.errors import InputError
 from mlbench.tensors.pairing import gaps
 from mlbench.tensors.pairing.anchors import Backbone, Pairs, beyond_chance, find_anchors
-from mlbench.tensors.pairing.distances import EQUAL, ROUNDED, SAME_TENSOR, Distances
+from mlbench.tensors.pairing.distances import EQUAL, SAME_TENSOR, Distances
 from mlbench.tensors.pairing.inserted import inserted
 from mlbench.tensors.pairing.layouts import Layout
+from mlbench.tensors.pairing.outputs import fits_as_well, with_outputs
 from mlbench.tensors.pairing.sketch import Sketch, repeats
 
 How = Literal["value", "order", "name", "choice"]
@@ -42,11 +43,11 @@ class Alignment:
 
     def holds(self, column: int) -> bool:
         """Whether an expected tensor only reshapes a paired one, in a way that a layout follows."""
-        expected, nearest = self.distances.expected, self.distances.table[:, column].min(initial=9)
+        expected = self.distances.expected
         return expected[column].telling and any(
-            expected[match.column].content == expected[column].content
-            and nearest <= 10 * self.distance(row) + ROUNDED
+            fits_as_well(self.distances, (row, column), (row, match.column))
             for row, match in self.matches.items()
+            if expected[match.column].content == expected[column].content
         )
 
 
@@ -108,20 +109,7 @@ def _complete(
         last = _last_result(distances, pairs)
         if last is not None and last not in chosen and np.isfinite(distances.table[last, column]):
             pairs[last] = column
-    return pairs | _misplaced(distances, pairs, outputs)
-
-
-def _misplaced(distances: Distances, pairs: Pairs, outputs: Collection[int]) -> Pairs:
-    """A last copy in an output's shape is that output, with its values in the wrong places."""
-    expected, actual = distances.expected, distances.actual
-    last_copies = {one.content: row for row, one in enumerate(actual) if one.telling}
-    ends = {expected[at].content: last_copies.get(actual[row].content) for row, at in pairs.items()}
-    return {
-        row: column
-        for column in sorted({*outputs} - {*pairs.values()})
-        if (row := ends.get(expected[column].content)) is not None and row not in pairs
-        if sorted(actual[row].shape) == sorted(expected[column].shape)
-    }
+    return with_outputs(distances, pairs, outputs, chosen)
 
 
 def _last_result(distances: Distances, pairs: Pairs) -> int | None:
