@@ -66,3 +66,19 @@ def test_an_output_with_its_values_in_the_wrong_places_is_named(judge):
 def test_an_output_that_no_layout_of_another_tensor_gives_needs_its_own_partner(judge):
     result = judge(without("image"))
     assert (result.status, "image" in result.message) == ("failed", True)
+
+
+def test_a_wrong_output_is_named_although_its_branch_ran_in_another_order(tmp_path):
+    steps = "".join(f"s{at + 1} = Conv (s{at}, u)\n" for at in range(8))
+    net = Net(
+        f"s0 = Conv (x, w)\n {steps} side = Conv (s8, v)\n y = ReduceMax (s8)",
+        NET.inputs,
+        w=normal(6, 3, 1, 1),
+        u=normal(6, 6, 1, 1, scale=0.4),
+        v=normal(2, 6, 1, 1),
+    )
+    *trunk, side, y = net.dump().values()
+    actual = {f"t{at}": one for at, one in enumerate([*trunk, y, normal(*side.shape, seed=7)])}
+    result = compare(net.dump(), actual, pair_by="value", graph=net.save(tmp_path))
+    assert result.first_divergence_name == "side"
+    assert [one.name for one in result.tensors if not one.partner] == []

@@ -41,6 +41,13 @@ def between(
         merit[
             :, np.isin(families, list(best)) & ~np.isin(range(len(columns)), [*best.values()])
         ] = -np.inf
+    # A runtime may run a model's branches in another order, so their outputs may cross.
+    for column in np.flatnonzero(np.isin(columns, list(outputs))).tolist():
+        if families[column] not in {*anchors.values(), *(families[at] for _, at in found)}:
+            kin = np.flatnonzero(families == families[column])
+            free = {*np.flatnonzero(merit[:, kin].max(1) > 0).tolist()} - dict(found).keys()
+            if backbone.ordered and len(free) == 1:
+                found += [(row, int(kin[merit[row, kin].argmax()])) for row in free]
     return {rows[row]: columns[column] for row, column in found}
 
 
