@@ -142,7 +142,7 @@ def test_an_output_of_another_type_than_the_models_is_not_green(tmp_path):
     assert '"y" is int8 in its file and float32 in the model' in result.message
 
 
-@pytest.mark.parametrize("pair_by", ["auto"])
+@pytest.mark.parametrize("pair_by", ["auto", "value"])
 def test_two_wrong_integer_kernels_are_not_hidden_by_pairing_anew(tmp_path, pair_by):
     faulty = quantized(CNN, tmp_path)
     for name in ("w1_quantized", "w4_quantized"):
@@ -161,3 +161,14 @@ def test_a_resize_may_round_its_coordinates_but_not_shift_them(tmp_path, dtype, 
     places = (np.arange(470) + 0.5) * 300 / 470 - 0.5 + shift
     actual = np.apply_along_axis(lambda row: np.interp(places, np.arange(300), row), -1, image)
     assert culprits(net.replay(tmp_path, {"y": actual.astype(dtype)})) == wrong
+
+
+def test_two_operators_that_transpose_are_not_taken_for_another_layout(tmp_path):
+    faulty = CNN
+    for name in ("stem", "wide"):
+        turned = (
+            f"own_{name} = Relu ({name}) {name}_relu = Transpose <perm = [0, 1, 3, 2]> (own_{name})"
+        )
+        faulty = faulty.changed(f"{name}_relu = Relu ({name})", turned)
+    result = CNN.replay(tmp_path, faulty.dump(only="(?!own_).*"))
+    assert culprits(result) == ["stem_relu", "wide_relu"]

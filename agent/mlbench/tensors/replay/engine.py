@@ -67,7 +67,7 @@ def run(
         suspect = undecided and sum(one.failed for one in worst) > 1
         if suspect and (renamed := _better_by_value(graph, actual, inputs, settings)):
             again = _judge_dump(graph, renamed, precision, criteria)
-            if _unjudged(again[2]) <= _unjudged(worst):  # or it would only hide the culprits
+            if _unexplained(again[2]) < _unexplained(worst):  # or it only moves or hides culprits
                 dump, (whole, taken, worst) = renamed, again
         dump = replace(dump, doubt=dump.doubt or unreadable_output(graph, dump))
         found = [
@@ -106,8 +106,8 @@ def _better_by_value(
     return None
 
 
-def _unjudged(judged: Sequence[Judged]) -> int:
-    return sum(one.verdict is None for one in judged)
+def _unexplained(judged: Sequence[Judged]) -> int:
+    return sum(one.failed or one.verdict is None for one in judged)
 
 
 def _partnered(operator: Operator, dump: Dump) -> Operator:

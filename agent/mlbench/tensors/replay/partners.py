@@ -25,6 +25,7 @@ from mlbench.tensors.tensor import Shape, Tensor
 _RUNS = 20
 """Of the reference, to settle the partners of wrong tensors."""
 _GUESSES = 6
+_QUANTIZED = ("int8", "uint8")
 _AFTERMATH = 24
 """A wrong tensor among so many after a guess may be that guess's doing."""
 
@@ -46,6 +47,10 @@ class Search:
         nodes = graph.reference.nodes
         unrounded = {node.inputs[0] for node in nodes if node.kind == "quantize"}
         self.wanted = graph.from_inputs - (unrounded - {*graph.reference.outputs})
+        integers = sum(one.dtype is not None and one.dtype.name in _QUANTIZED for one in dumped)
+        if 2 * integers > len(dumped):  # each would match its own dequantized form just as well
+            restored = {node.outputs[0] for node in nodes if node.kind == "dequantize"}
+            self.wanted -= restored - {*graph.reference.outputs, *(one.name for one in dumped)}
         self.wanted |= {*graph.reference.inputs, *inputs.settings.pairs}
         refuse_too_many(len(self.wanted), len(dumped))
         self.harmless: set[int] = set()
