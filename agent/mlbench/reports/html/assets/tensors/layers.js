@@ -169,7 +169,7 @@ export function layerPlot(
   );
   const caption = h(
     "figcaption.row",
-    `${title} by layer, in execution order; higher is worse`,
+    `${title} by layer, in execution order; worse is further up`,
     key,
   );
   const element = h(
