@@ -1,3 +1,4 @@
+import os
 import struct
 import subprocess
 import sys
@@ -6,7 +7,7 @@ import mlbench
 import numpy as np
 import pytest
 
-from tests.metrics.test_end_to_end import path_with_llama  # noqa: F401
+from tests.llama_cpp import llama_programs
 from tests.support import PROJECT, shared_data
 
 CONTEXT, VOCABULARY, CHUNKS = 8, 11, 2
@@ -70,9 +71,9 @@ def test_a_real_printout_gives_every_node():
 
 @pytest.mark.heavy
 @pytest.mark.timeout(900)
-def test_a_real_llama_cpp_is_judged_by_its_logits(tmp_path, path_with_llama):  # noqa: F811
+def test_a_real_llama_cpp_is_judged_by_its_logits(tmp_path):
     def run(*command):
-        env = {"PATH": path_with_llama, "OMP_NUM_THREADS": "1"}
+        env = {"PATH": f"{os.environ['PATH']}:{llama_programs()}", "OMP_NUM_THREADS": "1"}
         subprocess.run(command, cwd=tmp_path, env=env, check=True, capture_output=True)
 
     run(sys.executable, PROJECT / "tests/runtimes/llama_cpp/tiny_model.py", "f16.gguf")
