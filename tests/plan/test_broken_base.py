@@ -105,3 +105,40 @@ script:
 """
     assert pull_request(tmp_path, SOUND, "echo avg 20", stages)["script"].status == "failed"
     assert pull_request(tmp_path, "exit 1", SOUND, stages)["script"].status == "passed"
+
+
+def test_a_base_variant_that_misnames_the_bases_build_is_red(tmp_path):
+    infer = pull_request(tmp_path, SOUND, SOUND + " ", PAIRED.replace("./base", "./bse"))["infer"]
+    assert infer.status == "failed"
+
+
+@pytest.mark.parametrize(
+    ("push", "run"),
+    [
+        ("/build-${{ variant.rev }}/runner", "./runner"),
+        ("", "build/build-${{ variant.rev }}/runner"),
+    ],
+)
+def test_the_base_is_excused_however_its_variant_reaches_the_build(tmp_path, push, run):
+    stages = f"""
+infer:
+  needs: build
+  push: ${{{{ needs.build.dirs }}}}{push}
+  paired: {{base: {{rev: base}}, candidate: {{rev: head}}}}
+  run: {run}
+  metrics: {{ms: {{pattern: 'avg (\\d+)'}}}}
+"""
+    assert pull_request(tmp_path, "exit 3", SOUND, stages)["infer"].status == "passed"
+
+
+@pytest.mark.parametrize(("base", "first"), [(SOUND, "none"), (UNBUILDABLE, "10")])
+def test_pairs_of_the_heads_build_alone_owe_nothing_to_the_base(tmp_path, base, first):
+    stages = f"""
+models:
+  needs: build
+  push: ${{{{ needs.build.dirs }}}}/build-head/runner
+  paired: {{base: {{ms: {first}}}, candidate: {{ms: 20}}, max_pairs: 12}}
+  run: ./runner ${{{{ variant.ms }}}}
+  metrics: {{ms: {{pattern: 'avg (\\d+)'}}}}
+"""
+    assert pull_request(tmp_path, base, "echo avg $1", stages)["models"].status == "failed"

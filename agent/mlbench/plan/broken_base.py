@@ -25,7 +25,7 @@ def without_base(case: Case, broken: Collection[str], out: Path, why: str) -> Ca
         for index, (_, check) in enumerate(spec.each_check())
         if not any(map(is_gone, check.host_paths().values()))
     ]
-    if not spec.paired and len(kept) == len(spec.checks):
+    if not (case.pairs_need_base or any(map(is_gone, uses))) and len(kept) == len(spec.checks):
         return case
     left = {
         "push": [push for push in spec.push if not is_gone(os.path.normpath(push.source))],

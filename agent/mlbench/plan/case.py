@@ -35,7 +35,15 @@ class Group:
 
     @cached_property
     def has_base(self) -> bool:
-        return any(case.of_base for case in self.cases)
+        return bool(self.base_folders)
+
+    @cached_property
+    def base_folders(self) -> frozenset[str]:
+        return frozenset(case.folder for case in self.cases if case.of_base)
+
+    @cached_property
+    def folders(self) -> frozenset[str]:
+        return frozenset(case.folder for case in self.cases)
 
     @cached_property
     def base_keys(self) -> frozenset[str]:
@@ -88,11 +96,39 @@ class Case:
         return keys and keys & {key for group in self.needs for key in group.base_keys}
 
     @property
+    def pairs_need_base(self) -> bool:
+        """It is paired and needs a build of the base, unless it names only other cases' files."""
+        if self.base is None or not any(group.has_base for group in self.needs):
+            return False
+        sources = (push.source for push in self.base.push)
+        named = _command_words(self.base) | _words(*sources)
+        if any(named & group.base_folders for group in self.needs):
+            return True
+        return not any(named & group.folders for group in self.needs)
+
+    @property
     def pairs_with_base(self) -> bool:
         """Its base variant is the base revision's, which the change under test cannot mend."""
-        if self.base is None:
+        if self.base is None or self.base.checkout == BASE:
+            return self.base is not None
+        if not self.pairs_need_base:
             return False
-        return self.base.checkout == BASE or any(group.has_base for group in self.needs)
+        folders = {folder for group in self.needs for folder in group.base_folders}
+        pushes = [push for push in self.base.push if _words(push.source) & folders]
+        if not pushes or any(push not in self.spec.push for push in pushes):
+            return True
+        # Both variants get these files, so only its own words can show that it runs them.
+        names = _words(*(f"{Path(push.source).name} {push.to or ''}" for push in pushes))
+        own = _command_words(self.base) - _command_words(self.spec)
+        return bool(own & {BASE, *folders, *names})
+
+
+def _command_words(spec: Stage) -> set[str]:
+    return _words(spec.run, *spec.env.values())
+
+
+def _words(*texts: str) -> set[str]:
+    return set(re.findall(r"\w[\w.+-]*", " ".join(texts)))
 
 
 @dataclass(frozen=True)
