@@ -167,10 +167,38 @@ test:
 
 def test_an_exact_figure_takes_one_run_and_may_start_at_zero(project):
     scripts = [f"echo avg {count}" for count in (0, 0, 0, 2, 2)]
-    commits = history(project, scripts, STAGES + SPEED % ", exact: true")
+    commits = history(project, scripts, STAGES + SPEED.replace("ms", "n") % ", exact: true")
     found = search(project, commits[0])
     assert found.culprit == commits[3]
     assert not list(Path(found.logs).glob("*-vs-*"))
+    assert (found.ratio, found.message) == (None, "n changes from 0 to 2, and from 0 to 2 in all.")
+
+
+def test_a_metric_past_its_bound_comes_before_a_larger_change_that_is_allowed(project):
+    metrics = """  metrics:
+    nodes: {pattern: 'nodes (\\d+)', exact: true, max_regression: 1%}
+    size: {pattern: 'size (\\d+)', exact: true, max_regression: 50%}
+"""
+    scripts = [f"echo nodes {n} size {size}" for n, size in ((20, 10), (21, 10), (21, 13))]
+    commits = history(project, scripts, STAGES + metrics)
+    found = search(project, commits[0])
+    assert found.culprit == commits[1]
+    assert found.message.endswith("--metric to follow: size.")
+
+
+def crashing_when(test, counter):
+    return f"echo >>{counter}; test $(wc -l <{counter}) {test} && exit 1; {LETTERS['g']}"
+
+
+def test_one_crash_among_the_pairs_does_not_hide_a_slowdown(project, tmp_path):
+    commits = history(project, [crashing_when("-eq 4", tmp_path / "n"), "s"], STAGES + SPEED % "")
+    assert search(project, commits[0]).culprit == commits[1]
+
+
+def test_ends_that_cannot_be_timed_are_not_said_to_be_alike(project, tmp_path):
+    commits = history(project, [crashing_when("-ge 2", tmp_path / "n"), "s"], STAGES + SPEED % "")
+    with pytest.raises(InputError, match="cannot be timed"):
+        search(project, commits[0])
 
 
 def test_with_operators_it_also_names_the_operator(project):

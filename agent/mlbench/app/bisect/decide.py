@@ -46,13 +46,24 @@ def decide(trials: Trials, last: int, listener: Listener, metric: str = "") -> D
     if not figures or not slowdown.ends_differ():
         if bad.over_budget:  # as stalls in a few runs put a percentile
             return _of_failure(Failure(trials, last, bad.failures[0]), bad, listener)
+        if slowdown.cut_short:
+            raise InputError(
+                "the ends cannot be timed against each other: their runs keep failing.",
+                "Read the logs of those pairs, and mend that failure or give other commits.",
+            )
         return Decision(None, f"the bad end is not measurably worse in {', '.join(names[:5])}.")
-    whole = slowdown.ratio(0, last)
-    listener.say(f"the ends differ: {slowdown.metric} changes by {whole - 1:+.1%}")
-    found = search(last, slowdown, listener)
-    ratio = slowdown.ratio(found.good, found.bad)
-    message = f"{slowdown.metric} changes by {ratio - 1:+.1%}, and by {whole - 1:+.1%} in all."
-    return Decision(found, message, slowdown.metric, ratio, whole)
+    return _of_slowdown(slowdown, listener)
+
+
+def _of_slowdown(slowdown: Slowdown, listener: Listener) -> Decision:
+    metric, ends = slowdown.metric, (0, slowdown.last)
+    listener.say(f"the ends differ: {metric} changes {slowdown.change(*ends)}")
+    found = search(slowdown.last, slowdown, listener)
+    step = found.good, found.bad
+    message = f"{metric} changes {slowdown.change(*step)}, and {slowdown.change(*ends)} in all."
+    if slowdown.others:
+        message += f" Worse too, for --metric to follow: {', '.join(slowdown.others[:5])}."
+    return Decision(found, message, metric, slowdown.ratio(*step), slowdown.ratio(*ends))
 
 
 def _at_bad_end(trials: Trials, last: int) -> Trial:

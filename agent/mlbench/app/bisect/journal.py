@@ -17,6 +17,8 @@ from mlbench.results.folder import FILES
 from mlbench.results.metric import OperatorChange
 from mlbench.results.run import CaseResult
 
+_TRIES_OF_A_BATCH = 5  # one crash of a flaky program spoils it
+
 
 class Notes(Record):
     trials: dict[str, Trial] = Field(default_factory=dict)
@@ -61,7 +63,8 @@ class Journal:
         for batch in batches:
             for metric, pairs in batch.items():
                 joined.setdefault(metric, []).extend(pairs)
-        if (done := max(map(len, joined.values()), default=0)) >= count or not all(batches):
+        given_up = batches[-_TRIES_OF_A_BATCH:] == [{}] * _TRIES_OF_A_BATCH
+        if (done := max(map(len, joined.values()), default=0)) >= count or given_up:
             return joined
         self.runs.follower.say(f"timing {newer[:10]} against {older[:10]}, up to pair {count}")
         result = self._run_both(older, newer, count - done, f"{name}-{len(batches) + 1}")

@@ -8,6 +8,7 @@ from itertools import islice, repeat
 
 from mlbench.app.bisect.search import Side
 from mlbench.app.bisect.trials import Figure, Trials
+from mlbench.metrics.numbers import show
 from mlbench.metrics.stats.sequential import Bet
 
 _BATCH, _MOST_PAIRS = 6, 600
@@ -31,9 +32,13 @@ class Slowdown:
     noise: float = 0
     steps: dict[tuple[int, int], float] = field(default_factory=dict)
     """The effects that have been confirmed."""
+    others: Sequence[str] = ()
+    """The other metrics that are worse at the bad end."""
+    cut_short: bool = False
+    """The ends stopped giving pairs before a metric was decided."""
 
     def ends_differ(self) -> bool:
-        """Also chooses the metric: the one that is worse by most."""
+        """Also chooses the metric: of those past their bound, if any, the one worse by most."""
         seen = {name: list[float]() for name in self.figures}
         sources = {name: self._effects(0, self.last, name) for name in seen}
         worse: set[str] = set()
@@ -41,6 +46,7 @@ class Slowdown:
         for count in range(_BATCH, _MOST_PAIRS + 1, _BATCH):
             for name in sorted(undecided):
                 seen[name] += islice(sources[name], _BATCH)
+                self.cut_short |= len(seen[name]) < count
                 if (found := self._is_worse(name, seen[name], count)) is not None:
                     undecided.remove(name)
                     worse |= {name} if found else set()
@@ -48,7 +54,10 @@ class Slowdown:
                 break
         if not worse:
             return False
-        self.metric = max(sorted(worse), key=lambda name: _centre(seen[name]))
+        sizes = {name: _centre(seen[name]) for name in sorted(worse)}
+        past = [name for name in sizes if sizes[name] > math.log1p(self.figures[name].bound)]
+        self.metric = max(past or sizes, key=sizes.__getitem__)
+        self.others = [name for name in sizes if name != self.metric]
         effects = seen[self.metric]
         while _noise(effects) * _PRECISION > _centre(effects) * math.sqrt(len(effects)):
             if not (more := list(islice(sources[self.metric], _BATCH))):
@@ -86,10 +95,20 @@ class Slowdown:
                 break
         return False
 
-    def ratio(self, good: int, bad: int) -> float:
-        """The metric at `bad` over that at `good`."""
+    def ratio(self, good: int, bad: int) -> float | None:
+        """The metric at `bad` over that at `good`. None for a count that is 0 at either."""
+        if self.figures[self.metric].exact and min(map(self._exact_at, (good, bad))) <= 0:
+            return None
         sign = 1 if self.figures[self.metric].better == "lower" else -1
         return math.exp(sign * self.steps[good, bad])
+
+    def change(self, good: int, bad: int) -> str:
+        if (ratio := self.ratio(good, bad)) is None:
+            return f"from {show(self._exact_at(good))} to {show(self._exact_at(bad))}"
+        return f"by {ratio - 1:+.1%}"
+
+    def _exact_at(self, commit: int) -> float:
+        return self.trials.trial(commit, 0, once=True).figures[self.metric].value
 
     def _is_worse(self, name: str, effects: Sequence[float], asked: int) -> bool | None:
         if len(effects) < asked:
