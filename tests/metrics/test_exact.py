@@ -8,6 +8,7 @@ from mlbench.results.metric import MetricResult
 from pydantic import ValidationError
 
 from tests.metrics.driving import baseline_of, series_of, with_logs
+from tests.running import run
 
 ARENA = {"pattern": r"arena (\S+)", "exact": True, "max_regression": "1%"}
 
@@ -75,3 +76,17 @@ def test_it_cannot_be_falsely_red_and_so_takes_no_share_of_the_false_alarms():
 def test_what_has_noise_cannot_be_exact(keys):
     with pytest.raises(ValidationError, match="has noise"):
         MetricSpec(exact=True, **keys)
+
+
+def test_a_rise_from_zero_is_said_once_and_asks_for_no_more_pairs(tmp_path):
+    stages = """
+a:
+  paired: {base: {n: 0}, candidate: {n: 7}}
+  run: echo arena ${{ variant.n }} avg 1${{ variant.n }}.5
+  metrics:
+    arena: {pattern: 'arena (\\S+)', exact: true}
+    ms: {pattern: 'avg (\\S+)'}
+"""
+    said = run(tmp_path, stages).stdout
+    assert "arena 7, up from 0 (exact): worse" in said
+    assert "max_pairs" not in said

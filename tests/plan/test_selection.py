@@ -42,6 +42,7 @@ def test_tags_mean_any_and_narrow_k(cases):
         ({"texts": ["lint", "infre"]}, 'Did you mean "infer"'),
         ({"texts": ["*"]}, "matches no case"),
         ({"ids": ["infer"]}, "no case is"),
+        ({"ids": ["infer"]}, r'Did you mean "infer\[model=a]"'),
         ({"tags": ["levl0"]}, 'Did you mean "level0"'),
     ],
 )

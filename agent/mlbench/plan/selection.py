@@ -80,6 +80,8 @@ def select(
 
 def _nearest(text: str, cases: Sequence[Case]) -> str:
     names = {case.stage: None for case in cases} | {case.id: None for case in cases[:500]}
-    nearest = get_close_matches(text, names, n=1)
+    names.pop(text, None)  # a stage's name, where one of its cases is wanted
+    own = [case.id for case in cases if case.stage == text]
+    nearest = own or get_close_matches(text, names, n=1)
     hint = f'Did you mean "{one_line(nearest[0])}"? ' if nearest else ""
     return f"{hint}`mlbench plan` lists them."

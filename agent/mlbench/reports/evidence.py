@@ -40,7 +40,7 @@ def evidence(case: CaseResult) -> list[str]:
             line = f"{metric.name}: {metric.message}"
             if metric.message not in said and line not in lines:
                 lines.append(line)
-            lines += _slowdown(metric)
+            lines += [line for line in _slowdown(metric) if line not in lines]
     return lines
 
 

@@ -80,7 +80,13 @@ def _gathered(result: RunResult, lines: Callable[[CaseResult], Iterable[str]]) -
 def case_warnings(case: CaseResult) -> list[str]:
     lines = [*case.warnings, *(line for check in case.checks for line in check.warnings)]
     lines += [_cached(case)] if case.cached and case.status != "passed" else []
-    return list(dict.fromkeys([*lines, *filter(None, map(doubt, case.metrics))]))
+    # A failure ends the pairs, so no setting would have given the other metrics more of them.
+    paired = any(each.change and each.change.against == "paired" for each in case.metrics)
+    if paired and case.status == "failed":
+        lines += [" ".join(metric.warnings) for metric in case.metrics]
+    else:
+        lines += map(doubt, case.metrics)
+    return list(dict.fromkeys(filter(None, lines)))
 
 
 def warnings(result: RunResult) -> list[Finding]:

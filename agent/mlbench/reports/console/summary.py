@@ -158,7 +158,8 @@ def _measurement(metric: MetricResult) -> str:
     if (change := metric.change) is None:
         return text
     base = quantity(change.base_value, metric.unit)
-    figures = f"{percent_change(change.ratio)} from {base} ({interval(change)})"
+    moved = percent_change(change.ratio) if change.base_value else "up" * (metric.value > 0)
+    figures = f"{moved} from {base} ({interval(change)})".lstrip()
     return f"{text}, {figures}: {metric_verdict(metric)}"
 
 
