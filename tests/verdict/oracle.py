@@ -40,6 +40,7 @@ def kind_of(case, play, warmup, golden):
         (play.fault and (not unfetched or "expect_failure" in case.stage), "unseen"),
         (skips, "skip"),
         (differs or (has("log") and act.name == "fallback"), "check"),
+        (has("accelerator") and act.name == "on-cpu", "check"),
         (has("pull") and not act.leaves_file, "no-file"),
         (measures and "monitors" in case.stage and act.name == "hot", "set-aside"),
         (measures and act.latency is None, "no-metric"),
