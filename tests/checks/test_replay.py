@@ -43,4 +43,4 @@ def test_a_missing_extra_is_an_error_and_not_the_models_failure(manifest, tmp_pa
     monkeypatch.setattr(extras, "find_spec", lambda name: None)
     case = mlbench.run(manifest, out=tmp_path / "out").cases[0]
     assert (case.status, case.cause.blame, case.cause.code) == ("error", "lab", "missing-extra")
-    assert "mlbench-action[replay]" in case.cause.remedy
+    assert "pip install '.[replay]'" in case.cause.remedy

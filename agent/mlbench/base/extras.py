@@ -39,11 +39,16 @@ def provide(extras: Iterable[str]) -> None:
         site.addsitedir(sysconfig.get_path("purelib"))
 
 
+def install_command(extra: str) -> str:
+    """Never by the project's name, which a package index may have given to someone else."""
+    return f"`pip install '.[{extra}]'` in a clone of mlbench"
+
+
 def require(extra: str, purpose: str) -> None:
     if not is_installed(extra):
         raise MissingExtra(
             f"{purpose} needs {' and '.join(modules_of(extra))}.",
-            f"Install them with: pip install 'mlbench-action[{extra}]'",
+            f"To add them, run {install_command(extra)}.",
         )
 
 

@@ -71,4 +71,4 @@ def test_without_the_extra_one_line_says_what_to_install(files, monkeypatch):
     monkeypatch.setattr(extras, "find_spec", lambda name: None)
     error = replay("sound.npz").exception
     assert (error.exit_code, str(error).count("\n")) == (2, 0)
-    assert "pip install 'mlbench-action[replay]'" in str(error)
+    assert "pip install '.[replay]'" in str(error)

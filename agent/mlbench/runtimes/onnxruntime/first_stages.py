@@ -34,7 +34,7 @@ def _replay(model: Path) -> Step:
             "skip": "set the inputs' open sizes in `dims` or `inputs`, and remove this line"
         } | stage
     if not extras.is_installed("replay"):
-        return {"skip": "install mlbench-action[replay], and remove this line"} | stage
+        return {"skip": f"run {extras.install_command('replay')}, and remove this line"} | stage
     return stage
 
 
