@@ -84,6 +84,8 @@ class Trial:
         self.host_files.mkdir()
         for name in self.scenario.devices:
             self.lab.wipe(name)  # of what other tests kept there
+            if name.startswith("phone"):  # only a phone with the same ABIs gives a second opinion
+                self.lab.set_properties(name, {"ro.product.cpu.abilist": "arm64-v8a,x86_64"})
         # With no twin there is nothing to wait for but the verdict, so a dead device is given 2 s.
         patience = {} if self.scenario.has_healthy_twin else {"reconnect": 2}
         names = self.scenario.devices

@@ -19,6 +19,7 @@ def stage(lab, more=""):
 
 def break_gpus(lab, broken):
     for name in lab.phones:
+        lab.set_properties(name, {"ro.product.cpu.abilist": "arm64-v8a,x86_64"})
         lab.put(name, "/tmp/gpu", "exit 1" if name in broken else "sleep 0.05")
 
 
@@ -42,3 +43,13 @@ def test_a_fault_that_follows_one_model_of_phone_stays_red(lab, tmp_path, more):
     assert (job.process.returncode, quarantined(tmp_path)) == (1, [])
     for case in cases:
         assert (case["status"] == "failed") == (case["attempts"][0]["device"] in odd)
+
+
+def test_a_fault_that_follows_a_32_bit_system_stays_red(lab, tmp_path):
+    narrow = lab.phones[1::2]
+    break_gpus(lab, narrow)
+    for name in narrow:
+        lab.set_properties(name, {"ro.product.cpu.abilist": "armeabi-v7a,x86_64"})
+    with running(lab, tmp_path, lab.phones, stage(lab)) as job:
+        job.finish()
+    assert (job.process.returncode, quarantined(tmp_path)) == (1, [])

@@ -26,6 +26,8 @@ class Placement:
     model: Hashable | None = None
     """The likeness of the device on which it failed. A pass on another model would hide that."""
     only_device: str | None = None
+    abis: list[str] | None = None
+    """One model can have a 32-bit and a 64-bit system, and a fault may follow either."""
 
     def allows(self, name: str, facts: Facts | None) -> bool:
         """A device that has not answered yet may be of any model."""
@@ -33,6 +35,7 @@ class Placement:
             name not in self.excluded_devices
             and self.only_device in (None, name)
             and (facts is None or self.model in (None, likeness(name, facts)))
+            and (facts is None or self.abis in (None, facts.abis))
         )
 
     def reluctance(self, name: str) -> tuple[bool, bool, int]:

@@ -147,6 +147,7 @@ def next_opinion(inquiry: Inquiry, failing: tuple[str, ...]) -> Job | None:
         spec=case.spec.model_copy(update={"cache": False}),
     )
     known = placement_of(Evidence(case, (*evidence.attempts, *evidence.second_opinions)))
+    facts = next(each.trace.facts for each in evidence.attempts if each.device == inquiry.device)
     placement = Placement(
         excluded_devices=known.excluded_devices
         | (set(known.failed_devices) if finding == "ask-twin" else set()),
@@ -155,6 +156,7 @@ def next_opinion(inquiry: Inquiry, failing: tuple[str, ...]) -> Job | None:
         failed_devices=failing,
         model=known.model,
         only_device=inquiry.device if finding == "ask-suspect" else None,
+        abis=facts.abis if facts else None,
     )
     return Job(Evidence(copy), inquiry.witness.planned, placement)
 
