@@ -5,7 +5,8 @@ from mlbench.manifest.mistakes import ManifestError
 
 from tests.lab.control import wait_until
 from tests.runner.host_labs import notes, run_on_twins, statuses
-from tests.running import start
+from tests.running import run, start
+from tests.support import write
 
 AROUND = "setup: echo up >>$NOTES, teardown: echo down >>$NOTES"
 
@@ -57,6 +58,59 @@ def test_setup_and_teardown_share_a_folder_with_the_pushed_files_that_they_name(
     assert notes(tmp_path) == ["before", "echo before >old"]
 
 
+@pytest.mark.parametrize(
+    ("push", "script"),
+    [("tools/tune.sh", "tune.sh"), ("tools", "tools/tune.sh"), ("tools/*", "tune.sh")],
+)
+def test_a_variable_that_a_pushed_script_reads_tells_setups_apart(tmp_path, push, script):
+    write(tmp_path / "tools/tune.sh", "echo up $MODE >>$NOTES")
+    stages = f"""
+        a:
+          matrix: {{mode: [fast, slow], n: [1, 2]}}
+          env: {{MODE: '${{{{ matrix.mode }}}}', N: '${{{{ matrix.n }}}}'}}
+          push: {push}
+          setup: sh {script}
+          run: echo $MODE >>$NOTES
+    """
+    run_on_twins(tmp_path, stages)
+    assert notes(tmp_path) == ["up fast", "fast", "fast", "up slow", "slow", "slow"]
+
+
+def test_a_teardown_has_all_secrets_and_its_note_only_those_that_it_names(tmp_path):
+    write(tmp_path / "undo.sh", "echo ${#A_TOKEN} $(env | grep -c ^B_TOK) >>$NOTES")
+    stages = """
+        a:
+          env: {A_TOKEN: the-first-one, B_TOKEN: the-second-one}
+          push: undo.sh
+          run: grep -rho 'the-[a-z]*-one' $MLBENCH_LEASE_DIR | wc -l >>$NOTES
+          teardown: sh undo.sh
+    """
+    run_on_twins(tmp_path, stages)
+    assert [line.strip() for line in notes(tmp_path)] == ["1", "13 1"]
+
+
+@pytest.mark.parametrize("killed", [False, True])
+def test_two_runs_on_the_host_take_turns_with_its_settings(tmp_path, killed):
+    mode, log = write(tmp_path / "mode", "usual\n"), write(tmp_path / "notes", "")
+
+    def begin(value):
+        (folder := tmp_path / value).mkdir()
+        script = f"cat {mode} >>{log}; until [ -e {tmp_path}/go ]; do sleep 0.05; done"
+        stage = f"a: {{device_settings: {{files: {{{mode}: {value}}}}}, run: '{script}'}}"
+        return start(folder, stage)
+
+    with begin("fast") as first:
+        wait_until(lambda: notes(tmp_path), "the first command runs")
+        with begin("slow") as second:
+            assert any("which is set up for stage a" in line for line in second.stdout)
+            assert mode.read_text() == "fast\n"
+            if killed:
+                first.kill()
+            (tmp_path / "go").touch()
+            assert second.wait(60) == 0
+    assert (notes(tmp_path), mode.read_text()) == (["fast", "slow"], "usual\n")
+
+
 def test_teardown_follows_a_timeout_and_fail_fast(tmp_path):
     stages = f"a: {{matrix: {{n: [1, 2]}}, {AROUND}, run: sleep 60, timeout: 1}}"
     result = run_on_twins(tmp_path, stages, jobs=1, fail_fast=True)
@@ -78,6 +132,12 @@ def test_a_failed_setup_is_tried_once_is_undone_and_makes_only_its_own_cases_err
     for case in result.cases[:3]:
         assert case.message == "the `setup` of stage a exited with code 4: no such mode."
         assert (case.cause.code, case.cause.details) == ("setup", ["first"])
+
+
+def test_no_retry_is_announced_when_no_device_is_left_for_it(tmp_path):
+    said = run(tmp_path, "a: {setup: 'false', run: 'true'}").stdout
+    assert "the `setup` of stage a" in said
+    assert "tried again" not in said
 
 
 def test_cases_go_to_a_device_on_which_the_setup_works(tmp_path):

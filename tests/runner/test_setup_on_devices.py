@@ -8,7 +8,7 @@ from mlbench.devices.adb import server
 
 from tests.lab.control import wait_until
 from tests.runner.labs import BLOCKS, attempts_of, running
-from tests.running import run
+from tests.running import run, start
 from tests.support import mlbench
 
 GOVERNORS = [f"/sys/devices/system/cpu/cpu{n}/cpufreq/scaling_governor" for n in (0, 1)]
@@ -120,6 +120,22 @@ def test_a_lost_phone_is_torn_down_although_its_twin_has_finished_the_run(lab, t
         lab.start(lost)
         assert job.finish()["a"]["status"] == "passed"
     assert steps[lost].read_text().split() == ["up", "down"]
+
+
+def test_a_run_on_another_slot_waits_for_the_teardown(lab, tmp_path):
+    steps = lab.put("phone1", "/tmp/steps", "")
+    (other := tmp_path / "other").mkdir()
+    lab.write_file(other / "lab.yml", phone=lab.entry("phone1", slots=[{"env": {"CORE": "1"}}]))
+    with running(lab, tmp_path, ["phone1"], AROUND, slots=[{"env": {"CORE": "0"}}]) as job:
+        job.await_start("phone1")
+        with start(
+            other, "b: {device: phone, run: echo b >>/tmp/steps}", "--lab=lab.yml"
+        ) as second:
+            assert any("which is set up for stage a" in line for line in second.stdout)
+            job.release("phone1")
+            assert second.wait(60) == 0
+        job.finish()
+    assert steps.read_text().split() == ["up", "down", "b"]
 
 
 HOST_TOOL = """

@@ -45,6 +45,14 @@ class MachineLedger:
                     self._lock(name)
         return {name: self._path(name).read_text(errors="replace") for name in self._locked}
 
+    def glance(self) -> dict[str, str]:
+        """Those of live runs too. It takes none of them over."""
+        texts = {}
+        for path in self._folder.glob(f"{self._prefix}*") if self._is_ours() else ():
+            with suppress(FileNotFoundError):
+                texts[path.name.removeprefix(self._prefix)] = path.read_text(errors="replace")
+        return texts
+
     def add(self, name: str, text: str) -> None:
         if not self._folder.parent.is_dir():
             self._folder.parent.mkdir(parents=True, exist_ok=True)

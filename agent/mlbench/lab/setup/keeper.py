@@ -3,7 +3,7 @@
 import secrets
 import threading
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass
 
@@ -17,6 +17,7 @@ from mlbench.devices.defaults import capabilities_of
 from mlbench.devices.protocol import Device, Push
 from mlbench.devices.settings import DeviceSettings
 from mlbench.lab.leases.machine import signature
+from mlbench.lab.selector import HOST
 from mlbench.lab.setup.debts import Debt, MachineLedger
 from mlbench.lab.setup.steps import StepFailed, Steps
 from mlbench.lab.slots import WHOLE_DEVICE, Slot
@@ -32,6 +33,8 @@ class StageSetup:
     teardown: str
     settings: DeviceSettings | None
     env: Mapping[str, str]
+    read: Collection[str]
+    """The variables that the teardown names. No other secret is written down."""
     pushes: Sequence[Push]
     timeout: float
 
@@ -49,8 +52,28 @@ class SetupKeeper:
     def owing(self) -> bool:
         return self._own is not None
 
-    def set_up(self, asked: StageSetup) -> None:
-        """However it ends, the teardown is owed from here on."""
+    def rival(self, *, with_settings: bool = False) -> Debt | None:
+        """Another run's set-up on a device that both may hold at once, which we must wait for.
+
+        The built-in host and a container's slots are there to be shared. Even so, of two runs that
+        changed settings together, one would restore the other's values.
+        """
+        slot, ledger = self._slot, self._ledger(self._can)
+        only_settings = slot.name == HOST or slot.spec.kind == "container"
+        if (slot.key == WHOLE_DEVICE and slot.name != HOST) or (
+            only_settings and not with_settings
+        ):
+            return None
+        notes = ledger.glance() if isinstance(ledger, MachineLedger) else ledger.notes()
+        for text in notes.values():
+            with suppress(ValidationError):
+                debt = Debt.model_validate_json(text)
+                if debt.who != signature() and (debt.restores_settings or not only_settings):
+                    return debt
+        return None
+
+    def set_up(self, asked: StageSetup) -> Debt | None:
+        """Gives a rival and does nothing, or else owes the teardown however it ends."""
         name, can = secrets.token_hex(6), self._can
         debt = Debt(
             stage=asked.stage,
@@ -58,19 +81,25 @@ class SetupKeeper:
             slot=self._slot.key,
             teardown=asked.teardown,
             restores_settings=asked.settings is not None,
-            env={k: v for k, v in asked.env.items() if k in asked.teardown or masked(v) == v},
+            env={k: v for k, v in asked.env.items() if k in asked.read or masked(v) == v},
             timeout=asked.timeout,
             folder=f"{self._device.workdir}/setup-{name}",
         )
         self._refuse_what_cannot_be_set(asked)
         self._ledger(can).add(name, debt.model_dump_json())
-        self._own = name, debt
+        self._own = name, debt.model_copy(update={"env": dict(asked.env)})
+        # After our note is there, so that of two runs at least one sees the other's.
+        if rival := self.rival(with_settings=debt.restores_settings):
+            self._ledger(can).remove(name)
+            self._own = None
+            return rival
         steps = Steps(self._device, can, debt)
         if asked.settings and can.setup:
             applying = can.setup.applying(self._unpinned(asked.settings), debt.folder)
             steps.run("setup", "device_settings", applying, {})
         if asked.setup or asked.pushes:
             steps.run("setup", "setup", steps.in_folder(asked.setup), asked.env, asked.pushes)
+        return None
 
     def _refuse_what_cannot_be_set(self, asked: StageSetup) -> None:
         spec, subject = self._slot.spec, f"the `device_settings` of stage {asked.stage}"

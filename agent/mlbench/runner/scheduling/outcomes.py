@@ -76,7 +76,7 @@ class Outcomes:
     def _decide(self, job: Job, may_inquire: bool = True) -> None:
         last = job.evidence.attempts[-1]
         if wants_retry(job.evidence):
-            if not last.all(Quarantined):
+            if not last.all(Quarantined) and self._queue.has_station(job):
                 why = attempt_verdict(job.case, last).message
                 self._watcher.notice(last.device, f"{job.case.id} will be tried again: {why}")
             self._desk.offer([job])

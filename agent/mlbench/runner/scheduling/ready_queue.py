@@ -6,6 +6,7 @@ from collections import OrderedDict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
+from pathlib import Path
 
 from mlbench.base.cause import Cause
 from mlbench.devices.protocol import Push
@@ -50,7 +51,11 @@ class ReadyQueue:
     """Any thread may call any method."""
 
     def __init__(
-        self, stations: Sequence[Station], jobs: Sequence[Job], pushes: Callable[[Job], list[Push]]
+        self,
+        stations: Sequence[Station],
+        jobs: Sequence[Job],
+        pushes: Callable[[Job], list[Push]],
+        root: Path,
     ) -> None:
         self._changed = threading.Condition()
         self._pushes = pushes
@@ -63,7 +68,7 @@ class ReadyQueue:
         by_selector: dict[tuple[object, ...], _Pool] = {}
         for job in jobs:
             selector = job.case.spec.device
-            key = (setup := setup_key(job.case), *map(str, vars(selector).values()))
+            key = (setup := setup_key(job.case, root), *map(str, vars(selector).values()))
             if key not in by_selector:
                 fitting = [station for station in stations if _may_fit(selector, station)]
                 by_selector[key] = _Pool(selector, setup, fitting)

@@ -67,7 +67,7 @@ class Scheduler:
         self._under_way: dict[Job, Attempt] = {}
         self._known_pushes: dict[Job, list[Push]] = {}
         self._dependencies = Dependencies(jobs, options.out)
-        self._queue = ReadyQueue(lab.stations, jobs, self._pushes)
+        self._queue = ReadyQueue(lab.stations, jobs, self._pushes, options.root)
         self._outcomes = Outcomes(lab.stations, self._queue, self, watcher, self._may_inquire)
         slots, host = threading.Semaphore(options.jobs), ExclusiveHost()
         self._downloading = WaitingRoom(

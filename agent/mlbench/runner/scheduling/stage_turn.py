@@ -1,5 +1,6 @@
 """A worker's part in set-up: how long its device stays with a stage, and what follows."""
 
+import random
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -9,8 +10,10 @@ from typing import Protocol
 
 from mlbench.base.cause import Cause, LabFault
 from mlbench.base.errors import Cancelled, MlbenchError
+from mlbench.base.text import format_duration, one_line
 from mlbench.devices.capabilities import spelled_out
-from mlbench.devices.waiting import stop_if
+from mlbench.devices.waiting import pause, stop_if
+from mlbench.lab.setup.debts import Debt
 from mlbench.lab.setup.steps import StepFailed
 from mlbench.lab.station import Lease, Station
 from mlbench.runner.job import Job, RunOptions
@@ -19,6 +22,7 @@ from mlbench.runner.setup import setup_of
 
 _LONGEST_TURN_S = 300.0  # while another run waits for the device
 _IDLE_POLL_S = 0.2
+_RIVAL_POLL_S = 0.2, 1.0  # at random, so that two runs do not give way to each other for ever
 
 
 class SetupListener(Protocol):
@@ -35,9 +39,10 @@ class StageTurn:
         listener: SetupListener,
         stop: threading.Event,
         show: Callable[[str], None],
+        notice: Callable[[str], None],
     ) -> None:
         self._station, self._queue, self._listener = station, queue, listener
-        self._stop, self._show = stop, show
+        self._stop, self._show, self._notice = stop, show, notice
         self._since: float | None = None
         """When the set-up was completed, while it is known to hold."""
         self._teardown_failed = False
@@ -61,17 +66,39 @@ class StageTurn:
             raise
 
     def set_up(self, job: Job, options: RunOptions) -> None:
-        if self._since is not None or not self.is_ours:
+        """Returns once the device is under the job's set-up, if any, and under no other run's."""
+        if self._since is not None:
+            return
+        station = self._station
+        if not self.is_ours:
+            self._outwait(station.setup.rival)
             return
         self._show(f"{job.case.id}: setting up")
         try:
-            files = options.pushes_of(job.case.spec)
-            self._station.setup.set_up(setup_of(job.case, self._station, files))
+            asked = setup_of(job.case, station, options.pushes_of(job.case.spec))
+            self._outwait(partial(station.setup.set_up, asked))
         except StepFailed as fault:
             self._listener.setup_failed(self._station, fault.cause)
             raise
         self._since = time.monotonic()
         self._queue.put_in_force(self._station)
+
+    def _outwait(self, rival: Callable[[], Debt | None]) -> None:
+        station, started, told = self._station, time.monotonic(), ""
+        while debt := rival():
+            whose = f"stage {one_line(debt.stage, 100)} of {spelled_out(debt.who)}"
+            if (waited := time.monotonic() - started) >= station.spec.lease_timeout:
+                raise LabFault(
+                    "lease-timeout",
+                    f"the device is still set up for {whose} after {format_duration(waited)}.",
+                    "Let that run finish or stop it, or raise `lease_timeout` in the lab file.",
+                    transient=False,
+                )
+            if whose != told:
+                told = whose
+                self._notice(f"waiting for the device, which is set up for {whose}")
+            pause(self._stop, random.uniform(*_RIVAL_POLL_S))
+            self._pay_noted(own=False)  # that run may have been killed
 
     def doubt(self) -> None:
         """The set-up may be gone, so it is not used again."""
@@ -127,12 +154,15 @@ class StageTurn:
         self._queue.end_stage(station)
 
     def _pay_debts(self) -> None:
-        station, self._since = self._station, None
-        own, self._teardown_failed = self.is_ours, False
+        self._since, self._teardown_failed = None, False
+        self._pay_noted(own=self.is_ours)
+        self._queue.end_stage(self._station)
+
+    def _pay_noted(self, own: bool) -> None:
+        station = self._station
         for debt, failure in station.setup.pay_debts(partial(station.await_boot, self._stop)):
             owed = f"stage {debt.stage} of {spelled_out(debt.who)} had left it set up"
             if failure:
                 self._listener.warn(station, f"{owed}, and it may stay so: {failure.message}")
             elif not own:
                 self._listener.warn(station, f"{owed}, so its teardown was run first.")
-        self._queue.end_stage(station)

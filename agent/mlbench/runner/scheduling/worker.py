@@ -61,7 +61,9 @@ class Worker(threading.Thread):
         self._context = context
         self._notice = partial(context.watcher.notice, station.title)
         self._show = partial(context.watcher.activity, station.title)
-        self.turn = StageTurn(station, context.queue, context.supervisor, context.stop, self._show)
+        self.turn = StageTurn(
+            station, context.queue, context.supervisor, context.stop, self._show, self._notice
+        )
         self._current_job: Job | None = None
         self._faults_in_a_row: set[Job | LabFault] = set()
         """Faults in a row. Those of one job count once, since the job may be what is wrong."""
