@@ -3,7 +3,7 @@ import pytest
 from mlbench import InputError, LabFault, Monitor, Observation
 from mlbench.monitors.monitor import MONITORS
 
-from tests import support
+from tests import running, support
 from tests.planning import mistakes_of
 from tests.running import write_manifest
 
@@ -158,3 +158,8 @@ def test_the_example_adds_a_monitor_through_its_entry_point(tmp_path):
     case = support.cases_of(tmp_path)["a"]
     assert case["message"] == "size: 5 bytes is above the max of 4 bytes"
     assert case["warnings"] == ["it wrote 5 bytes."]
+
+
+def test_what_a_monitor_adds_to_a_cause_is_printed_once(tmp_path):
+    stage = "a: {run: exit 3, metrics: {memory: {peak_memory: true}}}"
+    assert running.run(tmp_path, stage).stdout.count("its memory had reached") == 1

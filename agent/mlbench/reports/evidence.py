@@ -69,10 +69,14 @@ def baseline_of(metric: MetricResult) -> str:
 
 
 def exhibits(case: CaseResult, most: int) -> list[str]:
-    """The sections of the checks that failed and of the monitors, as lines."""
+    """The sections of the checks that failed and of the monitors, less what the cause says."""
     failed = [check for check in case.checks if check.status in ("failed", "error")]
     sections = [each for check in failed for each in check.shown_sections()]
-    return list(section_lines([*sections, *case.sections], case.dir, most))
+    said = set(case.cause.details if case.cause else ())
+    sections += [
+        each for each in case.sections if each.kind != "text" or set(each.text.split("\n")) - said
+    ]
+    return list(section_lines(sections, case.dir, most))
 
 
 def remedy(case: CaseResult) -> str:
