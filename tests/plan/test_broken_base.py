@@ -142,3 +142,16 @@ models:
   metrics: {{ms: {{pattern: 'avg (\\d+)'}}}}
 """
     assert pull_request(tmp_path, base, "echo avg $1", stages)["models"].status == "failed"
+
+
+def test_a_script_may_choose_among_all_the_builds(tmp_path):
+    stages = """
+script: {run: "echo 'build/build-$1/runner' >choose", pull: choose}
+infer:
+  needs: [build, script]
+  push: ["${{ needs.build.dirs }}", "${{ needs.script.dir }}/choose"]
+  paired: {base: {rev: base}, candidate: {rev: head}}
+  run: sh choose ${{ variant.rev }}
+  metrics: {ms: {pattern: 'avg (\\d+)'}}
+"""
+    assert pull_request(tmp_path, UNBUILDABLE, SOUND, stages)["infer"].status == "passed"

@@ -97,14 +97,14 @@ class Case:
 
     @property
     def pairs_need_base(self) -> bool:
-        """It is paired and needs a build of the base, unless it names only other cases' files."""
-        if self.base is None or not any(group.has_base for group in self.needs):
+        """It is paired and needs a build of the base, unless it names only that stage's others."""
+        if self.base is None or not (builds := [each for each in self.needs if each.has_base]):
             return False
         sources = (push.source for push in self.base.push)
         named = _command_words(self.base) | _words(*sources)
-        if any(named & group.base_folders for group in self.needs):
+        if any(named & group.base_folders for group in builds):
             return True
-        return not any(named & group.folders for group in self.needs)
+        return not any(named & group.folders for group in builds)
 
     @property
     def pairs_with_base(self) -> bool:
