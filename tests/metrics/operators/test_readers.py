@@ -91,6 +91,10 @@ def test_each_form_of_profile_gives_the_time_in_one_inference(tmp_path, form):
         LITERT_HEAD + "CONV_2D, 1, 1, 50%, 50%, 0, 1, [a]:0\n",
         LITERT_HEAD + "CONV_2D, 1, 1, 50%oops, 0, 1, [a]:0\n" + LITERT_END,
         FORMS["tensorrt 7, with no median"][0].rpartition("[I]")[0],
+        "Sort by node name !\nconv\tConvolution\t0.25\t9.5\t3.3\n",
+        "Session Resize Done.\n" + FORMS["mnn"][0],
+        "Performance counts for 0-th infer request\n"
+        + FORMS["openvino before 2022.3, in microseconds"][0],
         '[{"cat": "Node", "name": "a_kernel_time", "dur": 3}, {"cat": "No',
         "\x40\0\0\0\x0c\0\0\0ED00\0\0\0\0",
     ],

@@ -36,7 +36,8 @@ def _tables(log: Log) -> Iterator[list[Operator]]:
             rows = None
         elif rows is not None and ((match := _COLUMNS.search(line)) or "\t" in line):
             rows.append(_operator(log, line, match))
-    yield rows or []
+    if rows is not None:
+        raise broken_row("Sort by node name…")
 
 
 def _lists(log: Log) -> Iterator[list[Operator]]:
@@ -47,4 +48,6 @@ def _lists(log: Log) -> Iterator[list[Operator]]:
             rows = []
         elif "] run " in line:
             rows.append(_operator(log, line, _AVERAGE.search(line)))
+    if rows and log.has("Session Resize"):  # the tool's own output, and no excerpt of it
+        raise broken_row("… average cost …")
     yield rows

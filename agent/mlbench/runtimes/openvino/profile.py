@@ -51,8 +51,10 @@ def _requests(rows: Iterable[_Row | None]) -> Iterator[list[tuple[Hashable, Oper
 
 
 def _printed(log: Log) -> _Rows:
+    unended = ""
     for line in log.lines("layerType: ", "Total time:", "-th infer request"):
         if "layerType: " not in line:
+            unended = "" if "Total time:" in line else line
             yield None
         elif (match := _PRINTED.search(line)) and (time := _TIME.search(line)):
             name = _LOG_LEVEL.sub("", line[: match.start()]).strip()
@@ -60,6 +62,8 @@ def _printed(log: Log) -> _Rows:
             yield _Row(name, match["status"], match["type"], ms)
         else:
             raise broken_row(line)
+    if unended:
+        raise broken_row(unended)
 
 
 def _csv(log: Log) -> _Rows:
