@@ -57,7 +57,8 @@ KNOWN = (
             r'cannot find "([^"]+)" from verneed',
         ),
         message="the shared library {} was not found.",
-        remedy="Add it to `push`, and set `env: {LD_LIBRARY_PATH: .}`.",
+        remedy="Add it to `push`, and set `env: {LD_LIBRARY_PATH: .}`; "
+        "or, in a layer recipe, to `libraries`.",
     ),
     KnownError(
         code="missing-library",
