@@ -120,7 +120,7 @@ class Commands:
         output = log.end_run()
         if exit.timed_out or exit.code not in spec.ok_exit_codes:
             how = "timed out" if exit.timed_out else ending(exit.code)
-            raise CaseFault("exit-code", f"the command {how}.")
+            raise CaseFault("exit", f"the command {how}.")
         if file:
             fetch.fetch(workspace, fetch.named_by([file], workspace.entries()), to)
         return Run(output.log, output.stdout, to, exit.seconds)
