@@ -4,7 +4,7 @@ import re
 from collections import Counter
 
 import pytest
-from mlbench.base.runtime import Runtime, resolve
+from mlbench.base.extensions.runtime import Runtime, resolve
 from mlbench.runtimes.table import RUNTIMES
 
 from tests.support import PROJECT
@@ -28,7 +28,7 @@ def test_the_core_names_no_runtime():
 
 def test_no_folder_is_a_heap_of_modules():
     sizes = Counter(path.parent for path in SOURCE.rglob("*.py") if path.stem != "__init__")
-    assert {folder: size for folder, size in sizes.items() if size > 17} == {}
+    assert {folder: size for folder, size in sizes.items() if size > 15} == {}
 
 
 def paths_in(value):

@@ -12,8 +12,8 @@ if TYPE_CHECKING:
     from mlbench.app.run import run
     from mlbench.base.cause import CaseFault, Cause, LabFault
     from mlbench.base.errors import Cancelled, InputError, MlbenchError
+    from mlbench.base.extensions.runtime import Runtime
     from mlbench.base.output import Output
-    from mlbench.base.runtime import Runtime
     from mlbench.base.spec import Spec
     from mlbench.checks.check import Check, CheckContext
     from mlbench.devices.capabilities import (
@@ -171,7 +171,7 @@ _HOMES = {
     "base.cause": ("CaseFault", "Cause", "LabFault"),
     "base.errors": ("Cancelled", "InputError", "MlbenchError"),
     "base.output": ("Output",),
-    "base.runtime": ("Runtime",),
+    "base.extensions.runtime": ("Runtime",),
     "base.spec": ("Spec",),
     "checks.check": ("Check", "CheckContext"),
     "devices.capabilities": (

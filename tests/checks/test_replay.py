@@ -1,7 +1,7 @@
 import mlbench
 import numpy as np
 import pytest
-from mlbench.base import extras
+from mlbench.base.extensions import extras
 
 from tests.support import write
 from tests.tensors.replay.models import CNN

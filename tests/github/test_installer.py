@@ -6,7 +6,7 @@ import shutil
 import subprocess
 
 import pytest
-from mlbench.base.runtime import built_in_runtimes, column
+from mlbench.base.extensions.runtime import built_in_runtimes, column
 
 from tests.github.runner import obeyed, outputs_in
 from tests.github.tools import PLAIN_PYTHON, offline_pip
@@ -120,7 +120,7 @@ def test_a_tool_cache_that_cannot_be_written_is_named(installer):
 
 PROVIDE = """
 from importlib.util import find_spec
-from mlbench.base import extras
+from mlbench.base.extensions import extras
 extras.modules_of = lambda extra: ("jmespath",)
 before = bool(find_spec("jmespath"))
 extras.provide(["replay"])

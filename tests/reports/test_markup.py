@@ -3,7 +3,7 @@ import re
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
-from mlbench.reports.markup import code, code_block, escape
+from mlbench.reports.markdown.markup import code, code_block, escape
 from mlbench.reports.wording import safe_line
 
 from tests.reports.samples import HOSTILE, MARKDOWN

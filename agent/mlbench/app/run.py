@@ -20,7 +20,7 @@ from mlbench.app.rerun import cases_as_before, earlier_run, plan_rerun
 from mlbench.app.revisions import checkouts_of
 from mlbench.base import limits
 from mlbench.base.errors import InputError
-from mlbench.base.extras import provide
+from mlbench.base.extensions.extras import provide
 from mlbench.base.output_folder import BASELINE, NEEDS
 from mlbench.base.secrets import masked, masker
 from mlbench.checkout.names import BASE

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar
 
+from mlbench.base.extensions.registry import Registry
 from mlbench.base.output import Output
-from mlbench.base.registry import Registry
 from mlbench.base.spec import Spec
 from mlbench.devices.protocol import Entry
 from mlbench.results.check import CheckResult

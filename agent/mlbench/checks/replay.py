@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from mlbench.base.cause import LabFault
-from mlbench.base.extras import MissingExtra, extra_for_model
+from mlbench.base.extensions.extras import MissingExtra, extra_for_model
 from mlbench.base.globs import WorkPath
 from mlbench.checks.check import Check, CheckContext, failed
 from mlbench.checks.tensors import refuse_actual

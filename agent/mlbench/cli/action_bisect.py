@@ -15,7 +15,7 @@ from mlbench.github.event import is_commit
 from mlbench.github.settings import Publishing
 from mlbench.reports.bisection import console_lines, markdown
 from mlbench.reports.console.terminal import inert, say
-from mlbench.reports.markup import code, escape
+from mlbench.reports.markdown.markup import code, escape
 from mlbench.results.run import CaseResult, RunResult
 from mlbench.results.store import read_results
 

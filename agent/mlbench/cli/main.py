@@ -11,7 +11,7 @@ import click
 
 from mlbench import __version__
 from mlbench.base.errors import RUNNER_FAULTS, Cancelled, MlbenchError, did_you_mean
-from mlbench.base.runtime import built_in_runtimes, column, plug_in_runtimes, resolve
+from mlbench.base.extensions.runtime import built_in_runtimes, column, plug_in_runtimes, resolve
 
 _OF_RUNTIMES = column(built_in_runtimes(), "commands")
 COMMANDS = {

@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from pathlib import Path
 
-from mlbench.base.registry import Registry
+from mlbench.base.extensions.registry import Registry
 from mlbench.base.spec import OneOrMore, Spec
 from mlbench.devices.protocol import Device
 from mlbench.devices.settings import Cpus, Settings

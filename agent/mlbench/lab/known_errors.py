@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import chain
 
 from mlbench.base.cause import Cause
-from mlbench.base.registry import Registry
+from mlbench.base.extensions.registry import Registry
 from mlbench.base.text import one_line
 
 # An earlier line is a warning that the program lived through, such as an optional driver's.

@@ -18,8 +18,8 @@ from pydantic import (
 
 from mlbench.base import shell
 from mlbench.base.errors import InputError, did_you_mean
+from mlbench.base.extensions.registry import Registry
 from mlbench.base.globs import WorkPath
-from mlbench.base.registry import Registry
 from mlbench.base.secrets import is_token_name
 from mlbench.base.spec import Duration, OneOrMore, Spec, Version
 from mlbench.checks.check import CHECKS, Check

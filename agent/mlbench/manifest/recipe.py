@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from mlbench.base.registry import Registry
+from mlbench.base.extensions.registry import Registry
 from mlbench.base.spec import Spec
 from mlbench.lab.selector import Selector
 

@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 from pydantic import BeforeValidator
 
 from mlbench.base.cause import CaseFault, LabFault
-from mlbench.base.registry import Registry
+from mlbench.base.extensions.registry import Registry
 from mlbench.base.text import one_line
 from mlbench.metrics.log import Log
 

@@ -7,7 +7,7 @@ from itertools import islice
 from typing import Literal
 
 from mlbench.base import limits
-from mlbench.base.registry import Registry
+from mlbench.base.extensions.registry import Registry
 from mlbench.metrics.fallback import CPU_BY_CHOICE, Placement, placement_in
 from mlbench.metrics.log import Log
 from mlbench.metrics.numbers import unreadable

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from mlbench.base.registry import Registry
+from mlbench.base.extensions.registry import Registry
 from mlbench.base.spec import Spec
 from mlbench.devices.capabilities import Capabilities
 from mlbench.devices.protocol import Device, Exit, Workspace

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from mlbench.reports.markup import code, escape
+from mlbench.reports.markdown.markup import code, escape
 from mlbench.results.bisection import Bisection
 
 _MOST_COMMITS = 20

@@ -1,6 +1,6 @@
 """One row for each runtime. Every command reads this file, so it imports none of them."""
 
-from mlbench.base.runtime import Runtime
+from mlbench.base.extensions.runtime import Runtime
 
 
 def _at(path: str) -> str:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-from mlbench.base.runtime import all_runtimes, model_suffixes, resolve
+from mlbench.base.extensions.runtime import all_runtimes, model_suffixes, resolve
 from mlbench.manifest.recipe import Step
 
 _MOST_FILES = 200_000

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from mlbench.base.registry import Registry
+from mlbench.base.extensions.registry import Registry
 from mlbench.tensors.tensor import Tensor
 
 

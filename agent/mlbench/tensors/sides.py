@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from mlbench.base.errors import InputError, reraise_runner_fault
-from mlbench.base.runtime import (
+from mlbench.base.extensions.runtime import (
     built_in_runtimes,
     column,
     model_suffixes,

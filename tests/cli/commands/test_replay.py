@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 from junitparser import JUnitXml
-from mlbench.base import extras
+from mlbench.base.extensions import extras
 from mlbench.cli.main import cli
 
 from tests.support import mlbench

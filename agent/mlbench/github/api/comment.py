@@ -7,7 +7,7 @@ from mlbench.github.api.client import Client, GitHubError
 from mlbench.github.api.conclusion import Outcome
 from mlbench.github.event import Event, dig
 from mlbench.github.settings import Names
-from mlbench.reports.markup import code
+from mlbench.reports.markdown.markup import code
 
 _WRITE = "pull-requests: write"
 _BODY_BYTES = 65_535

@@ -9,7 +9,7 @@ from mlbench.manifest.mistakes import ManifestError
 from mlbench.reports.annotations import Annotation, annotations
 from mlbench.reports.findings import grouped
 from mlbench.reports.markdown import SIGNS, summary
-from mlbench.reports.markup import code_block
+from mlbench.reports.markdown.markup import code_block
 from mlbench.reports.verdict import headline, run_fault, run_status, tally
 from mlbench.reports.wording import safe_line
 from mlbench.results.run import CaseResult, RunResult, worst

@@ -6,8 +6,8 @@ from dataclasses import replace
 from fnmatch import fnmatchcase
 
 from mlbench.base.errors import did_you_mean
+from mlbench.base.extensions.runtime import all_runtimes
 from mlbench.base.output import Output
-from mlbench.base.runtime import all_runtimes
 from mlbench.base.text import one_line
 from mlbench.metrics.extract.sample import Reading, missing, unit_of
 from mlbench.metrics.fallback import Placement, judge_fallback, placement_in

@@ -9,8 +9,8 @@ from itertools import islice
 from pathlib import Path
 
 from mlbench.base import limits
+from mlbench.base.extensions.registry import Registry
 from mlbench.base.output import Output
-from mlbench.base.registry import Registry
 from mlbench.base.text import one_line
 from mlbench.metrics.fallback import Fallback, Placement
 from mlbench.metrics.log import Log, as_utf8

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from mlbench.base.text import plural
 from mlbench.reports import evidence, verdict
 from mlbench.reports.causes import SINCE_WORDS, RedCause, opening_lines, readings, variants
+from mlbench.reports.markdown.markup import code, code_block, escape, folded, size, table
 from mlbench.reports.markdown.names import SIGNS, some_cases, who, with_code
-from mlbench.reports.markup import code, code_block, escape, folded, size, table
 
 _ROWS = 20
 _READINGS_IN_A_ROW = 3

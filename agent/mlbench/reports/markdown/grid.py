@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from mlbench.base.text import plural
 from mlbench.reports import grid, verdict
 from mlbench.reports.findings import grouped
+from mlbench.reports.markdown.markup import code, escape, size, table
 from mlbench.reports.markdown.names import SIGNS
-from mlbench.reports.markup import code, escape, size, table
 from mlbench.reports.wording import some_of
 from mlbench.results.run import CaseResult
 

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from mlbench.base.text import plural
 from mlbench.reports import evidence, findings
+from mlbench.reports.markdown.markup import code, escape, folded, table
 from mlbench.reports.markdown.names import who
-from mlbench.reports.markup import code, escape, folded, table
 from mlbench.reports.wording import interval, metric_verdict, percent_change, quantity, some_of
 from mlbench.results.metric import MetricResult
 from mlbench.results.run import CaseResult, RunResult

@@ -1,7 +1,7 @@
 """How the summary writes outcomes, cases and advice."""
 
 from mlbench.reports.findings import Finding, device_name
-from mlbench.reports.markup import code, escape
+from mlbench.reports.markdown.markup import code, escape
 from mlbench.reports.wording import safe_line
 
 _SHORT_NAME = 36

@@ -8,9 +8,9 @@ from mlbench.reports.causes import RedCause, causes, shared_by_failures
 from mlbench.reports.findings import Finding
 from mlbench.reports.markdown.causes import cause_section, cause_table
 from mlbench.reports.markdown.grid import case_grid
+from mlbench.reports.markdown.markup import code, escape, folded, size
 from mlbench.reports.markdown.metrics import metric_blocks
 from mlbench.reports.markdown.names import SIGNS, who, with_code
-from mlbench.reports.markup import code, escape, folded, size
 from mlbench.reports.wording import duration, short_commit, tokens_read_once
 from mlbench.results.run import RunResult
 

@@ -3,7 +3,7 @@
 from contextlib import ExitStack
 from typing import TYPE_CHECKING
 
-from mlbench.base.extras import extra_for_model
+from mlbench.base.extensions.extras import extra_for_model
 from mlbench.base.text import one_line, plural
 from mlbench.checks.check import Check, CheckContext, failed
 from mlbench.checks.tensors import refuse_actual

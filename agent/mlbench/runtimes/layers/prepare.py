@@ -9,7 +9,7 @@ import numpy as np
 
 from mlbench.base import shell
 from mlbench.base.errors import MlbenchError
-from mlbench.base.extras import MissingExtra
+from mlbench.base.extensions.extras import MissingExtra
 from mlbench.base.text import plural
 from mlbench.results.check import CheckResult
 from mlbench.runtimes.layers import tool

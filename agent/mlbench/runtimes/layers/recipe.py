@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 from pydantic import Field, PrivateAttr, model_validator
 
 from mlbench.base.errors import InputError, did_you_mean
-from mlbench.base.registry import Registry
-from mlbench.base.runtime import resolve
+from mlbench.base.extensions.registry import Registry
+from mlbench.base.extensions.runtime import resolve
 from mlbench.base.spec import OneOrMore
 from mlbench.lab.selector import HOST
 from mlbench.manifest.recipe import Recipe, RecipeContext, Step

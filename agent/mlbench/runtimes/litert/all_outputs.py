@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from mlbench.base.errors import InputError
-from mlbench.base.extras import require
+from mlbench.base.extensions.extras import require
 from mlbench.base.text import one_line
 from mlbench.runtimes.flatbuffer import replace_vector
 from mlbench.runtimes.litert.model import Model, ModelTensor

@@ -4,7 +4,7 @@ import subprocess
 from functools import cache
 from pathlib import Path
 
-from mlbench.base import extras
+from mlbench.base.extensions import extras
 from mlbench.manifest.recipe import Step
 from mlbench.runtimes.onnxruntime.dump_layers.model_file import read_graph
 from mlbench.runtimes.onnxruntime.dump_layers.refusal import Refusal

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from mlbench.base.errors import MlbenchError
-from mlbench.base.extras import MissingExtra
+from mlbench.base.extensions.extras import MissingExtra
 from mlbench.results.check import CheckResult
 from mlbench.runtimes.layers import tool
 from mlbench.runtimes.layers.inputs import make_inputs

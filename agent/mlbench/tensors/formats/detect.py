@@ -6,8 +6,8 @@ import stat
 from typing import Protocol
 
 from mlbench.base.errors import reraise_runner_fault
-from mlbench.base.registry import Registry
-from mlbench.base.runtime import built_in_runtimes
+from mlbench.base.extensions.registry import Registry
+from mlbench.base.extensions.runtime import built_in_runtimes
 from mlbench.tensors.tensor import BadTensor, NotATensor, Opened, Tensor
 
 HEAD_BYTES = 1024

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from mlbench.base.errors import InputError
-from mlbench.base.registry import Registry
+from mlbench.base.extensions.registry import Registry
 from mlbench.base.spec import OneOrMore, Spec
 from mlbench.tensors.options import CountOrShare, DTypeName, Pairs, TensorOptions, validated
 from mlbench.tensors.replay.result import Replay

@@ -9,7 +9,7 @@ import numpy as np
 
 from mlbench.tensors.replay.excess import Excess
 from mlbench.tensors.replay.judge import Trial, Verdict
-from mlbench.tensors.replay.precision import BF16, FP16
+from mlbench.tensors.replay.noise.precision import BF16, FP16
 from mlbench.tensors.replay.reference import Reproducer, is_float
 from mlbench.tensors.result import TensorResult
 from mlbench.tensors.verdict.api import compare

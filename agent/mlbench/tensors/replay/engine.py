@@ -15,7 +15,7 @@ from mlbench.tensors.replay import culprits
 from mlbench.tensors.replay.dump import Dump, open_dump, unreadable_output
 from mlbench.tensors.replay.end_to_end import EndToEnd, end_to_end
 from mlbench.tensors.replay.judge import WRONG_SHAPE, Trial, Verdict
-from mlbench.tensors.replay.precision import FP32, Precision
+from mlbench.tensors.replay.noise.precision import FP32, Precision
 from mlbench.tensors.replay.reference import CannotJudge, Node, Reference, is_float
 from mlbench.tensors.replay.regions import ModelGraph, Region
 from mlbench.tensors.replay.result import Culprit, Replay, ReplayedOperator

@@ -6,10 +6,10 @@ from math import inf
 import numpy as np
 
 from mlbench.tensors.replay.excess import WHOLE, Excess, Residual, is_like_rounding, worst_excess
+from mlbench.tensors.replay.noise.precision import BF16, FP16, Precision, grid_step, stored_in
 from mlbench.tensors.replay.noise.propagation import precision_of, region_noise
 from mlbench.tensors.replay.noise.sampling import ShapeInDoubt
 from mlbench.tensors.replay.noise.variance import STEP_VARIANCE, Noise, Step, total
-from mlbench.tensors.replay.precision import BF16, FP16, Precision, grid_step, stored_in
 from mlbench.tensors.replay.reference import CannotJudge, Reference, Value, is_float, is_numeric
 from mlbench.tensors.replay.regions import Region, run_node
 from mlbench.tensors.replay.sample import Sample

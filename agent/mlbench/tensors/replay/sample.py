@@ -11,7 +11,7 @@ from mlbench.base.text import one_line
 from mlbench.tensors.compare.operands import open_pair
 from mlbench.tensors.dtypes import DTYPES
 from mlbench.tensors.pairing.layouts import squeezed
-from mlbench.tensors.replay.precision import FP16
+from mlbench.tensors.replay.noise.precision import FP16
 from mlbench.tensors.replay.reference import CannotJudge, Input, Value, is_numeric
 from mlbench.tensors.rules import Settings
 from mlbench.tensors.tensor import Array, Tensor

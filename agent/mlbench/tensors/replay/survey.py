@@ -7,7 +7,14 @@ from dataclasses import replace
 from typing import NamedTuple, TypeVar
 
 from mlbench.tensors.replay.judge import Trial, Verdict
-from mlbench.tensors.replay.precision import BF16, FP16, FP32, PRECISIONS, Precision, stored_in
+from mlbench.tensors.replay.noise.precision import (
+    BF16,
+    FP16,
+    FP32,
+    PRECISIONS,
+    Precision,
+    stored_in,
+)
 from mlbench.tensors.replay.reference import CannotJudge, Node, is_float
 from mlbench.tensors.replay.regions import ModelGraph, Region
 from mlbench.tensors.replay.sample import Sample

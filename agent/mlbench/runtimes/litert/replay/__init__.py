@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from mlbench.base.extras import require
+from mlbench.base.extensions.extras import require
 
 if TYPE_CHECKING:
     from mlbench.tensors.replay.reference import Reference

@@ -3,7 +3,7 @@
 import os
 from typing import TYPE_CHECKING
 
-from mlbench.base.extras import require
+from mlbench.base.extensions.extras import require
 
 if TYPE_CHECKING:
     from mlbench.tensors.replay.reference import Reference

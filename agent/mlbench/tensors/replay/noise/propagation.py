@@ -6,10 +6,10 @@ from contextlib import suppress
 
 import numpy as np
 
+from mlbench.tensors.replay.noise.precision import PRECISIONS, Precision
 from mlbench.tensors.replay.noise.rounding import output_noise
 from mlbench.tensors.replay.noise.sampling import RUNS, Spread, jittered
 from mlbench.tensors.replay.noise.variance import Noise, Step
-from mlbench.tensors.replay.precision import PRECISIONS, Precision
 from mlbench.tensors.replay.reference import CannotJudge, Node, Reference, Value
 from mlbench.tensors.replay.regions import Region
 

@@ -8,9 +8,9 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from mlbench.tensors.replay.noise import sums
+from mlbench.tensors.replay.noise.precision import FP32, RMS_PER_UNIT, capped
 from mlbench.tensors.replay.noise.sampling import jittered_outputs, nudged
 from mlbench.tensors.replay.noise.variance import STEP_VARIANCE, Noise, Step, combined, total
-from mlbench.tensors.replay.precision import FP32, RMS_PER_UNIT, capped
 from mlbench.tensors.replay.reference import Kind, is_float, is_numeric
 from mlbench.tensors.tensor import Array
 

@@ -6,8 +6,8 @@ from functools import cache
 
 import numpy as np
 
+from mlbench.tensors.replay.noise.precision import capped
 from mlbench.tensors.replay.noise.variance import Noise, Step, typical
-from mlbench.tensors.replay.precision import capped
 from mlbench.tensors.replay.reference import CannotJudge, Value, is_float, is_numeric
 from mlbench.tensors.tensor import Array
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from mlbench.tensors.replay.noise.precision import RMS_PER_UNIT, Precision, capped
 from mlbench.tensors.replay.noise.variance import Noise, Step, total
-from mlbench.tensors.replay.precision import RMS_PER_UNIT, Precision, capped
 from mlbench.tensors.replay.reference import Terms
 from mlbench.tensors.tensor import Array
 

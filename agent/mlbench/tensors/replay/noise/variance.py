@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mlbench.tensors.replay.precision import Precision, capped
+from mlbench.tensors.replay.noise.precision import Precision, capped
 from mlbench.tensors.replay.reference import Node, Reference, Value, is_float
 from mlbench.tensors.tensor import Array
 

@@ -7,7 +7,7 @@ from importlib.util import find_spec
 from pathlib import PurePath
 
 from mlbench.base.errors import MlbenchError
-from mlbench.base.runtime import all_runtimes, column
+from mlbench.base.extensions.runtime import all_runtimes, column
 
 
 class MissingExtra(MlbenchError):

@@ -3,7 +3,13 @@
 from collections.abc import Mapping
 from typing import Generic, TypeVar
 
-from mlbench.base.runtime import built_in_runtimes, column, entry_points, plug_in_runtimes, resolve
+from mlbench.base.extensions.runtime import (
+    built_in_runtimes,
+    column,
+    entry_points,
+    plug_in_runtimes,
+    resolve,
+)
 
 T = TypeVar("T")
 
