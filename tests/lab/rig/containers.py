@@ -16,11 +16,12 @@ from tests.support import require
 
 IMAGE = "localhost/mlbench-test"
 # In namespaces of its own, so that it touches neither the machine's network nor its /run.
+# Its store is in that memory too, and goes with it.
 DOCKERD = """
 ip link set lo up; mount -t tmpfs run /run
 echo '{"deprecated-key-path": "'"$1"'/key.json"}' >"$1/daemon.json"
-exec dockerd --config-file "$1/daemon.json" --host "unix://$1/socket" --data-root "$1/data" \\
-  --storage-driver vfs --bridge none --iptables=false --ip6tables=false --ip-masq=false \\
+exec dockerd --config-file "$1/daemon.json" --host "unix://$1/socket" --data-root /run/data \\
+  --storage-driver overlay2 --bridge none --iptables=false --ip6tables=false --ip-masq=false \\
   --ip-forward=false 2>"$1/log"
 """
 
