@@ -6,6 +6,7 @@ import subprocess
 import pytest
 from mlbench.devices.adb import server
 
+from tests.devices.stations import connected
 from tests.lab.control import wait_until
 from tests.runner.labs import BLOCKS, attempts_of, running
 from tests.running import run, start
@@ -218,3 +219,17 @@ def test_a_container_that_is_replaced_after_a_timeout_is_set_up_again(podman, tm
         ("failed", "/mlbench/up\n"),
         ("passed", "/mlbench/up\n"),
     ]
+
+
+def test_a_debt_is_found_wherever_storage_let_it_be_written(lab):
+    with connected(lab.entry("phone1")) as station:
+        ledger = station.capabilities.ledger
+        ledger.add("early", "one")
+        lab.make_read_only("phone1")
+        ledger.add("late", "two")
+        assert ledger.notes() == {"early": "one", "late": "two"}
+        lab.restore()
+    with connected(lab.entry("phone1")) as station:
+        station.capabilities.ledger.remove("late")
+        station.capabilities.ledger.remove("early")
+    assert leftovers(lab, "phone1") == []
