@@ -1,4 +1,5 @@
 import os
+import signal
 import tempfile
 
 import pytest
@@ -8,6 +9,9 @@ pytest_plugins = ["tests.lab.rig.fixtures", "tests.lab.rig.containers", "tests.l
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+# scripts/test starts us with `&`, and commands would inherit the SIGINT that this ignores.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_addoption(parser):

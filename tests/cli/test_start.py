@@ -1,5 +1,6 @@
 import errno
 import os
+import signal
 import subprocess
 import sys
 from types import FunctionType
@@ -95,3 +96,11 @@ def test_every_public_name_exists_and_is_documented(name):
         assert value.__name__ == name  # a mapping or an alias has no name of its own
     pages = (PROJECT / f"docs/{page}.md" for page in ("python", "plug-ins"))
     assert any(f"`{name}" in page.read_text("utf-8") for page in pages)
+
+
+def test_a_command_does_not_inherit_the_signals_that_a_background_run_ignores(tmp_path):
+    (tmp_path / "mlbench.yml").write_text("version: 1\nstages: {s: {run: kill -INT $$}}")
+    done = mlbench(
+        "run", cwd=tmp_path, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_IGN)
+    )
+    assert "SIGINT" in done.stdout

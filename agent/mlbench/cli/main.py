@@ -3,6 +3,7 @@
 import atexit
 import gc
 import os
+import signal
 import sys
 from io import TextIOWrapper
 from typing import Any, cast
@@ -78,6 +79,7 @@ def main() -> None:
     # Imports make many objects and no garbage. Collecting them is a sixth of a short run.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
+    _stop_ignoring_signals()
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, TextIOWrapper):
             ascii_locale = stream.encoding.lower() in ("ascii", "ansi_x3.4-1968")
@@ -96,6 +98,13 @@ def main() -> None:
         import traceback
 
         _leave(f"{traceback.format_exc()}This is a fault in mlbench. Please report it.", 3)
+
+
+def _stop_ignoring_signals() -> None:
+    """A command on the host would inherit what `mlbench run &` ignores. It inherits no handler."""
+    for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGTERM):
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
 
 
 def _leave(message: str, exit_code: int) -> None:

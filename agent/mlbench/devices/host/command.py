@@ -32,14 +32,6 @@ def strict_shell() -> list[str]:
     return [bash, "--noprofile", "--norc", "-e", "-o", "pipefail"] if bash else ["/bin/sh", "-e"]
 
 
-def stop_ignoring_signals() -> None:
-    """A command would inherit what `mlbench run &` ignores. It inherits no handler."""
-    if threading.current_thread() is threading.main_thread():
-        for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGTERM):
-            if signal.getsignal(number) == signal.SIG_IGN:
-                signal.signal(number, lambda *_: None)
-
-
 class Command:
     """A started process. A thread notes when it exits, since its children may hold its pipes."""
 

@@ -21,7 +21,7 @@ from mlbench.base.cause import LabFault
 from mlbench.base.secrets import without_tokens
 from mlbench.devices.capabilities import Capabilities, StorageState
 from mlbench.devices.commands import folder_name, try_writing
-from mlbench.devices.host.command import Command, stop_ignoring_signals
+from mlbench.devices.host.command import Command
 from mlbench.devices.host.copy_reuse import ReusableCopies
 from mlbench.devices.host.processes import end_marked
 from mlbench.devices.host.workspace import HostWorkspace, discard_tree
@@ -49,7 +49,6 @@ class HostDevice:
         self._reusable = ReusableCopies()
         self._numbers = itertools.count(1)
         self._run: tuple[Path, int] | None = None
-        stop_ignoring_signals()
 
     @property
     def workdir(self) -> str:
