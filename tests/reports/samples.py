@@ -188,10 +188,12 @@ def everything():
         return case(name, **where)
 
     slower = metric("slower", 1.12, status="failed", message="latency is 12.0% slower")
+    missed = Cause(code="metric", blame="model", message=slower.message)
+    gated = {"metrics": [slower], "cause": missed}
     return run(
         case("convert", device="host", warnings=["all zeros would pass this tolerance"]),
         *(cell(m, p) for m in ("lenet", "resnet", "bert") for p in ("pixel", "kirin", "galaxy")),
-        case("speed[model=resnet]", "failed", slower.message, metrics=[slower], facts=PIXEL),
+        case("speed[model=resnet]", "failed", slower.message, **gated, facts=PIXEL),
         case("speed[model=lenet]", metrics=[metric("faster", 0.93)]),
         case("speed[model=bert]", metrics=[metric("inconclusive", 1.02)]),
         case("speed[model=new]", metrics=[metric(no_baseline="the baseline has no such case")]),

@@ -60,7 +60,7 @@ def test_a_stall_earns_a_red_case_one_more_attempt(tmp_path, monkeypatch, keys, 
 def test_a_crash_stands_when_the_run_is_cancelled_during_a_pull_that_hangs(tmp_path, monkeypatch):
     observer, release = Observer(), threading.Event()
     monkeypatch.setattr(HostWorkspace, "pull", lambda *_: (observer.cancel(), release.wait(60)))
-    monkeypatch.setattr("mlbench.runner.scheduling.scheduler._CANCEL_WAIT_S", 0.01)
+    monkeypatch.setattr("mlbench.runner.scheduling.shutdown._CANCEL_WAIT_S", 0.01)
     try:
         case = run_here(tmp_path, "a: {run: touch core; exit 139, pull: core}", observer)["a"]
     finally:

@@ -9,7 +9,7 @@ RAMP = np.linspace(1, 2, 100, dtype="float32")
 
 def test_the_engine_knows_every_option_with_its_default():
     known = Settings(Rule())._asdict() | Rule()._asdict()
-    del known["rule"]
+    del known["rule"], known["pairs_file"]  # `pairs` gives either a mapping or this
     defaults = CompareOptions().model_dump()
     assert {key: value or None for key, value in known.items()} == {
         key: value or None for key, value in defaults.items()
