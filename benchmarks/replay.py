@@ -1,7 +1,7 @@
 """`mlbench replay` beside one ONNX Runtime run that dumps every layer, as whole processes.
 
     python benchmarks/replay.py            the speed table of docs/figures.md, in about a minute
-    python benchmarks/replay.py --sizes    the smallest faults that it sees, for docs/replay.md
+    python benchmarks/replay.py --sizes    the smallest faults that it sees
 
 It fetches ResNet-18 and MiniLM from the model hub.
 """
