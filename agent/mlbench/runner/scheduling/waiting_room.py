@@ -3,7 +3,7 @@
 import os
 import threading
 from collections.abc import Callable, Iterable
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, BinaryIO
@@ -79,7 +79,8 @@ class WaitingRoom:
         for file in batch.files:
             file.close()
         if batch.files:
-            self._cache.shrink()
+            with suppress(OSError):  # the jobs that wait must not depend on housekeeping
+                self._cache.shrink()
 
     def _start_more(self) -> None:
         for batch in self._batches.values():
