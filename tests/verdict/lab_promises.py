@@ -11,7 +11,9 @@ def check_setups(transcript, result, met):
     for device, stage in transcript.set_up_for.items():
         assert not stage or "teardown" in said, f"{device} silently stays set up for {stage}"
         assert not stage or transcript.troubles(), f"{device} stays set up for {stage}"
-    if len(transcript.script.manifest["stages"]) == 1 and not transcript.troubles():
+    # Throttling is a fault of the lab too, and a set-up is done again after any of those.
+    throttled = any(each.code == "set-aside" for case in result.cases for each in case.attempts)
+    if len(transcript.script.manifest["stages"]) == 1 and not (transcript.troubles() or throttled):
         assert set(Counter(transcript.setups).values()) <= {1}, "a device was set up twice"
     met.update(["set up"] * len(transcript.setups) + transcript.setup_faults)
 
