@@ -1,5 +1,6 @@
 import errno
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -7,6 +8,7 @@ from types import FunctionType
 from typing import get_origin
 
 import mlbench as public
+import numpy as np
 import pytest
 from click.testing import CliRunner
 from mlbench.cli.main import COMMANDS, cli, main
@@ -32,6 +34,18 @@ def test_help_and_validate_import_no_heavy_library(tmp_path, arguments):
     imported = {line.split("'")[1] for line in done.stderr.splitlines() if line[:8] == "import '"}
     assert "click" in imported
     assert not imported & HEAVY
+
+
+def test_comparing_npy_files_loads_no_runtime(tmp_path):
+    np.save(tmp_path / "a.npy", np.ones(3))
+    done = mlbench("compare", "a.npy", "a.npy", cwd=tmp_path, env={"PYTHONVERBOSE": "1"})
+    assert done.returncode == 0
+    assert set(re.findall(r"import 'mlbench\.runtimes\.(\w+)", done.stderr)) == {"table"}
+
+
+def test_a_program_that_imports_the_models_gets_their_descriptions():
+    code = "from mlbench import HostSpec; print(HostSpec.model_fields['min_free'].description)"
+    assert "must be free" in subprocess.check_output([sys.executable, "-c", code], text=True)
 
 
 def test_the_shell_completes_commands_and_flags():
@@ -84,6 +98,7 @@ def test_only_the_model_gives_exit_1(monkeypatch, capsys, error, said):
     monkeypatch.setattr("mlbench.cli.commands.plan.find_manifest", break_down)
     monkeypatch.setattr(sys, "argv", ["mlbench", "plan"])
     monkeypatch.setattr("gc.set_threshold", lambda count: None)  # this process is pytest's
+    monkeypatch.setattr("mlbench.base.descriptions.wanted", True)
     with pytest.raises(SystemExit) as left:
         main()
     assert (left.value.code, said in capsys.readouterr().err) == (3, True)

@@ -18,6 +18,7 @@ from pydantic import (
     model_validator,
 )
 
+from mlbench.base import descriptions
 from mlbench.base.scalar import is_null
 
 T = TypeVar("T")
@@ -38,7 +39,7 @@ class Spec(BaseModel):
     model_config = ConfigDict(
         extra="forbid",
         frozen=True,
-        use_attribute_docstrings=True,
+        use_attribute_docstrings=descriptions.wanted,
         defer_build=True,
         allow_inf_nan=False,
     )
@@ -72,7 +73,7 @@ class Record(BaseModel):
     model_config = ConfigDict(
         extra="ignore",
         frozen=True,
-        use_attribute_docstrings=True,
+        use_attribute_docstrings=descriptions.wanted,
         defer_build=True,
         ser_json_inf_nan="strings",
     )

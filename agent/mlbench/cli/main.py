@@ -11,6 +11,7 @@ from typing import Any, cast
 import click
 
 from mlbench import __version__
+from mlbench.base import descriptions
 from mlbench.base.errors import RUNNER_FAULTS, Cancelled, MlbenchError, did_you_mean
 from mlbench.base.extensions.runtime import built_in_runtimes, column, plug_in_runtimes, resolve
 
@@ -79,6 +80,7 @@ def main() -> None:
     # Imports make many objects and no garbage. Collecting them is a sixth of a short run.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
+    descriptions.wanted = False
     _stop_ignoring_signals()
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, TextIOWrapper):

@@ -38,7 +38,10 @@ FORMATS: Registry[Format] = Registry(
 )
 _RAW_NAMED = [name for row in built_in_runtimes().values() for name in row.raw_named_formats]
 # One of those may be a special kind of zip archive, which npz would claim. Text has no signature.
-_IN_TURN = sorted(FORMATS.built_in, key=lambda name: (name == "text", name not in _RAW_NAMED))
+# The commonest format is first, so that it loads no other.
+_IN_TURN = sorted(
+    FORMATS.built_in, key=lambda name: (name != "npy", name == "text", name not in _RAW_NAMED)
+)
 
 # Raw values can begin like any other format, so only these signatures count against a raw suffix.
 _UNMISTAKABLE = ("npy", "npz")
