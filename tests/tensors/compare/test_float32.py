@@ -148,3 +148,11 @@ def test_the_diagnosis_of_a_large_tensor_is_that_of_a_small_one(monkeypatch, fau
     assert rough.picture.error == pytest.approx(exact.picture.error, rel=1e-3)
     assert sum(rough.picture.histogram_counts) == expected.size
     assert rough.worst[0].error == pytest.approx(exact.worst[0].error, rel=1e-6)
+
+
+def test_masks_of_two_precisions_are_no_error_of_logits_judged_by_kl():
+    expected = np.random.default_rng(0).standard_normal((16, 64), "float32")
+    actual = expected.copy()
+    expected[:, 5], actual[:, 5] = -3.4e38, -65504
+    (tensor,) = compare(expected, actual, max_kl=1e-6).tensors
+    assert (tensor.status, tensor.max_error) == ("passed", 0)

@@ -1,6 +1,7 @@
 """Quick steps on chunks of float32, in buffers that stay in the processor's cache."""
 
 import threading
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -24,6 +25,7 @@ class Buffers(threading.local):
         aligned = space[-space.ctypes.data % 64 :][: 24 * count]  # to the cache's lines
         self.expected, self.actual = aligned[: 16 * count].reshape(2, -1)
         self.floats = aligned[16 * count :].view(np.float32).reshape(2, -1)
+        self.errors = self.actual[4 * count :].view(np.float32)  # which only float64 is read into
 
 
 _ONES = np.ones(1 << 13, np.float32)  # `maximum` is several times slower against a scalar
@@ -67,10 +69,6 @@ def largest(values: Array) -> float:
     return max(float(np.maximum.reduce(values)), -float(np.minimum.reduce(values)))
 
 
-def within_range(expected: Array, differences: Array) -> bool:
-    return bool(largest(expected) < LARGEST and largest(differences) < LARGEST)
-
-
 def _at_least(values: Array, floor: Array) -> None:
     rows = values.reshape(-1, floor.size) if not values.size % floor.size else values
     np.maximum(rows, floor if rows.ndim == 2 else floor[0], out=rows)
@@ -85,17 +83,16 @@ def divide(distances: Array, sizes: Array, divisor: Divisor) -> None:
     np.divide(distances, sizes, distances)
 
 
-def to_errors(differences: Array, expected: Array, spare: Array, divisor: Divisor) -> None:
-    """Turns `actual - expected` into errors, in place. `spare` may be `expected` itself.
+def to_errors(
+    differences: Array, sides: Sequence[Array], spares: Sequence[Array], divisor: Divisor
+) -> None:
+    """Turns `actual - expected` into errors, in place. A side's spare may be that side itself.
 
-    It writes to just these two arrays, since a third would not fit the cache. Values must be
-    under `LARGEST`.
+    A NaN, an infinity or a difference past float32's range leaves an error that is not finite.
     """
-    if divisor.slope is None:  # max(|e|, |a|) is (|e + a| + |a - e|) / 2
-        np.add(np.add(expected, expected, spare), differences, spare)
-        np.add(np.abs(spare, spare), np.abs(differences, differences), spare)
-        divide(differences, np.multiply(spare, np.float32(0.5), spare), divisor)
+    np.abs(differences, differences)
+    if divisor.slope is None:
+        expected, actual = map(np.abs, sides, spares)
+        divide(differences, np.maximum(expected, actual, out=expected), divisor)
     elif divisor.slope:
-        divide(np.abs(differences, differences), np.abs(expected, spare), divisor)
-    else:
-        np.abs(differences, differences)
+        divide(differences, np.abs(sides[0], spares[0]), divisor)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mlbench.tensors.compare import float32
-from mlbench.tensors.compare.masks import masked
+from mlbench.tensors.compare.masks import HIGHEST_MASK, masked
 from mlbench.tensors.compare.measures import UNJUDGED, Divisor, Measure, exceeding
 from mlbench.tensors.compare.sums import ROW, Sums
 from mlbench.tensors.compare.tally import Tally, Worst
@@ -142,15 +142,17 @@ class Scan(NamedTuple):
 
     def _roughly(self, start: int, divisor: Divisor, tally: Tally) -> bool:
         """Judges a whole chunk in float32, but for elements at the limit. In doubt, it declines."""
-        expected, actual = map(float32.widened, self._read(start, CHUNK, tally), _buffers.floats)
-        errors = float32.writable(actual, _buffers.actual, _buffers.floats[1])
-        np.subtract(actual, expected, errors)
-        sums = Sums.of_float32(expected, errors) if tally.sums else None
-        if not (sums if tally.sums else float32.within_range(expected, errors)):
+        sides = list(map(float32.widened, self._read(start, CHUNK, tally), _buffers.floats))
+        errors = np.subtract(sides[1], sides[0], _buffers.errors[:CHUNK])
+        sums = Sums.of_float32(sides[0], errors) if tally.sums else None
+        if tally.sums and not sums:
+            return False
+        if self.measures[0] is UNJUDGED and not (sums or sides[0].min() > HIGHEST_MASK):
             return False
         if not (sums and self.measures[0] is UNJUDGED and sums.farthest <= tally.max_errors[0]):
-            spare = float32.writable(expected, _buffers.expected, _buffers.floats[0])
-            float32.to_errors(errors, expected, spare, divisor)
+            ours = (_buffers.expected, _buffers.actual)
+            spares = list(map(float32.writable, sides, ours, _buffers.floats))
+            float32.to_errors(errors, sides, spares, divisor)
             if not self._count(start, errors, tally):
                 return False
         if tally.sums and sums:

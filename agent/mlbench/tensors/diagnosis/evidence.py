@@ -16,7 +16,8 @@ from mlbench.tensors.threads import in_threads
 from mlbench.tensors.values import Values
 
 ROUGH_SIZE = 1 << 21
-ROUGH_PIECE = 1 << 16
+
+_buffers = float32.Buffers()
 
 
 class Piece(NamedTuple):
@@ -59,7 +60,7 @@ class Evidence:
 
     def pieces(self, stretch: range | None = None) -> Iterator[Piece]:
         scan, rough = self.scan, self.rough
-        stretch, step = stretch or range(scan.size), ROUGH_PIECE if rough else PIECE
+        stretch, step = stretch or range(scan.size), CHUNK if rough else PIECE
         for start in stretch[::step]:
             count = min(step, stretch.stop - start)
             expected, actual = scan.expected.read(start, count), scan.actual.read(start, count)
@@ -78,9 +79,10 @@ class Evidence:
         errors = right - left
         if not (self.measure.divisor and left.min() > HIGHEST_MASK):
             return None
-        if not float32.within_range(left, errors):
+        if not (left.max() < float32.LARGEST and float32.largest(errors) < float32.LARGEST):
             return None
-        float32.to_errors(errors, left, np.empty_like(left), self.measure.divisor)
+        spares = [one[: left.size] for one in _buffers.floats]
+        float32.to_errors(errors, (left, right), spares, self.measure.divisor)
         return Piece(start, expected, actual, errors, left, right)
 
     def explained_by(self, model: Values) -> bool:

@@ -79,7 +79,7 @@ class Canvas:
         edges, left = self.edges.astype(errors.dtype), errors.size
         at = int(np.searchsorted(edges[1:BINS], top, side="right"))
         under = None
-        while at and left > max(errors.size // 16, _FEW):
+        while at and left > max(errors.size // 128, _FEW):
             under = errors < edges[at]
             count = int(np.count_nonzero(under))
             self.counts[at] += left - count
