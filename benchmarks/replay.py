@@ -179,7 +179,7 @@ def _smallest(x, precision, kernel, fault):
         size = (passes * fails) ** 0.5
         actual = {"y": kernel(lambda y, size=size: fault(y, size))}
         result = mlbench.replay("model.onnx", actual, inputs={"x": x}, precision=precision)
-        passes, fails = (passes, size) if result.culprits else (size, fails)
+        passes, fails = (passes, size) if result["culprits"] else (size, fails)
     return fails
 
 

@@ -10,7 +10,7 @@ from mlbench.checks.check import Check, CheckContext, failed
 from mlbench.checks.tensors import refuse_actual
 from mlbench.results.check import CheckResult
 from mlbench.results.sections import FileLink
-from mlbench.tensors.replay.api import ReplayOptions, replay
+from mlbench.tensors.replay.api import ReplayOptions, replayed
 from mlbench.tensors.replay.result import Replay
 
 REPRODUCERS = "reproducers"
@@ -50,7 +50,7 @@ class ReplayCheck(ReplayOptions, Check):
             options["pairs"] = str(context.root / self.pairs)
         actual = context.folder / self.actual
         try:
-            result = replay(
+            result = replayed(
                 context.root / self.model,
                 actual,
                 inputs=context.root / self.inputs if self.inputs else None,

@@ -41,7 +41,8 @@ def test_a_faulty_dump_exits_1_with_its_culprit_in_every_report(files):
 def test_the_json_is_what_the_function_returns(files):
     done = replay("sound.npz", "--json")
     result = api.replay("model.onnx", "sound.npz", inputs="in.npz")
-    assert (done.exit_code, json.loads(done.stdout)) == (0, json.loads(result.model_dump_json()))
+    assert (done.exit_code, json.loads(done.stdout)) == (0, result)
+    assert json.loads(json.dumps(result, allow_nan=False)) == result
     assert (result["precision"], result["judged"], result["culprits"]) == ("fp16", 14, [])
 
 

@@ -7,8 +7,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from mlbench import InputError, compare, replay
+from mlbench import InputError, compare
 from mlbench.runtimes import flatbuffer
+from mlbench.tensors.replay.api import replayed
 
 from tests.support import shared_data
 
@@ -86,4 +87,4 @@ def test_a_real_dump_pairs_with_the_onnx_of_the_same_module(given):
         "passed",
         True,
     )
-    assert replay(folder / "model.onnx", actual, inputs=folder / "inputs.npz").status == "passed"
+    assert replayed(folder / "model.onnx", actual, inputs=folder / "inputs.npz").status == "passed"

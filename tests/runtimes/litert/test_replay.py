@@ -4,7 +4,8 @@ import json
 
 import numpy as np
 import pytest
-from mlbench import InputError, compare, replay
+from mlbench import InputError, compare
+from mlbench.tensors.replay import api
 
 from tests.runtimes.litert import models
 from tests.runtimes.litert.models import KERNELS, Net, dump, mobile_net
@@ -30,7 +31,7 @@ def built(kind, fault=""):
 def replayed(tmp_path):
     def run(content, actual, inputs=INPUTS, **options):
         (tmp_path / "net.tflite").write_bytes(content)
-        return replay(tmp_path / "net.tflite", actual, inputs=inputs, **options)
+        return api.replayed(tmp_path / "net.tflite", actual, inputs=inputs, **options)
 
     return run
 
@@ -82,7 +83,9 @@ def test_a_reproducer_runs_in_litert_and_shows_the_fault(replayed, kind, tmp_pat
     expected = np.fromfile(folder / "test_data_set_0/output_0.bin", sound.dtype).astype("f4")
     assert np.allclose(sound.ravel(), expected, settings["rtol"], settings["atol"])
     assert "--input_layer_shape=1,16,16,16" in settings["benchmark_model"]
-    again = replay(folder / "model.tflite", folder / "actual", inputs=folder / "test_data_set_0")
+    again = api.replayed(
+        folder / "model.tflite", folder / "actual", inputs=folder / "test_data_set_0"
+    )
     assert [one.operator for one in again.culprits] == [culprit.operator]
 
 
@@ -185,6 +188,6 @@ def test_a_model_that_is_cut_short_is_refused_by_name(replayed, length):
 def test_real_dumps_of_a_converted_model_give_their_layer(name, layers):
     folder = shared_data("runtimes/dumps/resnet")
     actual, inputs = folder / f"litert-{name}.npz", folder / "inputs.npz"
-    result = replay(folder / "model.tflite", actual, inputs=inputs)
+    result = api.replayed(folder / "model.tflite", actual, inputs=inputs)
     assert (result.judged, len(result.culprits)) == (24, bool(layers))
     assert all(part in result.culprits[0].tensor for part in layers)

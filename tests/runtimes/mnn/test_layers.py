@@ -5,6 +5,7 @@ import numpy as np
 import onnx
 import pytest
 from mlbench.runtimes.mnn.layers import MnnLayers
+from mlbench.tensors.replay.api import replayed
 
 from tests.runtimes.layers.subjects import run_stages
 from tests.runtimes.mnn.subject import SUBJECT
@@ -45,7 +46,7 @@ def test_a_real_log_is_proof():
 def test_a_real_dump_replays_with_no_pairs():
     folder = shared_data("runtimes/dumps/resnet")
     dump = shared_data("runtimes/native/mnn/output")
-    found = mlbench.replay(folder / "model.onnx", dump, inputs=folder / "inputs.npz")
+    found = replayed(folder / "model.onnx", dump, inputs=folder / "inputs.npz")
     assert (found.status, found.judged >= 21) == ("passed", True)
 
 

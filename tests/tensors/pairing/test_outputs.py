@@ -2,7 +2,8 @@
 
 import onnx
 import pytest
-from mlbench import compare, replay
+from mlbench import compare
+from mlbench.tensors.replay.api import replayed
 
 from tests.tensors.replay.models import Net, normal
 
@@ -35,7 +36,7 @@ def judge(request, tmp_path):
         turned = (one.transpose(0, 2, 3, 1) if one.ndim == 4 else one for one in dump.values())
         actual = {f"t{at}": one for at, one in enumerate(turned)}
         if request.param == "replay":
-            return replay(path, actual, inputs=NET.inputs, require_outputs=True)
+            return replayed(path, actual, inputs=NET.inputs, require_outputs=True)
         return compare(EXPECTED, actual, pair_by="value", graph=path)
 
     return run

@@ -4,10 +4,10 @@ import copy
 import logging
 import re
 
-import mlbench
 import numpy as np
 import onnx
 import onnxruntime
+from mlbench.tensors.replay.api import replayed
 from onnx import helper, numpy_helper, parser
 from onnxruntime import quantization
 from onnxruntime.transformers.float16 import convert_float_to_float16
@@ -54,7 +54,7 @@ class Net:
         return dump(in_half(model) if precision == "fp16" else model, self.inputs, only)
 
     def replay(self, folder, actual, **options):
-        return mlbench.replay(self.save(folder), actual, inputs=self.inputs, **options)
+        return replayed(self.save(folder), actual, inputs=self.inputs, **options)
 
 
 def in_half(model):

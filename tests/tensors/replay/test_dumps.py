@@ -2,10 +2,10 @@
 
 from urllib.parse import quote
 
-import mlbench
 import numpy as np
 import pytest
 from mlbench import InputError
+from mlbench.tensors.replay.api import replayed
 from safetensors.numpy import save_file
 
 from tests.tensors.replay.models import CNN, Net, culprits, normal
@@ -35,7 +35,7 @@ def test_a_dump_is_read_in_any_form_that_compare_reads(tmp_path, form, precision
     actual = save(tmp_path / "dump", FAULTY.dump(precision), form)
     inputs = save(tmp_path / "in", CNN.inputs, form)
     options = {"dtype": "float16"} if (form, precision) == ("bin", "fp16") else {}
-    result = mlbench.replay(CNN.save(tmp_path), actual, inputs=inputs, **options)
+    result = replayed(CNN.save(tmp_path), actual, inputs=inputs, **options)
     assert (culprits(result), result.judged, result.precision) == (["gate"], 14, precision)
 
 
@@ -50,7 +50,7 @@ def test_a_fault_that_shows_on_one_of_several_samples_is_found(tmp_path, form):
                 np.savez(tmp_path / side / f"s{number}", **tensors)
             else:
                 save(tmp_path / side / f"s{number}", tensors, form)
-    result = mlbench.replay(CNN.save(tmp_path), tmp_path / "dump", inputs=tmp_path / "in")
+    result = replayed(CNN.save(tmp_path), tmp_path / "dump", inputs=tmp_path / "in")
     assert [(one.tensor, one.sample.split(".")[0]) for one in result.culprits] == [("gate", "s2")]
     with pytest.raises(InputError, match="holds 1 input samples, and the dump holds 3"):
         CNN.replay(tmp_path, tmp_path / "dump")
@@ -72,8 +72,8 @@ def test_other_names_are_paired_and_a_dropped_batch_axis_is_put_back(tmp_path):
 
 def test_inputs_may_lie_in_the_dump_and_without_them_the_first_operator_is_unjudged(tmp_path):
     model = CNN.save(tmp_path)
-    assert mlbench.replay(model, CNN.dump() | CNN.inputs).judged == 14
-    result = mlbench.replay(model, CNN.dump())
+    assert replayed(model, CNN.dump() | CNN.inputs).judged == 14
+    result = replayed(model, CNN.dump())
     assert (result.unjudged, 'input "x" was not given' in result.warnings[0]) == (["stem"], True)
 
 
@@ -126,4 +126,4 @@ def test_the_end_to_end_error_is_shown_and_can_be_gated(tmp_path):
 )
 def test_a_mistake_in_the_options_is_named(tmp_path, options, words):
     with pytest.raises(InputError, match=words):
-        mlbench.replay(CNN.save(tmp_path), CNN.dump(), **{"inputs": CNN.inputs} | options)
+        replayed(CNN.save(tmp_path), CNN.dump(), **{"inputs": CNN.inputs} | options)

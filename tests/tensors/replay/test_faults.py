@@ -4,10 +4,10 @@ import json
 from pathlib import Path
 
 import ml_dtypes
-import mlbench
 import numpy as np
 import onnx
 import pytest
+from mlbench.tensors.replay.api import replayed
 from onnx import numpy_helper
 
 from tests.support import shared_data
@@ -85,9 +85,7 @@ def test_integer_kernels_pass_and_one_wrong_channel_does_not(tmp_path, net, laye
     only = ".*_QuantizeLinear_Output" if form == "QDQ" else ".*"
 
     def replay(device):
-        return mlbench.replay(
-            tmp_path / "model.onnx", dump(device, net.inputs, only), inputs=net.inputs
-        )
+        return replayed(tmp_path / "model.onnx", dump(device, net.inputs, only), inputs=net.inputs)
 
     sound = replay(model)
     assert (sound.status, sound.precision, sound.unjudged) == ("passed", "int8", [])
@@ -101,7 +99,7 @@ def test_integer_kernels_pass_and_one_wrong_channel_does_not(tmp_path, net, laye
 @pytest.mark.parametrize("net", [CNN, TRANSFORMER])
 def test_hidden_quantizations_are_allowed_for(tmp_path, net, form):
     actual = dump(quantized(net, tmp_path, form), net.inputs, "joined.*(?<!Linear_Output)")
-    assert mlbench.replay(tmp_path / "model.onnx", actual, inputs=net.inputs).status == "passed"
+    assert replayed(tmp_path / "model.onnx", actual, inputs=net.inputs).status == "passed"
 
 
 @pytest.mark.parametrize(
@@ -307,9 +305,7 @@ def test_a_reproducer_fails_alone_on_the_faulty_build_and_passes_on_the_sound_on
     for build, passes in ((alone, True), (broken, False)):
         (y,) = run(in_half(build) if precision == "fp16" else build, dict(given))
         assert np.allclose(y, expected[1], bounds["rtol"], bounds["atol"]) == passes
-    kept = mlbench.replay(
-        folder / "model.onnx", folder / "actual", inputs=folder / "test_data_set_0"
-    )
+    kept = replayed(folder / "model.onnx", folder / "actual", inputs=folder / "test_data_set_0")
     assert culprits(kept) == [tensor]
 
 
@@ -320,7 +316,7 @@ def test_a_quantized_reproducer_fails_alone_under_the_same_integer_kernel(tmp_pa
 
     model = quantized(CNN, tmp_path, form)
     actual = dump(faulty(model), CNN.inputs, ".*_QuantizeLinear_Output|.*_quantized")
-    result = mlbench.replay(tmp_path / "model.onnx", actual, inputs=CNN.inputs, reproducer=tmp_path)
+    result = replayed(tmp_path / "model.onnx", actual, inputs=CNN.inputs, reproducer=tmp_path)
     folder = Path(result.culprits[0].reproducer)
     given, expected = map(onnx.load_tensor, sorted(folder.glob("test_data_set_0/*.pb")))
     alone, inputs = onnx.load(folder / "model.onnx"), {given.name: numpy_helper.to_array(given)}
@@ -352,9 +348,7 @@ def test_a_mask_that_is_built_inside_a_region_hides_no_fault(tmp_path):
 def test_dumps_of_other_runtimes_get_exactly_their_culprits():
     folder = shared_data("replay")
     for path, case in json.loads((folder / "expected.json").read_text()).items():
-        result = mlbench.replay(
-            folder / case["model"], folder / path, inputs=folder / case["inputs"]
-        )
+        result = replayed(folder / case["model"], folder / path, inputs=folder / case["inputs"])
         wanted = sorted(names[0] for names in case["culprits"] or [])
         assert (path, sorted(culprits(result)), result.precision) == (
             path,

@@ -3,6 +3,7 @@ import json
 import mlbench
 import numpy as np
 import pytest
+from mlbench.tensors.replay.api import replayed
 
 from tests.support import shared_data
 from tests.tensors.pairing.conversions import (
@@ -83,7 +84,7 @@ def test_each_sample_is_paired_and_judged(tmp_path):
             tmp_path / f"out/{at}.npz",
             **numbered(Net(net.body, inputs[at], **net.weights).dump())[0],
         )
-    result = mlbench.replay(NET.save(tmp_path), tmp_path / "out", inputs=tmp_path / "in")
+    result = replayed(NET.save(tmp_path), tmp_path / "out", inputs=tmp_path / "in")
     assert [(one.tensor, one.sample) for one in result.culprits] == [("conv1b", "1.npz")]
 
 
@@ -98,7 +99,7 @@ def test_saved_pairs_are_used_again(tmp_path):
 
 def test_pairing_by_value_asks_for_the_inputs(tmp_path):
     with pytest.raises(mlbench.InputError, match="needs the model's inputs"):
-        mlbench.replay(NET.save(tmp_path), ACTUAL, pair_by="value")
+        replayed(NET.save(tmp_path), ACTUAL, pair_by="value")
 
 
 def test_real_dumps_of_converted_models_get_exactly_their_culprits():
@@ -107,9 +108,7 @@ def test_real_dumps_of_converted_models_get_exactly_their_culprits():
     cases["../native/mnn"] = cases["resnet/mnn-healthy.npz"]
     inputs = data / "dumps/resnet/inputs.npz"
     for dump, case in cases.items():
-        result = mlbench.replay(
-            data / "dumps" / case["model"], data / "dumps" / dump, inputs=inputs
-        )
+        result = replayed(data / "dumps" / case["model"], data / "dumps" / dump, inputs=inputs)
         assert result.status == ("failed" if case["first"] else "passed"), dump
         assert [name in case["first"] for name in culprits(result)] == [True] * bool(case["first"])
 

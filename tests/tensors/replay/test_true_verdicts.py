@@ -1,10 +1,9 @@
 """Cases in which a wider floor, a lost sample or a wrong input could pass for a sound run."""
 
-import json
-
 import mlbench
 import numpy as np
 import pytest
+from mlbench.tensors.replay.api import replayed
 
 from tests.tensors.replay.models import (
     CNN,
@@ -62,9 +61,9 @@ def test_one_sample_that_stops_short_is_not_covered_by_the_others(tmp_path):
         CNN.save(tmp_path),
         "the dump stops short of the model's outputs in sample 1.npz: y",
     )
-    assert mlbench.replay(model, folder).warnings == [short]
-    assert mlbench.replay(model, folder, require_outputs=True).message == short
-    assert mlbench.replay(model, folder, min_compared=2).message.startswith("only 1 of 14")
+    assert replayed(model, folder).warnings == [short]
+    assert replayed(model, folder, require_outputs=True).message == short
+    assert replayed(model, folder, min_compared=2).message.startswith("only 1 of 14")
 
 
 def test_the_reader_of_a_misshapen_tensor_is_not_a_second_culprit(tmp_path):
@@ -93,18 +92,12 @@ def test_an_unsorted_top_k_may_come_in_any_order_but_must_be_the_top(tmp_path):
 
 def test_a_quantized_operator_is_said_to_be_held_to_int8(tmp_path):
     actual = dump(quantized(CNN, tmp_path), CNN.inputs, ".*_QuantizeLinear_Output")
-    result = mlbench.replay(tmp_path / "model.onnx", actual, inputs=CNN.inputs)
+    result = replayed(tmp_path / "model.onnx", actual, inputs=CNN.inputs)
     assert {one.precision for one in result.operators if one.operator == "Conv"} == {"int8"}
 
 
-def test_the_result_reads_as_the_printed_json(tmp_path):
+def test_a_culprits_message_gives_its_ratio(tmp_path):
     result = CNN.replay(tmp_path, CNN.changed("Sigmoid", "Tanh").dump())
-    assert dict(result) == json.loads(result.model_dump_json())
-    assert ("culprits" in result, result.get("status"), result.get("other")) == (
-        True,
-        "failed",
-        None,
-    )
     assert f"{result.culprits[0].ratio:,.0f} times" in result.culprits[0].message
 
 
@@ -130,10 +123,10 @@ def test_the_rows_that_fill_the_last_batch_of_a_data_set_need_no_labels(tmp_path
     labels = (rows @ weights).argmax(1)
     labels[-1] = (rows @ weights)[-1].argmin()
     gates = [{"labels": labels, "min_accuracy": least} for least in ("83%", "84%")]
-    statuses = [mlbench.replay(model, folder, end_to_end=gate).status for gate in gates]
+    statuses = [replayed(model, folder, end_to_end=gate).status for gate in gates]
     assert statuses == ["passed", "failed"]
     with pytest.raises(mlbench.InputError, match="5 labels"):
-        mlbench.replay(model, folder, end_to_end=gates[0] | {"labels": labels[:5]})
+        replayed(model, folder, end_to_end=gates[0] | {"labels": labels[:5]})
 
 
 def test_an_output_of_another_type_than_the_models_is_not_green(tmp_path):
@@ -148,7 +141,7 @@ def test_two_wrong_integer_kernels_are_not_hidden_by_pairing_anew(tmp_path, pair
     for name in ("w1_quantized", "w4_quantized"):
         faulty = with_weight(faulty, name, lambda weights: weights * 0.8)
     actual = dump(faulty, CNN.inputs, ".*_QuantizeLinear_Output")
-    result = mlbench.replay(tmp_path / "model.onnx", actual, inputs=CNN.inputs, pair_by=pair_by)
+    result = replayed(tmp_path / "model.onnx", actual, inputs=CNN.inputs, pair_by=pair_by)
     assert ([one.node for one in result.culprits], result.unjudged) == (["stem", "narrow"], [])
 
 

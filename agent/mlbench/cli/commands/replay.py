@@ -83,13 +83,13 @@ def command(
     Exit codes: 0 every operator is sound, 1 one is not or none was judged, 2 bad input.
     """
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads would spin on our cores
-    from mlbench.tensors.replay.api import replay
+    from mlbench.tensors.replay.api import replayed
 
     if file := flags.pop("pairs_file"):
         if flags["pairs"]:
             raise click.UsageError("Give --pair or --pairs, not both.")
         flags["pairs"] = file
-    result = replay(model, actual, **{key: value for key, value in flags.items() if value})
+    result = replayed(model, actual, **{key: value for key, value in flags.items() if value})
     click.echo(result.model_dump_json(indent=1) if as_json else _text(result))
     if junit or html:
         from mlbench.base.text import one_line

@@ -1,5 +1,6 @@
 """Replay, for Python callers, the command and the check."""
 
+import json
 import os
 from collections.abc import Mapping
 from pathlib import Path
@@ -35,7 +36,17 @@ class ReplayOptions(Spec):
     """The dtype of float tensors in files that do not state theirs, if it is not float32."""
 
 
-def replay(
+def replay(model: "str | os.PathLike[str]", actual: "Source", **options: Any) -> dict[str, Any]:
+    """Judges each operator of `model` alone, on the inputs that it has in the dump `actual`.
+
+    It returns what `replay --json` prints. The options are `reproducer`, `save_pairs` and the keys
+    of the `replay` check, such as `inputs` and `precision="fp16"`. A faulty operator is a result
+    with the status `failed`. Bad options and unreadable files raise `InputError`.
+    """
+    return dict(json.loads(replayed(model, actual, **options).model_dump_json()))
+
+
+def replayed(
     model: "str | os.PathLike[str]",
     actual: "Source",
     *,
@@ -44,11 +55,7 @@ def replay(
     save_pairs: "str | os.PathLike[str] | None" = None,
     **options: Any,
 ) -> Replay:
-    """Judges each operator of `model` alone, on the inputs that it has in the dump `actual`.
-
-    The options are the keys of the `replay` check, such as `precision="fp16"`. A faulty operator
-    is a result with the status `failed`. Bad options and unreadable files raise `InputError`.
-    """
+    """The same as a record, which a check stores and the reports read."""
     from mlbench.tensors.replay.engine import run
     from mlbench.tensors.rules import Settings
 

@@ -1,7 +1,6 @@
 """The outcome of a replay, as `replay --json` prints it and results.json stores it."""
 
-import json
-from typing import Any, Literal
+from typing import Literal
 
 from mlbench.base.spec import Record
 from mlbench.tensors.result import Comparison, TensorResult
@@ -78,17 +77,3 @@ class Replay(Record):
     """For the model's outputs, or for the last dumped tensor where the dump has none of them."""
     end_to_end_gate: Comparison | None = None
     """The same tensors under the criteria of the option `end_to_end`, if it was given."""
-
-    def __getitem__(self, key: str) -> Any:
-        """Reads a field as the printed JSON has it."""
-        return json.loads(self.model_dump_json(include={key}))[key]
-
-    def __contains__(self, key: object) -> bool:
-        return key in self.keys()
-
-    def keys(self) -> list[str]:
-        """With these, `dict(result)` is the printed JSON."""
-        return list(type(self).model_fields)
-
-    def get(self, key: str, default: Any = None) -> Any:
-        return self[key] if key in self else default  # noqa: SIM401

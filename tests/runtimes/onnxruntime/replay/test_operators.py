@@ -3,11 +3,11 @@
 import tracemalloc
 
 import ml_dtypes
-import mlbench
 import numpy as np
 import onnx
 import pytest
 from mlbench import InputError
+from mlbench.tensors.replay.api import replayed
 
 from tests.tensors.replay.models import CNN, Net, culprits, dump, in_half, normal
 
@@ -137,7 +137,7 @@ def test_an_operator_passes_when_sound_and_is_named_when_not(tmp_path, name, pre
     wrong = {name: actual[name] * np.float32(1.125) for name in "ty"}
     result = net.replay(tmp_path, actual | wrong, precision=precision, reproducer=tmp_path)
     assert culprits(result) == ["t"]
-    again = mlbench.replay(tmp_path / "t/model.onnx", tmp_path / "t/test_data_set_0")
+    again = replayed(tmp_path / "t/model.onnx", tmp_path / "t/test_data_set_0")
     assert (again.status, again.judged) == ("passed", 1)
 
 
@@ -176,7 +176,7 @@ def test_an_old_opset_keeps_its_meaning(tmp_path):
 def test_a_float16_model_is_replayed_in_float32_and_reproduced_in_float16(tmp_path):
     onnx.save(in_half(CNN.model()), tmp_path / "half.onnx")
     faulty = CNN.changed("Sigmoid", "HardSigmoid").dump("fp16")
-    result = mlbench.replay(tmp_path / "half.onnx", faulty, inputs=CNN.inputs, reproducer=tmp_path)
+    result = replayed(tmp_path / "half.onnx", faulty, inputs=CNN.inputs, reproducer=tmp_path)
     assert (result.precision, culprits(result)) == ("fp16", ["gate"])
     onnx.checker.check_model(tmp_path / "gate/model.onnx", full_check=True)
     given = onnx.load_tensor(tmp_path / "gate/test_data_set_0/input_0.pb")
@@ -197,10 +197,10 @@ def test_weights_are_read_only_when_their_operator_runs(tmp_path, external):
     weights = {f"w{n}": normal(256, 256, scale=1 / 16, seed=n) for n in range(40)}
     net = Net(body, {"t0": normal(1, 256)}, **weights)
     model, actual = net.save(tmp_path, save_as_external_data=external), net.dump()
-    mlbench.replay(model, {"t1": actual["t1"]}, inputs=net.inputs)  # loads the modules
+    replayed(model, {"t1": actual["t1"]}, inputs=net.inputs)  # loads the modules
     tracemalloc.start()
     try:
-        assert mlbench.replay(model, actual, inputs=net.inputs).judged == 41
+        assert replayed(model, actual, inputs=net.inputs).judged == 41
         assert tracemalloc.get_traced_memory()[1] < 10 * weights["w0"].nbytes
     finally:
         tracemalloc.stop()
@@ -226,4 +226,4 @@ def test_a_damaged_model_is_bad_input(tmp_path, damage, words):
     model = CNN.save(tmp_path, save_as_external_data=True, location="weights")
     damage(tmp_path)
     with pytest.raises(InputError, match=words):
-        mlbench.replay(model, CNN.dump(), inputs=CNN.inputs)
+        replayed(model, CNN.dump(), inputs=CNN.inputs)
