@@ -135,6 +135,22 @@ def test_the_graph_names_every_output_that_needs_a_partner(tmp_path):
     assert (result.status, "side" in result.message) == ("failed", True)
 
 
+@pytest.mark.parametrize("gone", ["boxes", "scores"])
+def test_without_a_graph_a_lost_output_fails_where_nothing_was_fused(gone):
+    expected = {name: normal(9, 20, seed=n) for n, name in enumerate(("boxes", "scores", "masks"))}
+    actual = {name.upper(): values for name, values in expected.items() if name != gone}
+    result = by_value(expected, actual)
+    assert (result.status, f"lacks {gone}, with no sign" in result.message) == ("failed", True)
+    assert by_value(expected, actual, only_common=True).status == "passed"
+
+
+def test_without_a_graph_a_possible_output_among_fused_tensors_is_a_warning():
+    net = NET.changed("conv1a = Conv", "side = Conv (relu0b, w0a)\n conv1a = Conv")
+    assert by_value(net.dump(), ACTUAL).warnings == [
+        "without `graph`, these missing ones may be outputs: side"
+    ]
+
+
 def test_a_normalization_in_other_steps_is_no_wrong_layer():
     x, gain, w = normal(6, 16), 1 + normal(16, scale=0.2), normal(16, 16)
     mean, scale = x.mean(1, keepdims=True), 1 / x.std(1, keepdims=True)
@@ -149,7 +165,7 @@ def test_a_broadcast_is_a_copy_and_takes_no_fused_tensors_place():
     x, gate = normal(1, 12, 5, 5), normal(1, 12, 1, 1)
     expected = {"x": x, "gate": gate, "fused": np.tanh(normal(1, 12, 5, 5, seed=1)), "y": x * gate}
     actual = {"a": x, "b": gate, "spread": np.broadcast_to(gate, x.shape), "c": x * gate}
-    result = by_value(expected, actual)
+    result = by_value(expected, actual, only_common=True)
     assert (result.status, result.extra) == ("passed", 0)
 
 

@@ -8,11 +8,13 @@ import numpy as np
 from mlbench.base.text import plural
 from mlbench.tensors.pairing.align import Alignment, Match
 from mlbench.tensors.pairing.anchors import beyond_chance
-from mlbench.tensors.pairing.distances import SAME_TENSOR
+from mlbench.tensors.pairing.distances import SAME_TENSOR, tamed
 from mlbench.tensors.pairing.sketch import Sketch
 from mlbench.tensors.wording import listing
 
 _HOW = {"value": "by value", "order": "by order", "name": "by name", "choice": "by `pairs`"}
+_STEPS = 8
+"""Branches interleave, so a tensor's reader may come so many places after it."""
 
 
 def how(match: Match) -> str:
@@ -63,6 +65,30 @@ def doubt(alignment: Alignment) -> str:
             f"and the actual side has {_names(distances.actual, ours)}"
         )
     return ""
+
+
+def possible_outputs(alignment: Alignment) -> tuple[list[int], bool]:
+    """Without a graph: the columns that lack a partner and may be outputs, and if all of them may.
+
+    A tensor that fusion took away is mostly one step, such as a bias, from a later one.
+    """
+    expected = alignment.distances.expected
+    lost = [at for at in _left_over(alignment)[1] if expected[at].telling]
+
+    def leads_on(at: int) -> bool:
+        later = expected[at + 1 : at + _STEPS] if alignment.backbone.ordered else expected
+        return any(_resembles(expected[at], one) for one in later if one is not expected[at])
+
+    ends = [at for at in lost if not leads_on(at)]
+    return ends, ends == lost
+
+
+def _resembles(one: Sketch, other: Sketch) -> bool:
+    if one.shape != other.shape or not other.telling:
+        return False
+    values = tamed(np.stack([one.samples[0, :-2], other.samples[0, :-2]]))
+    with np.errstate(all="ignore"):
+        return bool(np.corrcoef(values)[0, 1] > min(0.2 + 3 / values.shape[1] ** 0.5, 0.9))
 
 
 def _swapped(alignment: Alignment) -> list[int]:

@@ -15,6 +15,7 @@ from mlbench.tensors.pairing.sketch import Sketch, Sketcher, settle_form
 from mlbench.tensors.rules import Settings
 from mlbench.tensors.sides import Side, admit_differing
 from mlbench.tensors.tensor import Arrangement, BadTensor, NotATensor, Shape, Tensor
+from mlbench.tensors.wording import listing
 
 
 def pair_by_value(expected: Side, actual: Side, settings: Settings, model: Graph | None) -> Pairing:
@@ -58,6 +59,15 @@ def pair_by_value(expected: Side, actual: Side, settings: Settings, model: Graph
     pairing.inner = {one for one in columns if one not in needed}
     pairing.account = account.how_paired(alignment)
     pairing.doubt = account.doubt(alignment) if search and len(chosen) < len(columns) else ""
+    if search and not flow.nodes and not settings.only_common and settings.min_compared is None:
+        ends, unfused = account.possible_outputs(alignment)
+        lost = [columns[at] for at in ends if columns[at] in pairing.partners.keys() - needed]
+        pairing.possible_outputs = set(lost)
+        if lost and unfused and not needed:
+            pairing.doubt = pairing.doubt or (
+                f"the actual side lacks {listing([one.name for one in lost])}, with no sign of "
+                "fusion. If that is no output, give `graph` or `only_common`"
+            )
     return pairing
 
 

@@ -30,6 +30,8 @@ class Pairing:
     """By expected tensor. This and the rest come from pairing by value alone."""
     inner: set[Tensor] = field(default_factory=set)
     """Expected tensors that need no partner, since a converter may fuse them away."""
+    possible_outputs: set[Tensor] = field(default_factory=set)
+    """Those of them that have none, and that only a graph could tell from outputs."""
     account: str = ""
     doubt: str = ""
     """Why the run cannot pass even if every pair does."""

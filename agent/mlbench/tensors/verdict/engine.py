@@ -74,6 +74,8 @@ def run(
         if not (partner := pairing.partners[tensor]):
             findings[tensor] = _finding(tensor, "missing", "the actual side does not have it")
             findings[tensor].needs_partner = tensor not in pairing.inner
+            if tensor in pairing.possible_outputs:
+                findings[tensor].warnings = ("without `graph`, these missing ones may be outputs",)
         elif tensor in findings and tensor in pairing.how:
             findings[tensor].partner = _text(partner.name)
             findings[tensor].paired_by = pairing.how[tensor]
