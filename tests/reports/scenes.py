@@ -5,6 +5,8 @@ from functools import cache
 import numpy as np
 from mlbench import compare
 from mlbench.base.cause import Cause
+from mlbench.metrics.history.findings import findings_of
+from mlbench.metrics.history.runs import History
 from mlbench.reports.comparison import as_run
 from mlbench.results.check import CheckResult
 from mlbench.results.device import Facts
@@ -13,6 +15,7 @@ from mlbench.results.run import Attempt, Quarantine
 from mlbench.results.sections import FileLink, Text
 from mlbench.tensors.replay.result import Culprit, OutputError, Replay, ReplayedOperator
 
+from tests import earlier_runs
 from tests.reports import samples
 from tests.reports.samples import case, metric, run
 
@@ -67,6 +70,53 @@ def zoo(red=lambda model, precision, phone: precision == "int8", pinned=False):
 
 
 @cache
+def ten_causes():
+    """The zoo of 180 cases, with six causes that are new, three of the lab and one of the base."""
+
+    def broke(code, message, blame="model", remedy="", since="new", **fields):
+        cause = Cause(code=code, blame=blame, message=message, remedy=remedy)
+        known = {"status": "error"} if blame == "lab" else {"status": "failed", "since": since}
+        return known | {"message": message, "cause": cause} | fields
+
+    def exited(line, **fields):
+        return broke("exit", "the command exited with code 1.", log_head=f"{line}\nbye\n", **fields)
+
+    def judged(message, detail):
+        check = CheckResult(kind="replay", status="failed", message=message, details=[detail])
+        return broke("check", message, checks=[check])
+
+    def fate(model, precision, phone):
+        layer, slower = f"conv{MODELS.index(model) + 1}", "latency is 12% slower, 20 to 22.4 ms"
+        hot, gone = "it did not cool below 45 °C in 10 min.", "the connection to it ended."
+        planted = {
+            ("", "int8", "rack-c"): judged(
+                f"{layer} (Conv) is wrong on the inputs that it was given",
+                f"{layer} (Conv): 112 times the error that quantization explains",
+            ),
+            ("yolo-a", "fp16", ""): exited("FATAL: unsupported operator GridSample"),
+            ("yolo-a", "fp32", ""): exited("FATAL: unsupported operator GridSample"),
+            ("bert-b", "fp32", ""): exited("E loader: cannot read bert-b.onnx: it is cut short"),
+            ("vit-c", "fp16", "rack-b"): broke("timeout", "timed out after 5 min."),
+            ("unet-d", "fp32", "rack-a"): broke(
+                "metric", slower, metrics=[metric("slower", 1.12, status="failed", message=slower)]
+            ),
+            ("ssd-b", "fp16", "rack-a"): broke("signal", "the command was killed by SIGSEGV."),
+            ("ssd-c", "", "rack-b"): broke("too-hot", hot, "lab", "Cool it, or raise the limit."),
+            ("vit-a", "fp32", "rack-a"): broke("lost", gone, "lab", "Check its cable and power."),
+            ("vit-b", "fp32", "rack-b"): broke(
+                "disk-full", "its disk is full.", "lab", "Free some."
+            ),
+            ("unet-a", "fp16", ""): exited("error: no shape for input mask", since="base"),
+        }
+        own = (model, precision, phone)
+        hits = (v for k, v in planted.items() if {*k} <= {"", *own})
+        return next(hits, {"metrics": [metric()]})
+
+    cells = [(m, precision, phone) for m in MODELS for precision in PRECISIONS for phone in PHONES]
+    return run(*(cell(*each, **fate(*each)) for each in cells), name="zoo", commit="41d7be03a69f")
+
+
+@cache
 def failures():
     def converted(model, why):
         log = "".join(f"loading part {n}\n" for n in range(1, 10)) + f"FATAL: {why}\n"
@@ -107,6 +157,20 @@ def series(*values):
         )
         for day, value in enumerate(values, 1)
     ]
+
+
+def history():
+    """What `mlbench history` finds in 60 runs: steps both ways, a flaky case and lab faults."""
+    noise = np.random.default_rng(2)
+    lost = [Attempt(device="phone-B", status="error"), Attempt(device="phone-A", status="passed")]
+
+    def cases(n):
+        ms = noise.normal(20, 0.15) * (1.1 if n >= 25 else 1) * (0.85 if n >= 48 else 1)
+        yield earlier_runs.case(ms + n % 2, id="infer[model=resnet]", handset="AB"[n % 2])
+        yield earlier_runs.case(noise.normal(7, 0.1), id="infer[model=lenet]")
+        yield earlier_runs.case(id="camera", flaky=n % 15 == 0, attempts=lost * (n % 20 == 1))
+
+    return findings_of(History([earlier_runs.run(n, *cases(n)) for n in range(60)]))
 
 
 def slowdown():

@@ -26,8 +26,10 @@ def test_a_shared_cause_is_said_once_for_each_line():
 
 
 def test_cases_of_one_line_that_end_differently_say_so():
-    [note] = annotations(samples.one_exit_code())
-    assert "\nbut train[n=1] and 1 more: out of memory at step 100\n" in note.message
+    logs = enumerate(("in conv", "in pool", "in pool"))
+    red = (case(f"train[n={n}]", "failed", "exit code 1", log_head=log) for n, log in logs)
+    [note] = annotations(run(*red))
+    assert "\nbut train[n=1] and 1 more case: in pool\n" in note.message
 
 
 def test_the_gravest_come_first():

@@ -1,6 +1,7 @@
 import pytest
+from mlbench.base.cause import Cause
 from mlbench.reports import evidence
-from mlbench.reports.causes import causes, shared_by_failures
+from mlbench.reports.causes import causes, readings, shared_by_failures
 from mlbench.results.device import Facts
 
 from tests.reports import samples, scenes
@@ -22,11 +23,21 @@ from tests.reports.samples import case, run
             lambda model, precision, phone: model == "vit-a",
             "only vit-a, for every precision and phone",
         ),
+        (
+            lambda model, precision, phone: model == "vit-a" and precision != "fp32",
+            "only vit-a, only fp16 and int8, for every phone",
+        ),
         (lambda model, precision, phone: True, ""),
     ],
 )
 def test_what_red_cases_share_is_said(red, shared):
     assert [cause.shared for cause in causes(scenes.zoo(red))] == [shared]
+
+
+def test_many_values_are_counted_and_a_few_devices_named():
+    cells = scenes.zoo(lambda model, _, phone: model.startswith("vit") and phone != "rack-c").cases
+    [cause] = causes(run(*(each.model_copy(update={"message": "wrong"}) for each in cells)))
+    assert cause.shared == "only on rack-a and rack-b, for 4 of 20 models and every precision"
 
 
 def test_one_of_two_twins_is_named_and_not_its_model():
@@ -48,7 +59,7 @@ def test_a_lone_failure_of_the_same_form_is_not_lost_in_a_family():
     ]
     family, lone = causes(run(*cases))
     assert (family.message, len(family.cases)) == (
-        "first divergence at conv1, conv2 and 18 more",
+        "first divergence at conv1, conv2, … (varies by model)",
         60,
     )
     assert (lone.message, len(lone.cases)) == (said["message"], 1)
@@ -86,4 +97,31 @@ def test_different_exit_codes_are_different_causes():
 
 def test_a_lab_fault_with_other_readings_is_one_cause():
     hot = (case(f"infer[n={n}]", "error", f"it would not cool below {n}.") for n in (51.5, 52))
-    assert [cause.message for cause in causes(run(*hot))] == ["it would not cool below 51.5, 52."]
+    [cause] = causes(run(*hot))
+    assert cause.message == "it would not cool below 51.5 or 52 (varies by case)"
+
+
+def exited(name, log, code="exit"):
+    cause = Cause(code=code, blame="model", message="it ended.")
+    fields = {"cause": cause, "log_head": log, "matrix": {"model": name}}
+    return case(f"infer[model={name}]", "failed", cause.message, **fields)
+
+
+def test_an_exit_code_comes_with_the_error_in_the_log_and_each_error_is_a_cause():
+    red = [exited(name, f"cannot read {name}.onnx\nbye") for name in ("vit", "bert")]
+    red += [exited("ssd", "FATAL: no arena"), exited("yolo", "step 7")]
+    assert [cause.message for cause in causes(run(*red))] == [
+        'it ended after "cannot read vit.onnx or bert.onnx" (varies by model)',
+        'it ended after "FATAL: no arena"',
+        "it ended.",
+    ]
+
+
+def test_a_cause_that_explains_itself_quotes_no_log():
+    [cause] = causes(run(exited("vit", "an optional driver failed", code="timeout")))
+    assert cause.message == "it ended."
+
+
+def test_a_variant_does_not_repeat_the_headline_where_its_figures_name_the_layer():
+    [family, *_] = causes(scenes.ten_causes())
+    assert readings(family)[1].message.startswith("conv2 (Conv): 112 times")

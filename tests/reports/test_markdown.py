@@ -45,10 +45,10 @@ def test_a_bare_exit_code_is_explained_by_the_end_of_the_log():
     assert "no such operator: Foo" in summary(run(crashed))
 
 
-def test_one_exit_code_hides_no_other_reason_and_repeats_none():
-    text = summary(samples.one_exit_code())
-    assert (text.count("exit code 1"), text.count("libfoo.so")) == (1, 1)
-    assert "- `train[n=1]`, `train[n=2]`: `out of memory at step 100`" in text
+def test_one_exit_code_hides_no_reason():
+    _, ops, train = rows(rendered(samples.one_exit_code()).find("table"))
+    assert ops[2].startswith('exit code 1 after "add, mul, …: libfoo.so not found" (varies by n)')
+    assert train[2].startswith('exit code 1 after "out of memory at step 100 or 200"')
 
 
 def test_the_figures_of_each_model_with_the_same_divergence_are_given():
@@ -125,6 +125,19 @@ def test_a_zoo_whose_int8_fails_fits_a_screen_and_says_so(pinned):
     assert {row[2] for row in grid[1:]} == {"❌ int8" if pinned else "❌ int8 ✅ 2"}
 
 
+def test_the_grid_explains_its_shorthand():
+    legend = rendered(scenes.zoo()).findall("table")[1].getnext().text
+    assert legend.endswith("a name is the precision of a red case, and a number counts cases.")
+
+
+def test_ten_causes_have_the_first_screen_to_themselves():
+    page = rendered(scenes.ten_causes())
+    assert len(rows(page.xpath("details[summary='The cases by device']/table")[0])) == 21
+    assert [block.tag for block in unfolded(page)] == ["h2", "p", "table"]
+    listed = rows(page.find("table"))
+    assert (len(listed), listed[4][3]) == (11, "infer (ssd-b, fp16) on rack-a (Pixel 8)")
+
+
 def test_a_metric_names_the_model_of_its_device():
     assert "| rack-c (Pixel 6) | latency |" in summary(scenes.zoo(pinned=True))
 
@@ -132,8 +145,9 @@ def test_a_metric_names_the_model_of_its_device():
 def test_the_table_of_causes_has_each_reason_and_room_for_the_lab():
     many = [case(f"stage{n}", "failed", f"reason {n}", since="base") for n in range(40)]
     listed = rows(rendered(run(*many, *scenes.failures().cases)).find("table"))
-    assert all(f"FATAL: {why}" in listed[1][2] for why in scenes.REASONS.values())
-    assert [row[1] for row in listed[5:8]] == ["❌ model", "🔌 lab", "❌ model, already red"]
+    said = [f'exit code 1 after "FATAL: {why}"' for why in scenes.REASONS.values()]
+    assert [row[2] for row in listed[1:4]] == said
+    assert [row[1] for row in listed[7:10]] == ["❌ model", "🔌 lab", "❌ model, already red"]
 
 
 def test_a_broken_budget_is_the_verdict_whatever_the_baseline_says():

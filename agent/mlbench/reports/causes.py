@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from typing import Literal
 
 from mlbench.reports import evidence
+from mlbench.reports.evidence import statement
 from mlbench.reports.findings import Finding, grouped, reason
-from mlbench.reports.traits import Population, Trait, common
-from mlbench.reports.wording import safe_line, some_of
+from mlbench.reports.traits import Population, Trait, common, deciding
+from mlbench.reports.wording import all_of, safe_line
 from mlbench.results.run import CaseResult, RunResult
 
 Group = Literal["model", "lab", "base"]
@@ -20,7 +21,9 @@ GROUP_TITLES: dict[Group, str] = {
 SINCE_WORDS = {"new": "new", "base": "already red on the base"}
 _WORD = re.compile(r"\w+")
 # What varies between reports of one fault: an aside, or a word with a digit or a slash in it.
-_PARTICULAR = re.compile(r"(\([^()]{0,200}\)|\[[^\[\]]{0,200}\]|[^\s(\[,;:]{0,200}[^\s(\[,;:.])")
+_PARTICULAR = re.compile(
+    r"(\([^()]{0,200}\)|\[[^\[\]]{0,200}\]|[^\s(\[,;:\"]{0,200}[^\s(\[,;:.\"])"
+)
 _VARIES = re.compile(r"^[(\[]|[\d/]")
 _FAMILY_SHARE = 0.75
 
@@ -44,9 +47,9 @@ def causes(result: RunResult) -> list[RedCause]:
         return []
     population = Population(result.cases)
     alike: dict[object, list[list[CaseResult]]] = {}
-    for (*kind, message), cases in grouped(red, _identity).items():
+    for (*kind, message, said), cases in grouped(red, _identity).items():
         forms = _form(message, cases[0]), _form(evidence.gist(cases[0]), cases[0])
-        key = (message,) if _crashed(cases[0]) else (cases[0].stage, *forms)
+        key = (message, said) if _crashed(cases[0]) else (cases[0].stage, *forms)
         alike.setdefault((*kind, *key), []).append(cases)
     found = [
         RedCause(_headline(cases), cases, population.describe(cases))
@@ -73,8 +76,10 @@ def shared_by_failures(result: RunResult, found: list[RedCause]) -> str:
     return Population(result.cases).describe(cases) if len(own) > 1 else ""
 
 
-def _identity(case: CaseResult) -> tuple[str, str | None, str, str]:
-    return case.status, case.since, case.cause.code if case.cause else "", reason(case)
+def _identity(case: CaseResult) -> tuple[str, str | None, str, str, object]:
+    """One exit code after two different errors in the log is two causes."""
+    code, why, said = case.cause.code if case.cause else "", reason(case), statement(case)
+    return case.status, case.since, code, why, said != why and _form(said, case)
 
 
 def _crashed(case: CaseResult) -> bool:
@@ -88,7 +93,11 @@ def _pieces(text: str, case: CaseResult) -> list[tuple[str, bool]]:
     own = {*case.matrix.values(), case.device}
     own |= {check.comparison.first_divergence_name for check in case.checks if check.comparison}
     pieces = _PARTICULAR.split(safe_line(text))
-    return [(piece, piece in own or bool(_VARIES.search(piece))) for piece in pieces]
+    stems = (piece.strip("'").partition(".")[0] for piece in pieces)  # as of "resnet.onnx"
+    return [
+        (piece, piece in own or stem in own or bool(_VARIES.search(piece)))
+        for piece, stem in zip(pieces, stems, strict=True)
+    ]
 
 
 def _form(text: str, case: CaseResult) -> tuple[str | None, ...]:
@@ -116,21 +125,27 @@ def _families(
 
 
 def _headline(cases: list[CaseResult]) -> str:
-    """Their reason. Where one word differs it lists that; where several do, each is `…`."""
-    reasons = dict.fromkeys(map(reason, cases))
-    if len(reasons) == 1:
-        return reason(cases[0])
-    pieces = zip(*(_PARTICULAR.split(safe_line(text)) for text in reasons), strict=True)
+    """What they state. Where one word differs it gives examples; where several do, each is `…`."""
+    groups = grouped(cases, statement)
+    if len(groups) == 1:
+        return next(iter(groups))
+    pieces = zip(*(_PARTICULAR.split(safe_line(text)) for text in groups), strict=True)
     columns = [list(dict.fromkeys(column)) for column in pieces]
     if sum(len(column) > 1 for column in columns) == 1:
-        return "".join(some_of(column, 2) for column in columns)
-    return re.sub(r"…( …)+", "…", "".join("…" if each[1:] else each[0] for each in columns))
+        text = "".join(f"{c[0]}, {c[1]}, …" if c[2:] else all_of(c, "or") for c in columns)
+    else:
+        text = re.sub(r"…( …)+", "…", "".join("…" if c[1:] else c[0] for c in columns))
+    return f"{text.removesuffix('.')} (varies by {deciding(list(groups.values()))})"
+
+
+def _unsaid(why: str, cause: Finding) -> bool:
+    return why != cause.message and not cause.message.startswith(f'{why.removesuffix(".")} after "')
 
 
 def opening_lines(cause: Finding, log_lines: int, log_margin: str = "") -> list[str]:
     """The evidence of the cause's first case."""
     case = cause.first
-    own = [reason(case)] if reason(case) != cause.message else []
+    own = [reason(case)] if _unsaid(reason(case), cause) else []
     log = [log_margin + line for line in evidence.last_words(case, log_lines)]
     return [*own, *evidence.evidence(case), *log]
 
@@ -139,8 +154,10 @@ def readings(cause: Finding) -> list[Finding]:
     """A line for each way in which the cause shows, in figures or in the log; the first's first."""
 
     def line(case: CaseResult) -> str:
-        own = reason(case) if reason(case) != cause.message else ""
-        return ": ".join(filter(None, (own, evidence.gist(case))))
+        why = reason(case)
+        gist = "" if statement(case) == cause.message != why else evidence.gist(case)
+        repeats = gist and all(piece in gist for piece, varies in _pieces(why, case) if varies)
+        return f"{why}: {gist}".removesuffix(": ") if _unsaid(why, cause) and not repeats else gist
 
     groups = grouped(cause.cases, _likeness).values() if cause.cases[1:] else [cause.cases]
     first, *others = (Finding(line(cases[0]), cases) for cases in groups)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from mlbench.base.text import printable
 from mlbench.reports.findings import reason
 from mlbench.reports.sections import section_lines
-from mlbench.reports.wording import quantity, short_commit
+from mlbench.reports.wording import quantity, safe_line, short_commit
 from mlbench.results.metric import MetricResult, OperatorChange
 from mlbench.results.run import CaseResult
 
@@ -17,12 +17,13 @@ OPERATOR_EVENTS = {
 }
 _ALARM = re.compile(
     r"fatal|panic|abort|assert|exception|segmentation|unsupported|not (?:found|supported)"
-    r"|(?<!\b0 )(?<!no )(?:error|fail)|cannot|denied|out of memory",
+    r"|(?<!\b0 )(?<!no )(?:error|fail)|cannot|could not|unable to|no such|denied|out of memory",
     re.IGNORECASE,
 )
 _SEARCHED_LINES = 200
 _EARLIER_ALARMS = 3
 _OPERATORS = 3
+_QUOTED_WIDTH = 200
 
 
 def evidence(case: CaseResult) -> list[str]:
@@ -105,6 +106,15 @@ def gist(case: CaseResult) -> str:
         return lines[0]
     lines = last_words(case, 8)
     return next(filter(_ALARM.search, reversed(lines)), "".join(lines[-1:]))
+
+
+def statement(case: CaseResult) -> str:
+    """Its reason. An exit code or a signal says little, so the log's last error goes with it."""
+    said = reason(case)
+    if case.cause and case.cause.code not in ("exit", "signal"):
+        return said
+    line = next(filter(_ALARM.search, reversed(last_words(case, 8))), "").strip()
+    return f'{said.removesuffix(".")} after "{safe_line(line, _QUOTED_WIDTH)}"' if line else said
 
 
 def _offered(path: str) -> str:

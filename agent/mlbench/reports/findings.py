@@ -30,12 +30,12 @@ class Finding:
     def subject(self) -> str:
         """`infer[model=a] on pixel`, or `50 cases on pixel, kirin`."""
         who = self.first.id if len(self.cases) == 1 else f"{len(self.cases):,} cases"
-        devices = list(dict.fromkeys(case.device or "" for case in self.cases))
-        return f"{who} on {some_of(devices, 3)}" if all(devices) else who
+        devices = sorted({case.device or "" for case in self.cases})
+        return f"{who} on {some_of(devices, 3, 'device')}" if all(devices) else who
 
     def named(self, shown: int) -> str:
-        """`infer[model=a], infer[model=b] and 48 more`."""
-        return some_of([case.id for case in self.cases], shown)
+        """`infer[model=a], infer[model=b] and 48 more cases`."""
+        return some_of([case.id for case in self.cases], shown, "case")
 
 
 def subject(case: CaseResult) -> str:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from mlbench.reports.findings import grouped
 from mlbench.reports.traits import value_name
+from mlbench.reports.wording import all_of
 from mlbench.results.run import CaseResult
 
 NO_DEVICE = "no device"
@@ -33,6 +34,18 @@ class Row:
         """What neither the row nor the column says of a case, such as `int8`."""
         unsaid = (pair for pair in case.matrix.items() if pair[0] in self.hidden)
         return " ".join(value_name(key, value) for key, value in unsaid if value != case.device)
+
+
+def tag_keys(rows: Sequence[Row]) -> str:
+    """The matrix keys whose values the rows' tags give, such as `precision`."""
+    keys = (
+        key
+        for row in rows
+        for case in row.cases
+        for key, value in case.matrix.items()
+        if key in row.hidden and value != case.device
+    )
+    return all_of(list(dict.fromkeys(keys)))
 
 
 def natural(name: str) -> list[str]:

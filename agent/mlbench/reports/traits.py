@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
+from mlbench.reports.wording import all_of
 from mlbench.results.run import CaseResult
 
 Trait = tuple[str, str]
@@ -12,6 +13,7 @@ _OWN_TRAITS: dict[str, Callable[[CaseResult], str | None]] = {
     DEVICE_MODEL: lambda case: case.facts.model if case.facts else None,
     DEVICE: lambda case: case.device,
 }
+_NAMED_VALUES = 3
 
 
 def traits_of(case: CaseResult) -> dict[str, str]:
@@ -22,6 +24,22 @@ def traits_of(case: CaseResult) -> dict[str, str]:
 def common(cases: Sequence[CaseResult]) -> dict[str, str]:
     first, *others = map(traits_of, cases)
     return {key: value for key, value in first.items() if all(o.get(key) == value for o in others)}
+
+
+def deciding(groups: Sequence[Sequence[CaseResult]]) -> str:
+    """The matrix key, or else the device, that decides in which group a case is; or `case`."""
+    traits = [[traits_of(case) for case in cases] for cases in groups]
+    for key in (*groups[0][0].matrix, DEVICE):
+        values = [{each.get(key) for each in group} for group in traits]
+        if sum(map(len, values)) == len(set().union(*values)):
+            return key.strip()
+    return "case"
+
+
+def _counted(key: str) -> str:
+    """`models`, but `values of n`."""
+    noun = len(key) > 3 and key.isalpha() and key[-1] not in "hsxyz"
+    return f"{key}s" if noun else f"values of {key}"
 
 
 def value_name(key: str, value: str) -> str:
@@ -61,7 +79,10 @@ class Population:
         return self._stage_values[stage, key]
 
     def describe(self, cases: Sequence[CaseResult]) -> str:
-        """Such as `only int8, only on the Pixel 6, for every model`. Empty if nothing tells."""
+        """Such as `only int8, only on the Pixel 6, for every model`. Empty if nothing tells.
+
+        Each matrix key that varies in their stage is accounted for.
+        """
         if len(cases) < 2:
             return ""
         stages, shared = {case.stage for case in cases}, common(cases)
@@ -71,21 +92,25 @@ class Population:
             return set.union(*found) if found[1:] else found[0]
 
         telling = {key: value for key, value in shared.items() if len(values(key)) > 1}
-        keys = (
-            [] if cases[0].status == "error" else cases[0].matrix
-        )  # the lab's fault is no model's
-        own = (key for key in keys if key in telling and telling[key] != shared.get(DEVICE))
-        only = [value_name(key, telling[key]) for key in own]
-        only += filter(None, [self._place(telling, shared)])
-        if not only:
+        only, some, every, places = [], [], [], [self._place(telling, shared)]
+        # The lab's fault is no model's.
+        for key in () if cases[0].status == "error" else cases[0].matrix:
+            own = list(dict.fromkeys(case.matrix.get(key, "") for case in cases))
+            if not all(own) or (total := len(values(key))) < 2:
+                continue
+            if len(own) == total:
+                every.append(key)
+            elif len(own) > _NAMED_VALUES:
+                some.append(f"{len(own):,} of {total:,} {_counted(key)}")
+            elif any(case.matrix[key] != case.device for case in cases):
+                only.append(all_of([value_name(key, value) for value in own]))
+            elif own[1:]:
+                places = [f"on {all_of(own)}"]
+        parts = [f"only {each}" for each in (*only, *places) if each]
+        if not parts and not some:
             return ""
-        every = [
-            key
-            for key in keys
-            if len(values(key)) > 1 and values(key) == {case.matrix.get(key) for case in cases}
-        ]
-        text = ", ".join(f"only {each}" for each in only)
-        return f"{text}, for every {' and '.join(every)}" if every else text
+        spans = some + [f"every {all_of(every)}"] * bool(every)
+        return ", ".join(parts + [f"for {all_of(spans)}"] * bool(spans))
 
     def _place(self, telling: dict[str, str], shared: dict[str, str]) -> str:
         """Names the model of device, unless other devices of that model were spared."""

@@ -8,7 +8,7 @@ from contextvars import ContextVar
 
 from mlbench.base.masking import Masker
 from mlbench.base.secrets import masker
-from mlbench.base.text import format_duration, one_line
+from mlbench.base.text import format_duration, one_line, plural
 from mlbench.results.metric import Change, MetricResult
 
 LINE_WIDTH = 1000
@@ -34,9 +34,16 @@ def safe_line(text: str, width: int = LINE_WIDTH) -> str:
     return line if len(line) <= width else one_line(line, width)
 
 
-def some_of(names: Sequence[str], shown: int) -> str:
-    rest = len(names) - shown
-    return ", ".join(names[:shown]) + (f" and {rest:,} more" if rest > 0 else "")
+def some_of(names: Sequence[str], shown: int, noun: str = "") -> str:
+    """`noun` says what the rest are, where the sentence would leave that open."""
+    if (rest := len(names) - shown) <= 0:
+        return ", ".join(names)
+    more = plural(rest, f"more {noun}") if noun else f"{rest:,} more"
+    return f"{', '.join(names[:shown])} and {more}"
+
+
+def all_of(names: Sequence[str], last: str = "and") -> str:
+    return f"{', '.join(names[:-1])} {last} {names[-1]}" if names[1:] else "".join(names)
 
 
 def duration(seconds: float) -> str:

@@ -43,8 +43,10 @@ def show(tabs, tmp_path):
             trouble.append(sent)
 
     def opened(result, link=None, history=(), **options):
+        """`result` is a run, or a whole page."""
         path = tmp_path / f"report{len(listening)}.html"
-        path.write_text(html_page(result, history), encoding="utf-8")
+        text = result if isinstance(result, str) else html_page(result, history)
+        path.write_text(text, encoding="utf-8")
         assert path.stat().st_size < 10_000_000
         page = tabs(**options)
         for event, listener in (

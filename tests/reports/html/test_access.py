@@ -3,6 +3,7 @@
 import re
 
 import pytest
+from mlbench.reports.html.history_page import history_page
 from playwright.sync_api import expect
 
 from tests.reports import samples, scenes
@@ -11,6 +12,9 @@ from tests.support import PROJECT, require
 
 PHONE = {"viewport": {"width": 390, "height": 800}, "has_touch": True}
 AXE = PROJECT / "node_modules/axe-core/axe.min.js"
+BOTH_LOOKS = pytest.mark.parametrize(
+    "options", [{}, PHONE | {"color_scheme": "dark"}], ids=["wide and light", "narrow and dark"]
+)
 
 
 def by_snr():
@@ -64,9 +68,29 @@ def test_no_two_states_differ_by_colour_alone(show):
     assert len(marks) == len({re.sub(r"[^a-z]", "", each) for each in marks}) == 3
 
 
-@pytest.mark.parametrize(
-    "options", [{}, PHONE | {"color_scheme": "dark"}], ids=["wide and light", "narrow and dark"]
-)
+def test_on_a_phone_the_history_is_all_in_view_and_as_large_as_elsewhere(show):
+    page = show(history_page(scenes.history()), **PHONE)
+    boxes = page.locator("td, .chart text").evaluate_all(
+        "all => all.map(each => each.getBoundingClientRect().toJSON())"
+    )
+    assert len(boxes) > 30
+    assert [box for box in boxes if box["left"] < 0 or box["right"] > 390] == []
+    assert min(box["height"] for box in boxes) >= 12
+    shapes = page.locator(".legend .dots").evaluate_all("all => all.map(p => p.classList[1])")
+    assert shapes == ["dot", "square"]
+
+
+@BOTH_LOOKS
+def test_axe_finds_nothing_in_the_history(show, options):
+    require(AXE.exists(), "axe-core, which scripts/node-tools installs,")
+    page = show(history_page(scenes.history()), **options)
+    page.evaluate(AXE.read_text(encoding="utf-8"))
+    assert page.evaluate("async () => (await axe.run()).violations.map(each => each.id)") == []
+    dark = page.evaluate("getComputedStyle(document.body).backgroundColor") == "rgb(14, 17, 22)"
+    assert dark == ("color_scheme" in options)
+
+
+@BOTH_LOOKS
 def test_axe_finds_nothing_serious(show, options):
     require(AXE.exists(), "axe-core, which scripts/node-tools installs,")
     slower, history = scenes.slowdown()

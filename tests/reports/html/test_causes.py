@@ -13,13 +13,19 @@ def test_the_log_under_a_cause_ends_with_its_last_line_and_says_whose_it_is(show
     assert (
         cause.locator("pre").inner_text().endswith("part 9\nFATAL: unsupported operator GridSample")
     )
-    expect(cause).to_contain_text("From convert[model=lenet]")
+    expect(cause).to_contain_text("convert[model=lenet] on pixel")
     expect(cause.locator(".command code")).to_have_text("mlbench run -k 'convert[model=lenet]'")
 
 
-def test_each_reason_behind_one_exit_code_is_given_with_its_case(show):
-    page = show(scenes.failures())
-    reasons = [f"convert[model={model}] FATAL: {why}" for model, why in scenes.REASONS.items()]
+def test_each_error_behind_one_exit_code_is_a_headline(show):
+    titles = show(scenes.failures()).locator(".cause h3").all_inner_texts()
+    assert titles[:3] == [f'exit code 1 after "FATAL: {why}"' for why in scenes.REASONS.values()]
+
+
+def test_last_lines_that_differ_and_are_no_errors_are_each_given_with_their_case(show):
+    logs = {f"convert[n={n}]": f"in {word}" for n, word in enumerate(("conv", "pool", "dense"))}
+    page = show(run(*(case(n, "failed", "exit code 1", log_head=log) for n, log in logs.items())))
+    reasons = [" ".join(pair) for pair in logs.items()]
     expect(page.locator(".cause").first.locator("li")).to_have_text(reasons)
     page.get_by_role("link", name="3 cases").click()
     expect(page.locator("#cases .readings li")).to_have_text(reasons)
@@ -31,6 +37,16 @@ def test_the_lab_is_on_the_first_screen_however_many_failures_there_are(show):
     page = show(run(*many, samples.unauthorized()))
     expect(page.locator("#causes-lab").get_by_text("has not authorized")).to_be_in_viewport()
     expect(page.locator("#causes-model")).not_to_contain_text("authorized")
+
+
+def test_ten_causes_of_180_cases_fit_a_laptops_screen(show):
+    page = show(scenes.ten_causes())
+    bottoms = page.locator(".cause").evaluate_all(
+        "all => all.map(each => each.getBoundingClientRect().bottom)"
+    )
+    assert len(bottoms) == 10
+    assert max(bottoms) <= 800
+    expect(page.locator("#cases")).to_contain_text("Each mark is one case, and gives its precision")
 
 
 def test_new_causes_come_first_and_those_of_the_base_apart(show):

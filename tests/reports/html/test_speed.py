@@ -36,6 +36,14 @@ def test_an_earlier_run_keeps_its_place_in_the_trend(show):
     assert across == sorted(set(across))
 
 
+def test_the_trend_points_at_this_run_only_where_it_is_drawn(show):
+    runs = scenes.series(21, 41, 31)
+    expect(show(runs[1], BENCH, runs).get_by_text("the large dot is this run")).to_be_visible()
+    broke = runs[1].cases[0].model_copy(update={"status": "error"})
+    page = show(runs[1].model_copy(update={"cases": [broke]}), BENCH, runs[::2])
+    expect(page.get_by_text("this run is not among them")).to_be_visible()
+
+
 def test_a_slowdown_gives_its_baseline_its_operators_and_its_step(show):
     result, history = scenes.slowdown()
     page = show(result, BENCH, history)

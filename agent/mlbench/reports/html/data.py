@@ -105,6 +105,7 @@ def _index(result: RunResult, causes: list[RedCause]) -> dict[str, Any]:
         ],
         # The label is null where it is the id of the row's first case.
         "rows": [[None if r.label == r.cases[0].id else r.label, members(r.cases)] for r in rows],
+        "tagKeys": grid.tag_keys(rows),
         "groups": GROUP_TITLES,
         "causes": [
             [_short(c.message), members(c.cases), c.group, c.first.since, _short(c.shared)]

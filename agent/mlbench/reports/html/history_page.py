@@ -1,5 +1,6 @@
 """The page of `mlbench history`: its tables, and a chart for each metric. It has no script."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from string import Template
@@ -14,13 +15,14 @@ from mlbench.reports.wording import quantity, tokens_read_once
 from mlbench.results.sections import Table
 
 _CHARTS, _ROWS, _LABELLED_STEPS, _NAMED_HANDSETS = 200, 1000, 3, 8
-_WIDTH, _LEFT, _TOP, _BOTTOM = 560, 56, 46, 190
-_SERIES_STYLES = 5
+_TOP, _BOTTOM = 46, 190  # in pixels. Across, a chart is in percent, so that its text keeps its size
+_COLOURS = 5
+_SHAPES = {"dot": "h0", "square": "h0", "upright": "m0 -4v8", "flat": "m0 -1v2"}
 
 
 @tokens_read_once()
 def history_page(findings: Findings) -> str:
-    style = "".join(map(asset, ("page.css", "charts.css", "history.css")))
+    style = "".join(map(asset, ("page.css", "charts.css", "history.css", "narrow.css")))
     unread = findings.history.unread
     left_out = Table(title="Files that were not read", columns=["Why"], rows=[[u] for u in unread])
     cards = [*map(_table, tables(findings)), _charts(findings), _table(left_out) if unread else ""]
@@ -33,13 +35,17 @@ def history_page(findings: Findings) -> str:
 
 
 def _table(table: Table) -> str:
-    def row(cells: Sequence[object], tag: str) -> str:
-        return f"<tr>{''.join(f'<{tag}>{inert_text(str(cell))}</{tag}>' for cell in cells)}</tr>"
+    def row(cells: Sequence[object]) -> str:
+        name, *texts = (inert_text(str(cell)) for cell in cells)
+        rest = zip(table.columns[1:], texts, strict=True)
+        values = "".join(f'<td data-label="{column}">{text}</td>' for column, text in rest)
+        return f'<tr><td class="name">{name}</td>{values}</tr>'
 
-    body = "".join(row(cells, "td") for cells in table.rows[:_ROWS])
+    head = "".join(f"<th>{column}</th>" for column in table.columns)
+    body = "".join(map(row, table.rows[:_ROWS]))
     return (
         f'<h2>{table.title}</h2><div class="rows" tabindex="0"><table>'
-        f"<thead>{row(table.columns, 'th')}</thead><tbody>{body}</tbody></table></div>"
+        f"<thead><tr>{head}</tr></thead><tbody>{body}</tbody></table></div>"
     ) + _more(len(table.rows) - _ROWS, "which <code>--json</code> lists")
 
 
@@ -73,7 +79,7 @@ def _figures(history: History, metric: Metric, steps: list[FoundStep]) -> Iterat
         own = [step for step in steps if step.model == model]
         yield (
             f"<figure><figcaption>{title}</figcaption>"
-            f'<svg class="chart" viewBox="0 0 {_WIDTH} {_BOTTOM + 22}" role="img" '
+            f'<svg class="chart" height="{_BOTTOM + 36}" role="img" '
             f'aria-label="{title}: {plural(len(own), "step")}">'
             f"{''.join(_marks(history, points, handsets, own))}</svg>{_legend(handsets)}</figure>"
         )
@@ -86,36 +92,50 @@ def _marks(
     first, last = points[0].position, points[-1].position
 
     def x(position: float) -> float:
-        return round(
-            _LEFT + 6 + (_WIDTH - _LEFT - 12) * (position - first) / (last - first or 1), 1
-        )
+        return round(1 + 98 * (position - first) / (last - first or 1), 2)
 
     def y(value: float) -> int:
         return round(_BOTTOM - (_BOTTOM - _TOP) * min(max((value - low) / (high - low), 0), 1))
 
-    for value in (low + (high - low) * part / 3 for part in range(4)):
-        yield f'<path class="rule" d="M{_LEFT} {y(value)}H{_WIDTH}"/>'
-        yield _label(_LEFT - 6, y(value) + 4, quantity(value), "end")
-    yield _label(_LEFT, _BOTTOM + 18, name_of(history.ordered[first]))
-    yield _label(_WIDTH, _BOTTOM + 18, name_of(history.ordered[last]), "end")
+    for value in _ticks(low, high):
+        yield f'<line class="rule" x2="100%" y1="{y(value)}" y2="{y(value)}"/>'
+        yield _label(-1, y(value) + 4, quantity(value), "end")
+    yield _label(0, _BOTTOM + 18, name_of(history.ordered[first]))
+    yield _label(100, _BOTTOM + 18, name_of(history.ordered[last]), "end")
     if outside := sum(not low <= point.value <= high for point in points):
         note = f"{plural(outside, 'outlier')} drawn at the edge"
-        yield _label((_LEFT + _WIDTH) / 2, _BOTTOM + 18, note, "middle")
+        yield _label(50, _BOTTOM + 33, note, "middle")
     dots = defaultdict(list)
     for position, value, handset in points:
-        dots[handset].append(f"M{x(position)} {y(value)}h0")
-    for number, handset in enumerate(handsets):
-        path = "".join(dots[handset])
-        yield f'<path class="dots series-{number % _SERIES_STYLES}" d="{path}"/>'
+        dots[handset].append((x(position), y(value)))
+    yield f'<svg viewBox="0 0 100 {_BOTTOM}" height="{_BOTTOM}" preserveAspectRatio="none">'
+    yield from (_dots(number, dots[handset]) for number, handset in enumerate(handsets))
+    yield "</svg>"
     for age, step in enumerate(reversed(steps)):
         at, top = x(step.position - 0.5), 14 * min(age, _LABELLED_STEPS)
         yield f'<g class="{"failed" if step.worse else "passed"}">'
-        yield f'<path class="jump" d="M{at} {top + 2}V{_BOTTOM}"/>'
+        yield f'<line class="jump" x1="{at}%" x2="{at}%" y1="{top + 2}" y2="{_BOTTOM}"/>'
         if age < _LABELLED_STEPS:
-            text = f"{change_of(step)}, at {name_of(history.ordered[step.position])}"
-            shift, anchor = (-5, "end") if at > _WIDTH / 2 else (5, "start")
-            yield _label(at + shift, top + 11, text, anchor, "toned halo")
+            shift, anchor = (-1, "end") if at > 50 else (1, "start")
+            yield _label(at + shift, top + 11, change_of(step), anchor, "toned halo")
         yield "</g>"
+
+
+def _dots(series: int, places: Sequence[tuple[float, float]]) -> str:
+    """Each handset has a shape of its own, besides its colour."""
+    shape, stroke = list(_SHAPES.items())[series % len(_SHAPES)]
+    path = "".join(f"M{x} {y}{stroke}" for x, y in places)
+    return f'<path class="dots {shape} series-{series % _COLOURS}" d="{path}"/>'
+
+
+def _ticks(low: float, high: float) -> list[float]:
+    """Round values between the two."""
+    least = (high - low) / 6
+    if not 0 < least < math.inf:
+        return []
+    power = 10 ** math.floor(math.log10(least))
+    step = next(power * factor for factor in (1, 2, 5, 10) if power * factor >= least)
+    return [step * n for n in range(math.ceil(low / step), math.floor(high / step) + 1)]
 
 
 def _range(values: list[float], steps: list[FoundStep]) -> tuple[float, float]:
@@ -129,7 +149,7 @@ def _range(values: list[float], steps: list[FoundStep]) -> tuple[float, float]:
 
 
 def _label(x: float, y: float, text: str, anchor: str = "start", style: str = "") -> str:
-    place = f'x="{x:g}" y="{y:g}" text-anchor="{anchor}"'
+    place = f'x="{x:g}%" y="{y:g}" text-anchor="{anchor}"'
     return f'<text class="{style}" {place}>{inert_text(text)}</text>'
 
 
@@ -137,7 +157,8 @@ def _legend(handsets: list[Handset]) -> str:
     if not 1 < len(handsets) <= _NAMED_HANDSETS:
         return ""
     names = (
-        f'<span class="key series-{number % _SERIES_STYLES}">{inert_text(each.address)}</span>'
+        f'<span><svg width="12" height="12" aria-hidden="true">{_dots(number, [(6, 6)])}</svg>'
+        f"{inert_text(each.address)}</span>"
         for number, each in enumerate(handsets)
     )
     return f'<div class="legend">{"".join(names)}</div>'

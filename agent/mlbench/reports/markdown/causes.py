@@ -48,12 +48,9 @@ def _row(number: int, cause: RedCause) -> list[str]:
         named = f"{code(each.first.id, in_table=True)}: " if from_log and found[1:] else ""
         what.append(named + code(each.message, 200, in_table=True))
     if len(found) > len(shown):
-        what[-1] += f" and {len(found) - len(shown):,} more"
-    where = [
-        who(cause, in_table=True),
-        *([f"**{escape(cause.shared, 200)}**"] * bool(cause.shared)),
-    ]
-    return [str(number), whose, "<br>".join(what), "<br>".join(where)]
+        what[-1] += f" and {plural(len(found) - len(shown), 'other message')}"
+    shared = f": **{escape(cause.shared, 200)}**" if cause.shared else ""
+    return [str(number), whose, "<br>".join(what), who(cause, in_table=True) + shared]
 
 
 def cause_section(cause: RedCause, number: int | None = None) -> str:

@@ -31,8 +31,17 @@ def case_grid(cases: Sequence[CaseResult], room: int, join_alike: bool) -> str:
                 0 < len(lines) <= _ROWS
                 and size(text := table(header, "l" * len(header), lines)) <= room
             ):
-                return f"{text}\n\n{legend}"
-    return f"{_by_stage(stages, room)}\n\n{legend}"
+                return f"{text}\n\n{legend}{_shorthand(rows)}"
+    return f"{_by_stage(stages, room)}\n\n{legend}{_shorthand(stages)}"
+
+
+def _shorthand(rows: list[grid.Row]) -> str:
+    """Explains what follows a sign in a cell."""
+    keys = grid.tag_keys([row for row in rows if row.red])
+    named = [f"a name is the {keys} of a red case"] if keys else []
+    several = any(len(cell) > 1 for row in rows for cell in row.cells.values())
+    said = named + ["a number counts cases"] * several
+    return f". After a sign, {escape(', and '.join(said), 200)}." if said else ""
 
 
 def _telling(rows: list[grid.Row]) -> list[grid.Row]:
@@ -41,7 +50,7 @@ def _telling(rows: list[grid.Row]) -> list[grid.Row]:
     if len(rows) <= _WHOLE_GRID or len(others) < 2:
         return rows
     rest = grouped((case for row in others for case in row.cases), grid.device_of)
-    return [*red, grid.Row(f"{len(others):,} other rows", rest)] if red else []
+    return [*red, grid.Row(f"{len(others):,} rows with nothing red", rest)] if red else []
 
 
 def _lines(rows: list[grid.Row], devices: list[str], join_alike: bool) -> list[list[str]]:
@@ -49,10 +58,12 @@ def _lines(rows: list[grid.Row], devices: list[str], join_alike: bool) -> list[l
     for number, row in enumerate(rows):
         cells = tuple(_cell(row, row.cells.get(device, [])) for device in devices)
         labels.setdefault((0 if join_alike else number, cells), []).append(row.label)
-    return [
-        [code(first, in_table=True) + (f" and {len(alike):,} alike" if alike else ""), *cells]
-        for (_, cells), (first, *alike) in labels.items()
-    ]
+    return [[_label(first, len(alike)), *cells] for (_, cells), (first, *alike) in labels.items()]
+
+
+def _label(first: str, alike: int) -> str:
+    more = f" and {plural(alike, 'more row')} with the same cells" if alike else ""
+    return code(first, in_table=True) + more
 
 
 def _by_stage(stages: list[grid.Row], room: int) -> str:

@@ -1,7 +1,9 @@
 """How the summary writes outcomes, cases and advice."""
 
+from mlbench.base.text import plural
 from mlbench.reports.findings import Finding, device_name
 from mlbench.reports.markdown.markup import code, escape
+from mlbench.reports.traits import value_name
 from mlbench.reports.wording import safe_line
 
 _SHORT_NAME = 36
@@ -23,13 +25,16 @@ def who(finding: Finding, *, in_table: bool = False) -> str:
     if len(name) > _SHORT_NAME:  # a host's model is the whole name of its processor
         name = case.device or ""
     device = f" on {escape(name, 60)}" if name else ""
+    values = [value_name(key, value) for key, value in case.matrix.items() if value != case.device]
+    if in_table and values and len(case.id) > _SHORT_NAME:  # its evidence has the whole id
+        return escape(f"{case.stage} ({', '.join(values)})", 200) + device
     return code(case.id, in_table=in_table) + device
 
 
 def some_cases(finding: Finding, shown: int) -> str:
     names = ", ".join(code(case.id) for case in finding.cases[:shown])
     rest = len(finding.cases) - shown
-    return f"{names} and {rest:,} more" if rest > 0 else names
+    return f"{names} and {plural(rest, 'more case')}" if rest > 0 else names
 
 
 def with_code(text: str) -> str:

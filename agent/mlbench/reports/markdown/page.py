@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from mlbench.base.text import plural
 from mlbench.reports import findings, verdict
 from mlbench.reports.causes import RedCause, causes, shared_by_failures
+from mlbench.reports.evidence import statement
 from mlbench.reports.findings import Finding
 from mlbench.reports.markdown.causes import cause_section, cause_table
 from mlbench.reports.markdown.grid import case_grid
@@ -16,6 +17,7 @@ from mlbench.results.run import RunResult
 
 _SUMMARY_BYTES = 1_000_000  # GitHub drops a step summary of over 1 MiB whole
 _OPEN_CAUSES = 2
+_CAUSES_BESIDE_A_GRID = 6  # more fill the screen by themselves
 _CAUSES = 100
 _OPEN_ITEMS = 3
 _LIST_ITEMS = 20
@@ -32,7 +34,7 @@ def summary(result: RunResult, max_bytes: int = _SUMMARY_BYTES) -> str:
         bare = f"{verdict.WORDS[status]}\n"
         return bare if len(bare) <= max_bytes else ""
     found = causes(result)
-    families = any(cause.message != findings.reason(cause.first) for cause in found)
+    families = any(cause.message != statement(cause.first) for cause in found)
     crowded = families or len(found) > _OPEN_CAUSES
     head, head_cut = _fitting(_head(result, found, crowded, room), room)
     room -= sum(map(size, head))
@@ -67,7 +69,9 @@ def _head(result: RunResult, found: list[RedCause], crowded: bool, room: int) ->
         yield from map(cause_section, found)
     for line in findings.quarantines(result)[:_LIST_ITEMS]:
         yield f"{SIGNS['error']} {escape(line)}"
-    if result.cases:
+    if len(found) > _CAUSES_BESIDE_A_GRID:
+        yield folded("The cases by device", case_grid(result.cases, room // 4, join_alike=False))
+    elif result.cases:
         yield case_grid(result.cases, room // 4, join_alike=len(found) > _OPEN_CAUSES)
 
 

@@ -34,6 +34,6 @@ export const percentChange = (ratio) =>
     ? "from 0"
     : `${ratio >= 1 ? "+" : ""}${((ratio - 1) * 100).toFixed(1)}%`;
 export const dotted = (...pieces) => pieces.filter(Boolean).join(" · ");
-export const someOf = (names, shown) =>
+export const someOf = (names, shown, noun) =>
   names.slice(0, shown).join(", ") +
-  (names.length > shown ? ` and ${count(names.length - shown)} more` : "");
+  (names.length > shown ? ` and ${plural(names.length - shown, `more ${noun}`)}` : "");

@@ -15,6 +15,7 @@ interface Run {
   mlbench_version: string;
   shard: string | null;
   words: Record<string, string>;
+  tagKeys: string;
   groups: Record<string, string>;
   devices: string[];
   models: string[];

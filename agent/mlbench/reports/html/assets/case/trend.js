@@ -100,9 +100,7 @@ export function trendPlot(/** @type {Metric} */ metric, budget) {
   );
   const title = `${plural(used.length, "run")} in commit order`;
   const drawn = plot({ kind: "trend", height: bottom + 22, title, draw });
-  return h(
-    "figure",
-    h("figcaption.row", `${title}; the large dot is this run`, key),
-    drawn.element,
-  );
+  // A case that broke adds no value to the history.
+  const ours = used.includes(own) ? "the large dot is this run" : "this run is not among them";
+  return h("figure", h("figcaption.row", `${title}; ${ours}`, key), drawn.element);
 }

@@ -3,7 +3,7 @@
 import { address, chosen, linkTo, remember } from "../base/address.js";
 import { cases, causes, detailsOf, deviceName, parts, run } from "../base/data.js";
 import { h, refill } from "../base/dom.js";
-import { count, dotted, plural, someOf } from "../base/format.js";
+import { dotted, plural, someOf } from "../base/format.js";
 import { paged } from "../base/table.js";
 import {
   caseLink,
@@ -36,21 +36,23 @@ export function whoIs(members, shown = 4) {
     h("span", caseLink(item), item.device && h("span.muted", ` on ${shortDeviceName(item)}`));
   return [
     members.slice(0, shown).map((index) => one(cases[index])),
-    members.length > shown && h("span.muted", `and ${count(members.length - shown)} more`),
+    members.length > shown && h("span.muted", `and ${plural(members.length - shown, "more case")}`),
   ];
 }
 
 function whereOf(/** @type {Cause} */ { index, members, shared }) {
   if (members.length === 1) return whoIs(members);
-  const devices = [...new Set(members.map((member) => shortDeviceName(cases[member])))].filter(
-    Boolean,
-  );
+  const named = (name) => [...new Set(members.map((at) => name(cases[at])))].filter(Boolean);
+  // The models of several devices would take a line of their own.
+  const devices = named(shortDeviceName)[1]
+    ? named(({ device }) => device)
+    : named(shortDeviceName);
   return [
     shared && h("strong.shared", shared),
     h(
       "span",
       h("a", { href: linkTo({ cause: index + 1 }) }, plural(members.length, "case")),
-      devices.length > 0 && h("span.muted", ` on ${someOf(devices.sort(), 3)}`),
+      devices.length > 0 && h("span.muted", ` on ${someOf(devices.sort(), 3, "device")}`),
     ),
   ];
 }
@@ -62,7 +64,7 @@ export function readingList(readings, shown) {
       "li",
       readings.length > 1 && [
         caseLink(cases[members[0]]),
-        members.length > 1 && h("span.muted", ` +${count(members.length - 1)}`),
+        members.length > 1 && h("span.muted", ` and ${plural(members.length - 1, "more case")}`),
         " ",
       ],
       h("code", line),
@@ -73,7 +75,7 @@ export function readingList(readings, shown) {
     h(
       "ul.plain.readings",
       readings.slice(0, shown).map(entry),
-      rest > 0 && h("li.muted", `and ${count(rest)} more that differ`),
+      rest > 0 && h("li.muted", `and ${plural(rest, "other message")}`),
     )
   );
 }

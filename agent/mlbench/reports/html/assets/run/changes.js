@@ -94,6 +94,11 @@ export function metricsCard() {
     card(
       "Metrics",
       run.noBaseline.slice(0, 5).map(absent),
+      pairs.some(({ metric }) => metric.change) &&
+        h(
+          "p.muted.small",
+          "In an interval, the solid line is no change, and the dashed one the gate.",
+        ),
       metricsTable(pairs.sort((one, other) => rank(one) - rank(other))),
       !cases.every(detailsOf) && leftOut("the metrics of some cases"),
     )

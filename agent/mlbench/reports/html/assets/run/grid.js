@@ -146,6 +146,7 @@ export function gridCard() {
           h("a", { href: "#" }, "Show all"),
         ),
       cause && readingList(parts[`cause/${cause.index}`]?.readings ?? [], 20),
+      run.tagKeys && h("p.muted.small", `Each mark is one case, and gives its ${run.tagKeys}.`),
       redraw(),
     )
   );

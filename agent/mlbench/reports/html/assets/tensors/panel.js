@@ -131,7 +131,7 @@ export function tensorPanel(tensor, listing, named, link) {
     tensor.region?.length > 0 &&
       h(
         "p.muted",
-        `Judged as one, since the dump lacks what lies between: ${someOf(tensor.region, 20)}.`,
+        `Judged as one, since the dump lacks what lies between: ${someOf(tensor.region, 20, "operator")}.`,
       ),
     listing.replay && neighbourhood(tensor, listing.tensors, link),
     command("Reproducer", tensor.reproducer),
