@@ -13,6 +13,7 @@ import statistics
 import sys
 from functools import partial
 
+import numpy as np
 from mlbench.metrics.baseline import Baseline
 from mlbench.metrics.history.runs import History
 from mlbench.metrics.spec import MetricSpec, PairedSpec
@@ -21,6 +22,7 @@ from mlbench.results.run import CaseResult, RunResult
 from speed_gate import BOUNDED, METRICS, NO_LOG, NOISE, PHONE, seconds, series_of
 
 TIGHT = MetricSpec(wall_time=True, max_regression="1%")
+REPEAT, ALL_JUDGED = 10, 500
 
 
 def paired_case(max_pairs, rng, slowdown):
@@ -51,62 +53,73 @@ def paired(scale):
             yield f"max_pairs {max_pairs}"
 
 
-def steady(rng, count):
-    return [rng.gauss(0, NOISE) for _ in range(count)]
+def steady(noise, rng, sessions):
+    """The logarithms of the times: a row for each session, and a column for each process run."""
+    return rng.normal(0, noise, (sessions, REPEAT))
 
 
-def warming(rng, count):
+def warming(rng, sessions):
     """Each session starts at a heat of its own, and warms by up to 10%."""
-    start, rise = rng.uniform(0, 0.03), rng.uniform(0, 0.1)
-    return [start + rise * run / count + rng.gauss(0, 0.01) for run in range(count)]
+    start, rise = (rng.uniform(0, most, (sessions, 1)) for most in (0.03, 0.1))
+    return start + rise * np.arange(REPEAT) / REPEAT + steady(0.01, rng, sessions)
 
 
-def wandering(memory, rng, count):
+def wandering(noise, memory, rng, sessions):
     """Each run keeps this share of the last one's error."""
-    errors = [rng.gauss(0, NOISE)]
-    while len(errors) < count:
-        errors.append(memory * errors[-1] + rng.gauss(0, NOISE * math.sqrt(1 - memory**2)))
+    errors = steady(noise, rng, sessions)
+    for run in range(1, REPEAT):
+        errors[:, run] = memory * errors[:, run - 1] + errors[:, run] * math.sqrt(1 - memory**2)
     return errors
 
 
-def shifted(rng, count):
+def shifted(noise, rng, sessions):
     """Nothing within a session gives this away."""
-    level = rng.gauss(0, 0.02)
-    return [level + rng.gauss(0, 0.01) for _ in range(count)]
+    return rng.normal(0, 0.02, (sessions, 1)) + steady(noise, rng, sessions)
 
 
-DEVICES = {
-    "3% noise": steady,
+AS_ASSUMED = {
+    "0.3% noise": partial(steady, 0.003),
+    "3% noise": partial(steady, NOISE),
     "warms by up to 10%": warming,
-    "3% noise, 0.8 of it kept from run to run": partial(wandering, 0.8),
-    "3% noise, 0.9 of it kept": partial(wandering, 0.9),
-    "1% noise, and 2% between sessions": shifted,
+    "3% noise, 0.8 of it kept from run to run": partial(wandering, NOISE, 0.8),
+    "3% noise, 0.9 of it kept": partial(wandering, NOISE, 0.9),
+    "1% noise, and 2% between sessions": partial(shifted, 0.01),
+}
+# The last two vary more between sessions than the gate assumes where it has no history.
+DEVICES = AS_ASSUMED | {
+    "0.3% noise, and 2% between sessions": partial(shifted, 0.003),
+    "6% noise, 0.8 of it kept": partial(wandering, 2 * NOISE, 0.8),
 }
 
 
-def stored_run(samples, number):
+def is_red(base, candidate, earlier, family):
+    history = History()
+    for number, value in enumerate(np.median(np.exp(earlier), axis=1).tolist()):
+        metrics = [{"name": "time", "unit": "s", "value": value}]
+        case = {"id": "case", "status": "passed", "facts": vars(PHONE), "metrics": metrics}
+        history.add({"name": "base", "started": f"{number:04}", "cases": [case]})
+    samples = np.exp(base).tolist()
     metric = MetricResult(name="time", unit="s", value=statistics.median(samples), samples=samples)
     case = CaseResult(id="case", stage="s", status="passed", facts=PHONE, metrics=[metric])
-    return RunResult(name="base", status="passed", started=f"{number:04}", cases=[case])
+    baseline = Baseline(RunResult(name="base", status="passed", cases=[case]), history=history)
+    series = series_of(BOUNDED, None, paired=None, repeat=REPEAT, baseline=baseline, family=family)
+    for turn, wall_s in zip(series.runs(), np.exp(candidate).tolist(), strict=True):
+        series.record(turn, NO_LOG, NO_LOG, NO_LOG.path, wall_s)
+    return series.results()[0].status == "failed"
 
 
-def red_share(device, repeat, sessions, family, slowdown, count):
-    rng, red = random.Random(f"{device} {repeat} {sessions} {family} {slowdown}"), 0
-
-    def session():
-        return [math.exp(error) for error in DEVICES[device](rng, repeat)]
-
-    for number in range(count):
-        if number % 20 == 0:  # a history takes longer to make than a comparison
-            history = History(stored_run(session(), each) for each in range(sessions))
-        baseline = Baseline(stored_run(session(), sessions), history=history)
-        series = series_of(
-            BOUNDED, rng, paired=None, repeat=repeat, baseline=baseline, family=family
-        )
-        for turn, wall_s in zip(series.runs(), session(), strict=True):
-            series.record(turn, NO_LOG, NO_LOG, NO_LOG.path, slowdown * wall_s)
-        red += series.results()[0].status == "failed"
-    return red / count
+def red_share(device, sessions, family, slowdown, count):
+    """A red case with no change is too rare to wait for. So those whose means lie furthest apart
+    are all judged, and of the rest a thinning sample, each of which stands for those left out.
+    """
+    rng = np.random.default_rng(list(f"{device} {sessions} {family} {slowdown}".encode()))
+    draw = partial(DEVICES[device], rng)
+    base, candidate = draw(count), draw(count) + math.log(slowdown)
+    ranks = np.argsort(np.argsort(base.mean(axis=1) - candidate.mean(axis=1))) + 1
+    weights = np.maximum(ranks / ALL_JUDGED, 1) if slowdown == 1 else np.ones(count)
+    judged = np.flatnonzero(rng.random(count) * weights < 1)
+    red = [n for n in judged if is_red(base[n], candidate[n], draw(sessions), family)]
+    return weights[red].sum() / count
 
 
 def stored(scale):
@@ -114,15 +127,15 @@ def stored(scale):
     print(f"\n| device | history | {' | '.join(columns)} |\n|---|---|--:|--:|--:|--:|")
     for device in DEVICES:
         for sessions in (0, 30):
-            share = partial(red_share, device, 10, sessions)
-            alone = share(1, 1, round(1000 * scale))
-            among = 1 - (1 - share(METRICS, 1, round(5000 * scale))) ** METRICS
-            caught = share(1, 1.1, round(200 * scale)), share(METRICS, 1.2, round(200 * scale))
+            share = partial(red_share, device, sessions)
+            alone = share(1, 1, round(20_000 * scale))
+            among = 1 - (1 - share(METRICS, 1, round(500_000 * scale))) ** METRICS
+            caught = share(1, 1.1, round(500 * scale)), share(METRICS, 1.2, round(500 * scale))
             cells = " | ".join(f"{each:.1%}" for each in (alone, among, *caught))
             print(
                 f"| {device} | {f'{sessions} runs' if sessions else 'none'} | {cells} |", flush=True
             )
-            if max(alone, among) > 0.01 and (sessions or DEVICES[device] is not shifted):
+            if max(alone, among) > 0.01 and (sessions or device in AS_ASSUMED):
                 yield f"{device}, history of {sessions}"
 
 

@@ -53,7 +53,7 @@ def series_of(spec, rng, *, paired=PAIRED, repeat=1, baseline=None, family=METRI
         case_id="case",
         facts=PHONE,
         family=family,
-        seed=rng.getrandbits(64),
+        seed=rng.getrandbits(64) if rng else None,
     )
 
 

@@ -7,8 +7,8 @@ from dataclasses import replace
 from mlbench.metrics.baseline import Counterpart
 from mlbench.metrics.spec import MetricSpec
 from mlbench.metrics.stats import percentiles, two_samples
-from mlbench.metrics.stats.evidence import Evidence, badness, margin_of
-from mlbench.metrics.stats.spread import Spread, spread_of
+from mlbench.metrics.stats.evidence import Evidence, badness, margin_of, past
+from mlbench.metrics.stats.spread import ENOUGH_SESSIONS, Spread, spread_of
 from mlbench.results.metric import MetricResult
 
 
@@ -42,22 +42,32 @@ def against_stored(
 
     spread = spread_of(base, candidate, logarithms(stored.earlier), stored.other_handset)
     found = allowing(spread)
-    if found.verdict(margin) != "inconclusive" or not spread.deviation:
+    # An assumed spread is there to hold back alarms, and a change within the bound raises none.
+    if found.low * found.high > 0 and not past(abs(found.estimate), margin):
+        shown = allowing(replace(spread, assumed=0))
+        if (shown.worse or shown.better) and not past(abs(shown.estimate), margin):
+            return shown
+    if found.verdict(margin) != "inconclusive" or not (spread.assumed or spread.measured):
         return found
     alone = allowing(Spread())
     if alone.regressed(margin):
-        return replace(found, blind=_blame(spread))
+        return replace(found, blind=_blame(spread, alpha, stored.other_handset))
     return found if alone.verdict(margin) == "inconclusive" else replace(found, runs_needed=0)
 
 
-def _blame(spread: Spread) -> str:
-    size = f"{math.expm1(spread.deviation):.1%}"
-    if spread.sessions:
-        return (
-            f"over its last {spread.sessions} runs of mlbench it varied by {size} from run to "
-            "run, which could explain this change. Pair the stage"
+def _blame(spread: Spread, alpha: float, other_handset: bool) -> str:
+    allowed = two_samples.allowance(spread, alpha)
+    if two_samples.allowance(replace(spread, assumed=0), alpha) == allowed:
+        varied = f"{math.expm1(spread.measured):.1%}"
+        why = (
+            f"over its last {spread.sessions} runs of mlbench it varied by {varied} from run to run"
         )
-    return (
-        f"the device may vary by about {size} between runs of mlbench, which could explain this "
-        "change. Pair the stage, or give --history, which measures that spread"
-    )
+        remedy = ""
+    elif other_handset:
+        why = f"handsets of one model are assumed to differ by {math.expm1(spread.assumed):.1%}"
+        remedy = ", or run it on the baseline's handset"
+    else:
+        varies = f"{math.expm1(spread.assumed):.1%}"
+        why = f"the device is assumed to vary by {varies} between runs of mlbench"
+        remedy = f", or give a --history of {ENOUGH_SESSIONS} runs, which measures that spread"
+    return f"{why}, which could explain this change. Pair the stage{remedy}"

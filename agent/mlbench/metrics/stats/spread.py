@@ -12,21 +12,25 @@ from itertools import pairwise
 
 _SESSIONS = 100
 _FEW_SESSIONS, ENOUGH_SESSIONS = 4, 20
-_USUAL = 0.02  # assumed of a noisy device, and between two handsets of one model
-_NOISE_WEIGHT, _DRIFT_WEIGHT, _SHARED_TREND = 1.5, 1.5, 0.9  # chosen in benchmarks/gate_power.py
+_NEIGHBOURS = 3  # sessions; a baseline is seldom older
+# What is assumed where nothing measures it: so many times the noise, up to the usual spread.
+_TIMES_THE_NOISE, _USUAL = 3, 0.025
+_BY_CHANCE = 1.5  # in ten steady runs, the variance seldom passes this multiple of the jitter
 
 
 @dataclass(frozen=True)
 class Spread:
-    deviation: float = 0
-    """The standard deviation of one session's value."""
+    """Standard deviations of one session's value. A change must stand out from both."""
+
+    assumed: float = 0
+    measured: float = 0
     sessions: int = 0
-    """How many earlier sessions it was measured on. With none, it is a guess."""
+    """How many earlier sessions it was measured on."""
 
     @property
     def freedom(self) -> int:
-        """Of Student's t. Neighbouring differences overlap, and a guess adds to a few of them."""
-        return max(self.sessions * 3 // 5, 12)
+        """Of Student's t. The differences overlap, and a short history has `assumed` behind it."""
+        return max(self.sessions, ENOUGH_SESSIONS) * 4 // 5
 
 
 def spread_of(
@@ -34,33 +38,42 @@ def spread_of(
 ) -> Spread:
     """`earlier` has the value of each earlier session, in order."""
     earlier = earlier[-_SESSIONS:]
-    least = _USUAL if other_handset else 0
+    assumed = _USUAL if other_handset else 0
     if len(earlier) < ENOUGH_SESSIONS:
-        least = max(least, _guessed(base, candidate))
+        usual = max(assumed, min(_TIMES_THE_NOISE * _noise(base, candidate), _USUAL))
+        assumed = math.hypot(usual, _drift(base, candidate))
     if len(earlier) < _FEW_SESSIONS:
-        return Spread(least)
-    return Spread(max(least, _from_differences(earlier)), len(earlier))
+        return Spread(assumed)
+    return Spread(assumed, _from_differences(earlier), len(earlier))
 
 
 def _from_differences(values: Sequence[float]) -> float:
     """Between neighbours, and without the largest, so that a real step is not taken for noise."""
-    sizes = [abs(later - earlier) for earlier, later in pairwise(values)]
+    sizes = [
+        abs(later - earlier)
+        for gap in range(1, _NEIGHBOURS + 1)
+        for earlier, later in zip(values, values[gap:], strict=False)
+    ]
     most = 6 * statistics.median(sizes)
-    return math.sqrt(statistics.fmean(size**2 for size in sizes if size <= most) / 2)
+    return math.sqrt(statistics.fmean([size**2 for size in sizes if size <= most]) / 2)
 
 
-def _guessed(base: Sequence[float], candidate: Sequence[float]) -> float:
-    """A device that is noisy within a session, or drifts in it, does so between sessions too."""
-    sides = [_without_hiccups(side) for side in (base, candidate) if len(side) > 2]
-    if not sides:
+def _noise(*sessions: Sequence[float]) -> float:
+    variances = [_variance(_without_hiccups(runs)) for runs in sessions if len(runs) > 1]
+    return math.sqrt(statistics.fmean(variances or [0]))
+
+
+def _drift(base: Sequence[float], candidate: Sequence[float]) -> float:
+    """The part of the noise that changes slowly, and so does not average out in a session.
+
+    It is taken run against run, as a warm-up that both sessions go through alike moves neither
+    away from the other.
+    """
+    gaps = _without_hiccups([new - old for old, new in zip(base, candidate, strict=False)])
+    if len(gaps) < 3:
         return 0
-    variance = statistics.fmean(map(_variance, sides))
-    jitter = statistics.fmean((b - a) ** 2 / 2 for side in sides for a, b in pairwise(side))
-    # A warm-up that both sessions go through alike moves neither away from the other.
-    trends = [_trend(side) for side in sides]
-    shared = min(trend**2 for trend in trends) if min(trends) * max(trends) > 0 else 0
-    drift = max(variance - jitter - _SHARED_TREND * shared * (len(sides) - 1), 0)
-    return math.sqrt(min(_NOISE_WEIGHT * variance, _USUAL**2) + _DRIFT_WEIGHT * drift)
+    jitter = statistics.fmean([(b - a) ** 2 / 2 for a, b in pairwise(gaps)])
+    return math.sqrt(max(_variance(gaps) - _BY_CHANCE * jitter, 0) / 2)
 
 
 def _without_hiccups(values: Sequence[float]) -> list[float]:
@@ -72,9 +85,3 @@ def _without_hiccups(values: Sequence[float]) -> list[float]:
 def _variance(values: Sequence[float]) -> float:
     mean = statistics.fmean(values)
     return sum((value - mean) ** 2 for value in values) / (len(values) - 1)
-
-
-def _trend(values: Sequence[float]) -> float:
-    """The standard deviation that a straight line accounts for, with the sign of its slope."""
-    positions = range(len(values))
-    return statistics.covariance(positions, values) / math.sqrt(_variance(positions))

@@ -34,14 +34,18 @@ def compare(
     if not tests or critical_u(len(base), len(candidate), alpha / 2) >= 0:
         tests.insert(0, _by_ranks)
     found, spread = [], spread or Spread()
-    # Half of alpha, since a measured spread is itself a little off.
-    further = allowance(spread, alpha / 2 if spread.sessions else alpha)
+    further = allowance(spread, alpha)
+    # An assumed spread is good enough to hold back an alarm, but is no measurement.
+    widening = _measured_allowance(spread, TAIL)
     for test in tests:
         estimate, interval = test(base, candidate)
-        below, above = _reaches(estimate, interval(alpha / len(tests)), further)
-        # A guess at the spread is good enough to hold back an alarm, but is no measurement.
-        low, high = _reaches(
-            estimate, interval(TAIL), allowance(spread, TAIL) if spread.sessions else 0
+        usual, strict = (_reaches(estimate, interval(tail)) for tail in (TAIL, alpha / len(tests)))
+        low, high = (math.hypot(reach, widening) for reach in usual)
+        # The error of the runs and that of the session are independent, so they add as squares.
+        scale = z_score(alpha) / z_score(TAIL)
+        below, above = (
+            max(least, math.hypot(scale * reach, further)) if further else least
+            for least, reach in zip(strict, usual, strict=True)
         )
         found.append(
             Evidence(
@@ -60,12 +64,17 @@ def compare(
 
 def allowance(spread: Spread, tail: float) -> float:
     """How far apart two sessions may lie by chance."""
-    score = critical_t(spread.freedom, tail) if spread.sessions else z_score(tail)
-    return score * math.sqrt(2) * spread.deviation
+    # Half of the tail, since either test may raise the alarm and sessions are not quite normal.
+    measured = _measured_allowance(spread, tail / 2)
+    return max(z_score(tail) * math.sqrt(2) * spread.assumed, measured)
 
 
-def _reaches(estimate: float, ends: tuple[float, float], further: float) -> tuple[float, float]:
-    return math.hypot(estimate - ends[0], further), math.hypot(ends[1] - estimate, further)
+def _measured_allowance(spread: Spread, tail: float) -> float:
+    return critical_t(spread.freedom, tail) * math.sqrt(2) * spread.measured
+
+
+def _reaches(estimate: float, ends: tuple[float, float]) -> tuple[float, float]:
+    return estimate - ends[0], ends[1] - estimate
 
 
 def _by_ranks(base: Sequence[float], candidate: Sequence[float]) -> tuple[float, Interval]:
