@@ -22,6 +22,11 @@ def test_every_text_report_shows_the_sections_of_a_plug_in(capsys):
             assert part in text
 
 
+def test_the_console_names_a_file_so_that_it_opens_from_where_the_run_began(capsys):
+    print_summary(samples.run(samples.linted()), Path("out"))
+    assert "Capture: out/cases/power/power/trace 1.csv" in capsys.readouterr().out
+
+
 def test_the_profiles_that_the_release_stored_are_sections_too():
     text = junit_xml(samples.run(samples.profiled()))
     assert "MapOp starves" in text

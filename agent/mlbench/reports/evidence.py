@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from pathlib import Path
 
 from mlbench.base.text import printable
 from mlbench.reports.findings import reason
@@ -69,15 +70,18 @@ def baseline_of(metric: MetricResult) -> str:
     return " on ".join(filter(None, (commit, change.base_device))) + other
 
 
-def exhibits(case: CaseResult, most: int) -> list[str]:
-    """The sections of the checks that failed and of the monitors, less what the cause says."""
+def exhibits(case: CaseResult, most: int, out: Path | None = None) -> list[str]:
+    """The sections of the checks that failed and of the monitors, less what the cause says.
+
+    Files are named from the output folder, or with `out` before them.
+    """
     failed = [check for check in case.checks if check.status in ("failed", "error")]
     sections = [each for check in failed for each in check.shown_sections()]
     said = set(case.cause.details if case.cause else ())
     sections += [
         each for each in case.sections if each.kind != "text" or set(each.text.split("\n")) - said
     ]
-    return list(section_lines(sections, case.dir, most))
+    return list(section_lines(sections, str(out / case.dir) if out else case.dir, most))
 
 
 def remedy(case: CaseResult) -> str:

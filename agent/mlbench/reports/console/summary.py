@@ -120,7 +120,8 @@ def _cause(cause: RedCause, out: Path, commands: int) -> Iterator[str]:
         yield inert(f"  in {case.id}:")
     yield from (inert(f"  {line}", 400) for line in lines[:_EVIDENCE_LINES])
     yield from (f"  {line}" for line in _more(len(lines) - _EVIDENCE_LINES, "line"))
-    yield from (inert(f"  {line}", 400) for line in evidence.exhibits(case, 5)[:_EXHIBIT_LINES])
+    exhibits = evidence.exhibits(case, 5, out)[:_EXHIBIT_LINES]
+    yield from (inert(f"  {line}", 400) for line in exhibits)
     others = variants(cause)
     yield from (inert(f"  but {v.named(1)}: {v.message}", 400) for v in others[:_VARIANTS])
     yield from (f"  {line}" for line in _more(len(others) - _VARIANTS, "variant"))
