@@ -1,9 +1,10 @@
 """How well `mlbench history` finds steps, and what a large history costs.
 
-Run: python benchmarks/history.py [--series 1000] [--only steps|size]
+Run: python benchmarks/history.py [--series 1000] [--only steps|size|libraries]
 
 The series are seeded, and go through the same reader of runs and finder of steps as the command's.
-It exits with 1 if a target is missed.
+It exits with 1 if a target is missed. `--only libraries` gives the same series to ruptures and
+Apache Otava, which must be installed.
 """
 
 import argparse
@@ -14,6 +15,7 @@ import sys
 import tempfile
 import time
 from datetime import datetime, timedelta, timezone
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -86,8 +88,8 @@ def head(number):
     return {"name": "bench", "status": "passed", "commit": commit, "started": started.isoformat()}
 
 
-def trial(rng, kind, count, ratio):
-    """For each series: where its step is, which runs it has, and the steps that were found."""
+def drawn(rng, kind, count, ratio):
+    """For each series: where its step is, and each run's handset and value."""
     noise, troubles, lend = KINDS[kind]
     starts = rng.integers(10, RUNS - 10, count)
     handsets = np.array([lend(rng, start) for start in starts])
@@ -95,6 +97,11 @@ def trial(rng, kind, count, ratio):
     values *= np.where(starts[:, None] <= POSITIONS, ratio, 1)
     for trouble in troubles:
         values *= np.array([trouble(rng) for _ in starts])
+    return starts, handsets, values
+
+
+def by_mlbench(handsets, values):
+    """For each series, the runs at which it has a step."""
     history = History()
     for run in range(RUNS):
         cases = [
@@ -109,27 +116,84 @@ def trial(rng, kind, count, ratio):
             )
         ]
         history.add(head(run) | {"cases": cases})
-    found = [[] for _ in starts]
+    found = [[] for _ in values]
     for step in findings_of(history).steps:
         found[int(step.metric.case)].append(step.position)
-    return zip(starts, (POSITIONS[~np.isnan(row)] for row in values), found, strict=True)
+    return found
+
+
+def by_ruptures(logarithms):
+    """PELT, at the price that mlbench sets on a step."""
+    import ruptures
+
+    noise = np.median(np.abs(np.diff(logarithms))) / 0.954
+    search = ruptures.KernelCPD("linear", min_size=3).fit(logarithms - logarithms.mean())
+    return search.predict(pen=17 * noise**2)[:-1]
+
+
+def by_otava(logarithms):
+    from otava.analysis import compute_change_points
+
+    try:
+        return [point.index for point in compute_change_points(logarithms.tolist())[0]]
+    except ValueError:  # version 0.8.0 raises it on a few series
+        print("Otava failed on a series, which counts as one without steps.", file=sys.stderr)
+        return []
+
+
+def by_library(find, handsets, values):
+    return [POSITIONS[~np.isnan(row)][find(np.log(row[~np.isnan(row)]))] for row in values]
+
+
+def shares(find, kind, count, sizes):
+    """Of flat series, those with a step. Then for each ratio and reach, those where it is found."""
+    rng = np.random.default_rng(list(KINDS).index(kind))
+    yield np.mean([len(found) > 0 for found in find(*drawn(rng, kind, count, 1)[1:])])
+    for ratio, reach in sizes:
+        starts, handsets, values = drawn(rng, kind, count, ratio)
+        present = (POSITIONS[~np.isnan(row)] for row in values)
+        yield np.mean(
+            [
+                any(abs(runs.searchsorted(found) - runs.searchsorted(start)) <= reach)
+                for start, runs, found in zip(starts, present, find(handsets, values), strict=True)
+            ]
+        )
+
+
+def best_possible(kind, count=20_000):
+    """The share found within two runs if both levels and the noise are known, and so is the fact
+    that there is one step: the five places that are likeliest together.
+    """
+    starts, _, values = drawn(np.random.default_rng(0), kind, count, STEP)
+    evidence = (np.log(values) - 3 - np.log(STEP) / 2) * np.log(STEP) / KINDS[kind][0] ** 2
+    likely = evidence[:, ::-1].cumsum(axis=1)[:, ::-1]
+    likely = np.exp(likely - likely.max(axis=1, keepdims=True))
+    places = sum(np.roll(likely, shift, axis=1) for shift in range(-2, 3)).argmax(axis=1)
+    return np.mean(abs(places - starts) <= 2)
 
 
 def steps(count):
-    print("| series of 200 runs | flat: a false step | a 5% step: found within two runs |")
-    print("|---|--:|--:|")
-    for seed, kind in enumerate(KINDS):
-        rng = np.random.default_rng(seed)
-        false = np.mean([bool(found) for *_, found in trial(rng, kind, count, 1)])
-        near = np.mean(
-            [
-                any(abs(runs.searchsorted(at) - runs.searchsorted(start)) <= 2 for at in found)
-                for start, runs, found in trial(rng, kind, count, STEP)
-            ]
-        )
-        print(f"| {kind} | {false:.1%} | {near:.1%} |", flush=True)
+    columns = ["flat: a false step", "a 5% step: found within two runs", "2.5%: within ten"]
+    print(f"| series of 200 runs | {' | '.join(columns)} |\n|---|--:|--:|--:|")
+    for kind in KINDS:
+        false, near, small = shares(by_mlbench, kind, count, [(STEP, 2), (1.025, 10)])
+        print(f"| {kind} | {false:.1%} | {near:.1%} | {small:.1%} |", flush=True)
         if kind in HELD_TO_TARGETS and (false > 0.01 or near < 0.95):
             yield kind
+    print(
+        f"\nAt 3% noise no method finds more than {best_possible('3% noise'):.1%} within two runs."
+    )
+
+
+def libraries(count):
+    print("| series of 200 runs | ruptures: false | found | Otava: false | found |")
+    print("|---|--:|--:|--:|--:|")
+    for kind in KINDS:
+        finders = (partial(by_library, find) for find in (by_ruptures, by_otava))
+        cells = (
+            f"{each:.0%}" for find in finders for each in shares(find, kind, count, [(STEP, 2)])
+        )
+        print(f"| {kind} | {' | '.join(cells)} |", flush=True)
 
 
 def write_runs(folder, runs, cases, metrics):
@@ -200,8 +264,10 @@ def size(runs=1000):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--series", type=int, default=1000, help="of each kind")
-    parser.add_argument("--only", choices=["steps", "size"])
+    parser.add_argument("--only", choices=["steps", "size", "libraries"])
     options = parser.parse_args()
+    if options.only == "libraries":
+        libraries(options.series)
     # A child's peak memory starts from this process's, so the small part goes first.
     parts = {"size": size(), "steps": steps(options.series)}
     if missed := [m for key, part in parts.items() if options.only in (None, key) for m in part]:

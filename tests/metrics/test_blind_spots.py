@@ -94,3 +94,11 @@ def test_pairs_that_mostly_tie_give_a_verdict(tmp_path):
     series = series_of(AVG, paired={"warmup": 0}, repeat=40)
     printed = lambda turn: f"avg {4 if turn.variant == 'base' else next(times)}"  # noqa: E731
     assert with_logs(tmp_path, series, printed)[0].change.verdict == "inconclusive"
+
+
+def test_a_change_of_many_steps_is_blamed_on_too_few_pairs_and_not_on_the_timer(tmp_path):
+    series = series_of(AVG, paired={"warmup": 0, "max_pairs": 3})
+    printed = lambda turn: f"avg {10 if turn.variant == 'base' else 100}"  # noqa: E731
+    warning = doubt(with_logs(tmp_path, series, printed)[0])
+    assert "too few runs for its gate ever to fail. Raise `max_pairs`" in warning
+    assert "very same number" not in warning

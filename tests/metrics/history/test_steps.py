@@ -51,6 +51,19 @@ def test_only_a_lasting_change_is_a_step(trouble):
     assert steps_in(noisy() * factors * np.where(AFTER, 1.05, 1), handsets) == [about(70, 1.05)]
 
 
+def test_a_level_that_wanders_at_random_has_no_steps_but_shows_a_real_one():
+    for seed in range(12):
+        values = noisy(seed) * np.exp(
+            np.random.default_rng([seed, 1]).normal(0, 0.002, 120).cumsum()
+        )
+        assert steps_in(values) == []
+        assert [at for at, _ in steps_in(values * np.where(AFTER, 1.08, 1))] == [70]
+
+
+def test_a_small_step_is_found_where_the_noise_is_small_too():
+    assert steps_in(noisy() ** 0.25 * np.where(AFTER, 1.01, 1)) == [about(70, 1.01)]
+
+
 def test_a_change_that_is_taken_back_and_one_in_the_last_three_runs_are_found():
     values = noisy() * np.where(abs(RUNS - 33) < 4, 1.1, 1) * np.where(RUNS >= 117, 0.8, 1)
     assert steps_in(values) == [about(30, 1.1), about(37, 1 / 1.1), about(117, 0.8)]

@@ -21,7 +21,13 @@ _STEP_COST = 17.0  # in variances; the best false step of a flat series gains ab
 _LEAST_NOISE = 0.001
 _OUTLIER, _CLIP = 4.5, 2.5  # in standard deviations
 _BEND_COST = 4.0
+_DRIFT_COST = 6.0  # of any drift but a straight line, since each can mimic a step
+# A level that wanders leaves small steps, and those cost least to miss.
+_SMALL_STEP, _SMALL_STEP_COST = 0.035, 8.0
 _BEND_SPACINGS = (100, 50, 33, 20, 12)  # runs
+_STRIDES = (0.06, 0.12, 0.25, 0.5, 1.0)  # of a random walk in one run, in standard deviations
+_MOST_SINES = 128
+_MISSES = 3  # drifts of one kind in a row that fit no better, before the rest are passed over
 _WEAK_STEPS = 2  # in a row, that are tried before the search ends
 _LEAST_SUPPORT = 1.0  # in runs; with less, a step is a change of handset or of drift
 
@@ -39,28 +45,67 @@ def find_jumps(values: Floats, handsets: Indices, positions: Indices) -> list[Ju
     if len(kept) < 2 * _SHORTEST or np.ptp(values) == 0:
         return []
     levels = (handsets[:, None] == np.unique(handsets)).astype(float)
-    best, misses = None, 0
-    for drift in _drifts(positions[kept]):
-        fit = _Fit(values - values.mean(), np.hstack([levels, drift]))
-        fit.search()
-        if best is None or fit.cost() < best.cost():
-            best, misses = fit, 0
-        elif (misses := misses + 1) > 2:
-            break
-        if not best.steps:
-            break
-    assert best is not None
+    positions, values = positions[kept], values - values.mean()
+    best = _Fit(values, _fixed(levels))
+    if not best.steps:
+        return []
+    for drifts in (_curves(levels, positions), _walks(levels, positions)):
+        least, misses = math.inf, 0
+        for drift in drifts:
+            fit = _Fit(values, drift)
+            best = fit if fit.cost < best.cost else best
+            least, misses = (fit.cost, 0) if fit.cost < least else (least, misses + 1)
+            if misses == _MISSES:
+                break
     best.prune()
     return [Jump(int(kept[step]), size) for step, size in sorted(best.sizes().items())]
 
 
-def _drifts(positions: Indices) -> Iterator[Floats]:
-    """From none, over a straight line, to curves that bend ever more often."""
+@dataclass(frozen=True)
+class _Background:
+    """What the handsets and a drift can explain."""
+
+    directions: Floats
+    """Orthogonal columns. One shorter than 1 explains only a part of what lies along it."""
+    price: float
+
+
+def _fixed(columns: Floats, price: float = 0) -> _Background:
+    directions, _ = _principal(columns)
+    return _Background(directions, price + _BEND_COST * directions.shape[1])
+
+
+def _principal(columns: Floats) -> tuple[Floats, Floats]:
+    """Unit directions that span the columns, and the columns' sum of squares along each."""
+    weights, turns = np.linalg.eigh(columns.T @ columns)
+    real = weights > 1e-9 * weights[-1]
+    return columns @ (turns[:, real] / np.sqrt(weights[real])), weights[real]
+
+
+def _line_and_bends(positions: Indices, bends: int) -> tuple[Floats, Floats]:
     line = ((positions - positions[0]) / max(positions[-1] - positions[0], 1))[:, None]
-    yield line[:, :0]
-    yield line
-    for bends in sorted({round(len(line) / spacing) for spacing in _BEND_SPACINGS} - {0}):
-        yield np.hstack([line, np.sin(np.pi * line * np.arange(1, bends + 1))])
+    return line, np.sin(np.pi * line * np.arange(1, bends + 1))
+
+
+def _curves(levels: Floats, positions: Indices) -> Iterator[_Background]:
+    """From a straight line to curves that bend ever more often."""
+    for bends in sorted({0} | {round(len(positions) / spacing) for spacing in _BEND_SPACINGS}):
+        columns = np.hstack([levels, *_line_and_bends(positions, bends)])
+        yield _fixed(columns, _DRIFT_COST if bends else 0)
+
+
+def _walks(levels: Floats, positions: Indices) -> Iterator[_Background]:
+    """Random walks of ever longer strides. A walk is a line plus sines of random sizes, the k-th
+    a k-th of the first. Its price is the logarithm of how much room it gives the values.
+    """
+    line, sines = _line_and_bends(positions, min(len(positions) // 3, _MOST_SINES))
+    fixed, span = _fixed(np.hstack([levels, line])), max(positions[-1] - positions[0], 1)
+    sines *= math.sqrt(2 * span) / (np.pi * np.arange(1, sines.shape[1] + 1))
+    directions, weights = _principal(sines - fixed.directions @ (fixed.directions.T @ sines))
+    for stride in _STRIDES:
+        room = stride**2 * weights
+        shrunk = np.hstack([fixed.directions, directions * np.sqrt(room / (1 + room))])
+        yield _Background(shrunk, fixed.price + _DRIFT_COST + float(np.log1p(room).sum()))
 
 
 def _without_outliers(values: Floats, handsets: Indices) -> tuple[Indices, Floats, Indices]:
@@ -95,21 +140,24 @@ class _Fit:
     once, and only a matrix as small as the number of steps is ever inverted.
     """
 
-    def __init__(self, values: Floats, known: Floats) -> None:
-        weights, directions = np.linalg.eigh(known.T @ known)
-        real = weights > 1e-9 * weights[-1]
-        self._known = known @ (directions[:, real] / np.sqrt(weights[real]))
+    def __init__(self, values: Floats, background: _Background) -> None:
+        self._known = background.directions
         self._values = values - self._known @ (self._known.T @ values)
         self._count = len(values)
+        self._free = self._count - int((self._known**2).sum() + 0.5)
         self._floor = self._count * _LEAST_NOISE**2
-        self._squares = float(self._values @ self._values) + self._floor
+        self._squares = float(self._values @ values) + self._floor
         self._after = np.arange(self._count, 0, -1.0)
         self._known_sums, self._value_sums = _sums(self._known), _sums(self._values)
         self._support = self._after - (self._known_sums**2).sum(axis=1)
         self._overlaps: dict[int, Floats] = {}
         self.steps: list[int] = []
+        self._search()
+        _, _, sizes, left = self._solved(self.steps)
+        price = float((_STEP_COST + _SMALL_STEP_COST * (np.abs(sizes) < _SMALL_STEP)).sum())
+        self.cost = self._count * math.log(left) + background.price + price
 
-    def search(self) -> None:
+    def _search(self) -> None:
         weak = 0
         while weak < _WEAK_STEPS and len(self.steps) < self._count // (2 * _SHORTEST):
             gains = self._gains(self.steps)
@@ -148,11 +196,6 @@ class _Fit:
                 return
             del self.steps[int(gains.argmin())]
 
-    def cost(self) -> float:
-        """The misfit, and a price for each bend and step."""
-        misfit = self._count * math.log(self._solved(self.steps)[3])
-        return float(misfit + _BEND_COST * self._known.shape[1] + _STEP_COST * len(self.steps))
-
     def sizes(self) -> dict[int, float]:
         return dict(zip(self.steps, self._solved(self.steps)[2].tolist(), strict=True))
 
@@ -184,7 +227,7 @@ class _Fit:
         return self._overlaps[step]
 
     def _freedom(self, steps: list[int]) -> int:
-        return max(self._count - int(self._known.shape[1]) - len(steps), 1)
+        return max(self._free - len(steps), 1)
 
 
 def _sums(columns: Floats) -> Floats:

@@ -46,6 +46,7 @@ def with_blind_spots(
     tick = math.log1p(max(_tick(side, step) for side in (base, candidate)))
     # Where the interval is wide, noise accounts for the mean, and more runs will tell.
     says_clear = evidence.worse or not past(evidence.high, margin)
+    straddles = abs(evidence.estimate - margin) < tick
     if stalls and repeated and past(mean, margin) and (says_clear or mean > evidence.high):
         change = math.expm1(mean if better == "lower" else -mean)
         why = (
@@ -53,7 +54,7 @@ def with_blind_spots(
             "bound: a minority of the runs is much worse"
         )
         low, high = evidence.low, mean
-    elif tick > max(margin, _FINE) and past(evidence.estimate + tick, margin):
+    elif tick > max(margin, _FINE) and straddles:
         why = (
             f"most runs give the very same number, in steps of {math.expm1(tick):.1%}, which hide "
             "a change as small as the bound. Print more digits, or time more work"
