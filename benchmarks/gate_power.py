@@ -37,10 +37,11 @@ def paired_case(max_pairs, rng, slowdown):
 def paired(scale):
     print("| `max_pairs` | no change: red cases | pairs | 2% slower: caught | pairs |")
     print("|---|--:|--:|--:|--:|")
-    for max_pairs in (None, 200):
+    # One red case in 5,000 is 1% of runs, and it takes 15,000 without one to rule that out.
+    for max_pairs, count in ((None, 15_000), (200, 2000)):
         rng = random.Random(f"paired {max_pairs}")
-        same = [paired_case(max_pairs, rng, 1) for _ in range(round(1000 * scale))]
-        slower = [paired_case(max_pairs, rng, 1.02) for _ in range(round(500 * scale))]
+        same = [paired_case(max_pairs, rng, 1) for _ in range(round(count * scale))]
+        slower = [paired_case(max_pairs, rng, 1.02) for _ in range(round(1000 * scale))]
         (red, pairs), (caught, taken) = (
             map(statistics.fmean, zip(*found, strict=True)) for found in (same, slower)
         )

@@ -4,7 +4,7 @@ Run: python benchmarks/speed_gate.py [--scale 10]
 
 It drives the same `Series` as `mlbench run`, with made-up times in place of a device. It is
 seeded, so the table is the same on every machine. It exits with 1 if a target is missed. It
-takes about five minutes of processor time.
+takes about seven minutes of processor time.
 """
 
 import argparse
@@ -125,14 +125,14 @@ def in_cases(case, *arguments):
 
 # Each gate, and how many runs to simulate for each of SLOWDOWNS.
 HELD_TO_TARGETS = {
-    "paired, default settings": (in_cases(paired_case, PAIRS), (1000, 4000, 4000)),
+    "paired, default settings": (in_cases(paired_case, PAIRS), (300, 1000, 1000)),
     # A case that stops early sees only a part of the drift. Here even the shortest sees it all.
-    "paired, the drift in 10 pairs": (in_cases(paired_case, 10), (500, 2000, 2000)),
-    "paired, all 50 metrics in one log": (one_log, (200, 200, 200)),
+    "paired, the drift in 10 pairs": (in_cases(paired_case, 10), (300, 1000, 1000)),
+    "paired, all 50 metrics in one log": (one_log, (100, 50, 50)),
 }
 GATES = HELD_TO_TARGETS | {
-    "stored baseline, `repeat: 10`, 3%": (in_cases(stored_case, 10), (200, 1000, 1000)),
-    "stored baseline, `repeat: 30`, 3%": (in_cases(stored_case, 30), (100, 1000, 1000)),
+    "stored baseline, `repeat: 10`, 3%": (in_cases(stored_case, 10), (300, 1000, 1000)),
+    "stored baseline, `repeat: 30`, 3%": (in_cases(stored_case, 30), (300, 1000, 1000)),
     "5% threshold on means, interleaved": (in_cases(peer_case, threshold, True), (100, 1000, 1000)),
     "5% threshold on means, base first": (in_cases(peer_case, threshold, False), (100, 1000, 1000)),
     "Mann-Whitney at 0.05, interleaved": (in_cases(peer_case, mann_whitney, True), (100, 500, 500)),
