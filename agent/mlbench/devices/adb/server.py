@@ -6,10 +6,8 @@ import socket
 import subprocess
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-
-import adbutils
 
 from mlbench.base.cause import LabFault
 from mlbench.base.secrets import without_tokens
@@ -41,17 +39,6 @@ class Refusal(Exception):
     """The server's own words for why it would not serve a request."""
 
 
-class _Connection(adbutils.AdbConnection):  # type: ignore[misc]
-    def __init__(self, address: Address) -> None:
-        self._address = address
-        super().__init__(*address)
-
-    def _safe_connect(self) -> socket.socket:
-        """adbutils would run `adb start-server` here, which restarts a slow server of another
-        version, and starts a local one when a remote one is meant. Nor does it know IPv6."""
-        return socket.create_connection(self._address, ANSWER_S)
-
-
 def server_address() -> Address:
     """From the variables that adb itself reads."""
     env = os.environ
@@ -70,33 +57,45 @@ def server_address() -> Address:
 
 
 def open_service(*requests: str, at: Address | None = None) -> socket.socket:
-    """A socket on which the server has granted each request in turn."""
-    with _reaching(at):
-        connection = _Connection(at or server_address())
-        try:
-            connection.conn.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            for request in requests:
-                connection.send_command(request)
-                if (status := connection.read(4)) != b"OKAY":
-                    raise Refusal(connection.read_string_block() if status == b"FAIL" else "closed")
-            # The socket alone: adbutils' own close() sleeps for 10 ms.
-            return socket.socket(fileno=connection.conn.detach())
-        finally:
-            connection.conn.close()
+    """A socket on which the server has granted each request in turn.
+
+    Not through adbutils, which takes a quarter of a short run to import, and whose connection
+    restarts a slow server of another version.
+    """
+    with _reaching(at), ExitStack() as unless_granted:
+        service = socket.create_connection(at or server_address(), ANSWER_S)
+        unless_granted.enter_context(service)
+        service.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        for request in map(str.encode, requests):
+            service.sendall(b"%04x%s" % (len(request), request))
+            if (status := _read(service, 4)) != b"OKAY":
+                raise Refusal(_read_text(service) if status == b"FAIL" else "closed")
+        unless_granted.pop_all()
+        return service
 
 
 def query(request: str, at: Address | None = None) -> str:
     with open_service(request, at=at) as service, _reaching(at):
-        service.settimeout(ANSWER_S)
-        with service.makefile("rb") as reply:
-            return reply.read(int(reply.read(4), 16)).decode(errors="replace")
+        return _read_text(service)
+
+
+def _read_text(service: socket.socket) -> str:
+    return _read(service, int(_read(service, 4), 16)).decode(errors="replace")
+
+
+def _read(service: socket.socket, size: int) -> bytes:
+    """Less only at the stream's end. A buffer would take the service's own first bytes."""
+    data = b""
+    while len(data) < size and (more := service.recv(size - len(data))):
+        data += more
+    return data
 
 
 @contextmanager
 def _reaching(at: Address | None) -> Iterator[None]:
     try:
         yield
-    except (adbutils.AdbError, OSError, ValueError) as error:
+    except (OSError, ValueError) as error:
         host, port = at or server_address()
         raise LabFault(
             "adb-server",
@@ -119,6 +118,8 @@ def ensure_server() -> None:
 
 
 def _start_server(port: int) -> None:
+    import adbutils
+
     # The server outlives this job, so it must not look like one of the job's processes.
     env = without_tokens(os.environ)
     for name in ("RUNNER_TRACKING_ID", "MLBENCH_RUN", "ADB_SERVER_SOCKET"):
