@@ -19,6 +19,8 @@ _FORKING_SETSID = """setsid -w sh -c 'trap : HUP INT TERM; "$@"; exit' sh"""
 class System:
     facts: Facts
     home: str
+    boot: str
+    """Differs after each start of its kernel. Empty where the device does not tell."""
     default_workdir: str
     launcher: str
     """The command that runs a case's script file."""
@@ -58,6 +60,7 @@ def read_system(output: bytes, link: Link) -> System:
     return System(
         facts=_facts(parts, link),
         home=parts["home"],
+        boot=parts["boot"],
         default_workdir=_default_workdir(parts),
         launcher=f"{_FORKING_SETSID if forks else parts['setsid']} {shell} -e",
         leader="$PPID" if forks else "$$",

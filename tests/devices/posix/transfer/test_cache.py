@@ -1,9 +1,12 @@
 import os
 import time
+from dataclasses import replace
 
 import pytest
 from mlbench.base.cause import CaseFault
-from mlbench.devices.posix.transfer import digests
+from mlbench.devices.posix import system
+from mlbench.devices.posix.transfer import digests, records
+from mlbench.devices.posix.transfer.soundness import Soundness
 from mlbench.devices.protocol import Push, Transfer
 
 from tests.lab.rig.devices import on, pull_all, tree_of
@@ -150,6 +153,29 @@ def test_a_blob_with_wrong_bytes_never_reaches_a_case(rig):
         pulled = pull_all(workspace, rig.folder / "pulled")
         assert {name: (pulled / name).read_bytes() for name in wanted} == wanted
     assert sent(rig.connected(), *pushes) == 0
+
+
+@on_each_userland
+@pytest.mark.parametrize("since", ["nothing", "a write", "a restart", "midnight"])
+def test_a_large_blob_is_hashed_again_only_when_it_may_have_changed(rig, monkeypatch, since):
+    monkeypatch.setattr(records, "WORTH_STORING", SIZE)
+    hashed, fits = [], Soundness._fits
+    monkeypatch.setattr(Soundness, "_fits", lambda *given: hashed.append(1) or fits(*given))
+    model = rig.file("model", SIZE)
+    assert [sent(rig.connected(), model) for _ in range(2)] == [SIZE, 0]
+    if since == "a write":
+        (blob,) = blobs(rig)
+        old = blob.stat()
+        time.sleep(0.02)
+        rig.lab.corrupt_cache(rig.name)
+        os.utime(blob, ns=(old.st_atime_ns, old.st_mtime_ns))
+    elif since == "a restart":
+        read = system.read_system
+        monkeypatch.setattr(system, "read_system", lambda *given: replace(read(*given), boot="b"))
+    elif since == "midnight":
+        monkeypatch.setattr(time, "strftime", lambda _: "tomorrow")
+    assert sent(rig.connected(), model) == (SIZE if since == "a write" else 0)
+    assert len(hashed) == (since != "nothing")
 
 
 @on("adb")

@@ -167,16 +167,15 @@ _is_open() {
   return 1
 }
 
-_stamp() { stat -c '%n %i %y' "$@"; }
+_stamp() { stat -c '%n %i %y/%z' "$@"; }
 
 # _store_blob FILE NAME moves it to the cache, and prints its stamp.
 _store_blob() { mv -f "$1" "cache/$2" && cd cache && _stamp "$2"; }
 
-# _hash_blobs NAME... dates them as used, and prints their stamps and then their sums. In that
-# order, a write at any moment shows in one of the two. The toybox of Android 6 has no sha256sum.
-_hash_blobs() {
-  cd cache || return
-  touch -a -c "$@"
-  _stamp "$@"
+_date_blobs() { touch -a -c "$@"; _stamp "$@"; }
+
+# The toybox of Android 6 has no sha256sum.
+_hash() {
+  [ $# != 0 ] || return 0
   if command -v sha256sum >/dev/null; then sha256sum "$@"; else md5sum "$@"; fi
 }

@@ -25,6 +25,7 @@ _part home; [ -w "$HOME" ] && _print "$HOME"
 _part user; _print "${USER:-${LOGNAME-}}"
 _part android_tmp; [ -w /data/local/tmp ] && echo yes
 _part properties; [ -x /system/bin/getprop ] && /system/bin/getprop
+_part boot; read -r _boot </proc/sys/kernel/random/boot_id && echo "$_boot"
 _part uname; uname -sm
 _part armhf; [ -e /lib/ld-linux-armhf.so.3 ] && echo yes
 _part cpuinfo; [ -x /system/bin/getprop ] || cat /proc/cpuinfo

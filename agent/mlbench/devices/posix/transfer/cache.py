@@ -1,6 +1,5 @@
 """A device's content-addressed cache. Commands get copies, so they cannot spoil it."""
 
-import hashlib
 import itertools
 import math
 import re
@@ -12,12 +11,12 @@ from mlbench.devices.posix.session import Session
 from mlbench.devices.posix.timed_stream import frozen
 from mlbench.devices.posix.transfer.bundles import Package, SingleFile
 from mlbench.devices.posix.transfer.copy_reuse import Copy, ReusableCopies
+from mlbench.devices.posix.transfer.soundness import Soundness, stamps_in
 from mlbench.devices.posix.transfer.upload import upload
 from mlbench.devices.protocol import Transfer
 
 _MOST_BLOBS = 2000
 _BLOB = re.compile(rb"(?m)^(\d+) (\d+) \S+ [\d:]+\.?(\d*).* \./([0-9a-f]{40})$")
-_STAMP = re.compile(r"(?m)^([0-9a-f]{40}) (.+)$")
 
 
 class Cache:
@@ -31,8 +30,7 @@ class Cache:
         self._parts = itertools.count()
         self._sizes: dict[str, int] = {}
         """By digest, least recently used first. Replaced whole, since other threads read it."""
-        self._stamps: dict[str, str] = {}
-        """Of the blobs that this connection has written, or has found to be sound."""
+        self._soundness = Soundness(session)
         self.refresh()
 
     def refresh(self) -> None:
@@ -40,9 +38,8 @@ class Cache:
         found = self._session.ask(f"[ -d cache ] || mkdir cache; cd cache; {listing}").stdout
         blobs = sorted(_BLOB.findall(found), key=lambda blob: (int(blob[1]), blob[2]))
         sizes = {digest.decode(): int(size) for size, _, _, digest in blobs}
-        ours = {
-            name: sizes.pop(name) for name in self._sizes if name in sizes and name in self._stamps
-        }
+        used = self._soundness.used
+        ours = {name: sizes.pop(name) for name in self._sizes if name in sizes and name in used}
         self._sizes = sizes | ours
 
     def holds(self, package: Package, digest: str | None = None) -> bool:
@@ -81,7 +78,7 @@ class Cache:
             steps.append(f"cd {quote(self._folder)}; _stamp {' '.join(used)}")
         reply = self._session.ask("\n".join(steps))
         printed = reply.stdout.decode(errors="replace")
-        if not self._all_sound(used, dict(_STAMP.findall(printed))):
+        if not self._all_sound(used, printed):
             raise self._session.fault("keep a cached file", b"it is damaged or gone")
         if reply.code:
             raise self._session.fault("unpack the pushed files", reply.stderr)
@@ -100,28 +97,12 @@ class Cache:
         digest = package.digest(self._session.cancel)
         return digest if self.holds(package, digest) else None
 
-    def _all_sound(self, hits: dict[str, Package], now: dict[str, str]) -> bool:
-        """Marks them as used, and drops those with wrong bytes, as after a power cut.
-
-        Each is hashed at its first use on a connection, and again if it was written since.
-        """
-        doubtful = [name for name in hits if now.get(name, "") != self._stamps.get(name)]
-        hashing = f"set +e; _hash_blobs {' '.join(doubtful)}"  # one may be gone or unreadable
-        said = self._session.ask(hashing).stdout.decode(errors="replace") if doubtful else ""
-        self._stamps |= _STAMP.findall(said)
-        sums = {name: value for value, name in re.findall(r"(?m)^(\w+) +(\w+)$", said)}
-        self._drop([n for n in doubtful if not self._matches(sums.get(n, ""), n, hits[n])])
+    def _all_sound(self, hits: dict[str, Package], printed: str) -> bool:
+        """Marks them as used, and drops those with wrong bytes."""
+        self._drop(self._soundness.damaged(hits, stamps_in(printed)))
         sound = {name: self._sizes[name] for name in hits if name in self._sizes}
         self._sizes = {n: size for n, size in self._sizes.items() if n not in sound} | sound
         return len(sound) == len(hits)
-
-    def _matches(self, found: str, digest: str, package: Package) -> bool:
-        md5 = hashlib.md5(usedforsecurity=False)
-        if len(found) != 2 * md5.digest_size:
-            return found.startswith(digest)
-        for block in package.blocks(self._session.cancel):
-            md5.update(block)
-        return found == md5.hexdigest()
 
     def _send(self, package: Package, in_use: list[str], *, store: bool) -> tuple[str, str | None]:
         """Gives its path on the device, and its digest if the cache has room for it."""
@@ -136,8 +117,9 @@ class Cache:
         else:
             digest = self._upload_hashing(package, part, blocks)
         # Only a whole file gets its name in the cache.
-        stamp = session.do("cache a pushed file", f"_store_blob {quote(part)} {digest}")
-        self._stamps |= _STAMP.findall(stamp.decode(errors="replace"))
+        said = session.do("cache a pushed file", f"_store_blob {quote(part)} {digest}")
+        if stamp := stamps_in(said.decode(errors="replace")).get(digest):
+            self._soundness.vouch_for(digest, package, stamp)
         self._sizes = self._sizes | {digest: package.size}
         in_use.append(digest)
         return part, digest

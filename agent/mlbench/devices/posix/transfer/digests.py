@@ -1,23 +1,19 @@
 """Digests of host files. A file is hashed once, however many devices and runs want it."""
 
-import contextlib
 import hashlib
 import os
 import re
 import threading
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from pathlib import Path
 
 from mlbench.base import limits
 from mlbench.base.cause import CaseFault
-from mlbench.base.files import write_text
+from mlbench.devices.posix.transfer import records
 from mlbench.devices.pushes import Item, is_settled, may_change_unseen, stamp_of, unreadable
 from mlbench.devices.waiting import stop_if
 
 _DIGEST = re.compile(r"[0-9a-f]{40}")
-_WORTH_STORING = 4 * limits.MIB
-_MOST_STORED = 2000
 
 _known: dict[Item, str] = {}
 _hashing: defaultdict[Item, threading.Lock] = defaultdict(threading.Lock)
@@ -52,10 +48,10 @@ def read_blocks(file: Item, cancel: threading.Event) -> Iterator[bytes]:
 def known_digest(file: Item) -> str | None:
     """Good enough to choose a device. Only `file_digest` may name what a case gets."""
     key = _content_of(file)
-    if key not in _known and file.size >= _WORTH_STORING:
-        with contextlib.suppress(OSError, ValueError):
-            if _DIGEST.fullmatch(stored := _record(key).read_text()):
-                _known[key] = stored
+    if key in _known or file.size < records.WORTH_STORING:
+        return _known.get(key)
+    if _DIGEST.fullmatch(stored := records.recall((key.source, key.stamp))):
+        _known[key] = stored
     return _known.get(key)
 
 
@@ -69,25 +65,10 @@ def file_digest(file: Item, cancel: threading.Event) -> str:
         digest = digest_of(read_blocks(file, cancel))
         if settled and digest != known:
             _known[key] = digest
-            if file.size >= _WORTH_STORING:
-                _store(_record(key), digest)
+            if file.size >= records.WORTH_STORING:
+                records.remember((key.source, key.stamp), digest)
         return digest
 
 
 def _content_of(file: Item) -> Item:
     return Item("", "file", file.source, 0, file.size, file.stamp)
-
-
-def _record(key: Item) -> Path:
-    import platformdirs
-
-    name = digest_of([ascii((key.source, key.stamp)).encode()])
-    return platformdirs.user_cache_path("mlbench") / "digests" / name
-
-
-def _store(record: Path, digest: str) -> None:
-    with contextlib.suppress(OSError):  # without a cache folder, files are hashed on every run
-        write_text(record, digest)
-        if len(records := list(record.parent.iterdir())) > _MOST_STORED:
-            for old in sorted(records, key=os.path.getmtime)[: _MOST_STORED // 2]:
-                old.unlink()
