@@ -7,7 +7,8 @@ from mlbench.plan.selection import select
 from mlbench.plan.shards import leaves, shard_of
 
 from tests.planning import plan_of
-from tests.support import write
+from tests.running import write_manifest
+from tests.support import mlbench, write
 
 STAGES = """
 build: {run: x, paths: [src]}
@@ -127,3 +128,17 @@ def test_a_path_that_matches_nothing_does_not_switch_its_stage_off(tmp_path, pat
     cases = list(plan_of(tmp_path, f"a: {{run: x, paths: ['{pattern}']}}").values())
     with pytest.raises(InputError, match=r"m.yml:3:23: .* matches no file"):
         untouched(cases, tmp_path, [changed])
+
+
+@pytest.mark.parametrize("flag", ["--verbose", "--json"])
+def test_the_printed_plan_holds_no_secret(tmp_path, monkeypatch, flag):
+    monkeypatch.setenv("LICENCE", "it's-Zq81-xK")
+    stages = """
+    a:
+      matrix: {key: ["${{ env.LICENCE }}"]}
+      env: {MODE: "${{ env.LICENCE }}"}
+      run: ./tool --licence ${{ env.LICENCE }}
+    """
+    write_manifest(tmp_path, stages, "secrets: [LICENCE]\n")
+    printed = mlbench("plan", flag, cwd=tmp_path).stdout
+    assert ("./tool --licence" in printed, "Zq81" in printed) == (True, False)

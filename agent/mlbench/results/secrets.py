@@ -30,7 +30,7 @@ def masked_record(record: R, masker: Masker) -> R:
     with suppress(ValueError):  # a lone surrogate
         if not masker or not masker.notices(record.model_dump_json()):
             return record
-    masked: R = _masked(record, masker)
+    masked: R = masked_data(record, masker)
     return masked
 
 
@@ -41,14 +41,14 @@ def masked_results(result: RunResult, masker: Masker) -> RunResult:
     return head.model_copy(update={"cases": cases})
 
 
-def _masked(value: Any, masker: Masker) -> Any:
+def masked_data(value: Any, masker: Masker) -> Any:
     if isinstance(value, BaseModel):
-        fields = {name: _masked(item, masker) for name, item in value if name not in _OURS}
+        fields = {name: masked_data(item, masker) for name, item in value if name not in _OURS}
         return value.model_copy(update=fields)
     if isinstance(value, dict):
-        return {_masked(key, masker): _masked(item, masker) for key, item in value.items()}
+        return {masked_data(key, masker): masked_data(item, masker) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return type(value)(_masked(item, masker) for item in value)
+        return type(value)(masked_data(item, masker) for item in value)
     return masker.text(value) if isinstance(value, str) else value
 
 

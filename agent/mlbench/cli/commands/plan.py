@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from mlbench.base.secrets import masker
 from mlbench.base.text import one_line, plural
 from mlbench.cli.options.selection import (
     PATH,
@@ -21,6 +22,7 @@ from mlbench.plan.planner import make_plan
 from mlbench.plan.selection import Selection
 from mlbench.plan.shards import leaves
 from mlbench.results.folder import DEFAULT_OUT
+from mlbench.results.secrets import masked_data
 
 _MOST_JOBS_IN_A_MATRIX = 256  # GitHub's limit
 
@@ -62,13 +64,14 @@ def command(
         click.echo(json.dumps({"shard": [f"{index}/{count}" for index in range(1, count + 1)]}))
     elif as_json:
         cases = [_described(case, selection) for case in selection.cases]
-        click.echo(json.dumps({"name": plan.name, "cases": cases}))
+        click.echo(json.dumps(masked_data({"name": plan.name, "cases": cases}, masker())))
     else:
         width = min(max((len(case.id) for case in selection.cases), default=0), 60)
         lines = [
             line for case in selection.cases for line in _lines(case, selection, width, verbose)
         ]
-        click.echo("\n".join([*map(one_line, lines), plural(len(selection.cases), "case")]))
+        shown = map(one_line, map(masker().text, lines))
+        click.echo("\n".join([*shown, plural(len(selection.cases), "case")]))
 
 
 def _skip_reason(case: Case, selection: Selection) -> str:
