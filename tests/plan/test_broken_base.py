@@ -155,3 +155,20 @@ infer:
   metrics: {ms: {pattern: 'avg (\\d+)'}}
 """
     assert pull_request(tmp_path, UNBUILDABLE, SOUND, stages)["infer"].status == "passed"
+
+
+def test_a_stage_that_tests_the_change_against_the_base_alone_can_fail(tmp_path):
+    stages = """
+old-tests: {checkout: base, push: {from: tool.sh, to: new.sh}, run: sh new.sh}
+old-sizes: {matrix: {size: [base, large]}, checkout: base, run: "false"}
+old-runner: {needs: build, matrix: {rev: [base]}, push: tool.sh, run: sh tool.sh}
+both: {needs: build, matrix: {rev: [base, head]}, run: "test ${{ matrix.rev }} = head"}
+"""
+    cases = pull_request(tmp_path, SOUND, "exit 1", stages)
+    assert {name: case.status for name, case in cases.items() if case.status != "passed"} == {
+        "old-tests": "failed",
+        "old-sizes[size=base]": "failed",
+        "old-sizes[size=large]": "failed",
+        "old-runner[rev=base]": "failed",
+        "both[rev=base]": "skipped",
+    }

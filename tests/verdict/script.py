@@ -6,7 +6,7 @@ fault a row of FAULTS. `oracle.py` then says what it means.
 
 import itertools
 import random
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from tests.file_server import sha256
 
@@ -158,10 +158,11 @@ class Case:
 
     only_device: str = ""
     """Its own, under `each: device`."""
+    is_needed: bool = True
 
     @property
     def builds_base(self):
-        return "base" in self.features and "paired" not in self.features
+        return "base" in self.features and "paired" not in self.features and self.is_needed
 
     def number(self, key, default):
         return int(self.stage.get(key, default))
@@ -234,6 +235,8 @@ def draw(seed):
             cases[key] = Case(
                 key, case_id, stage, frozenset(features), needed, *habits, pairs, only_device=device
             )
+    wanted = {name for stage in stages.values() for name in stage["needs"]}
+    cases = {key: replace(case, is_needed=key[0] in wanted) for key, case in cases.items()}
     drawn = {key for case in cases.values() for key in case.features}
     return Script(
         seed=seed,

@@ -77,11 +77,19 @@ class Case:
     """For one of the cases that `each` makes, the id in the plan."""
     missing_base: str = ""
     """Why it runs with nothing to compare with."""
+    is_needed: bool = False
+    """Another stage needs its stage."""
+    varied: frozenset[str] = frozenset()
+    """The keys of its matrix that have several values."""
 
     @property
     def of_base(self) -> bool:
-        """It builds the base, or is the `base` cell of a stage that carries that build on."""
-        if self.spec.paired:
+        """It builds the base, or is the `base` cell of a stage that carries that build on.
+
+        One that feeds no stage and has no cell for another revision is a test of its own, as of
+        the base's tests against today's library. To excuse it would be never to let it fail.
+        """
+        if self.spec.paired or not (self.is_needed or self.base_keys & self.varied):
             return False
         if self.spec.checkout:
             return self.spec.checkout == BASE

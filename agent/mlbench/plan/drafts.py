@@ -40,6 +40,8 @@ class Draft:
     cell: Mapping[str, Hashable]
     reads: tuple[str, ...] = ()
     globs: tuple[str, ...] = ()
+    is_needed: bool = False
+    varied: frozenset[str] = frozenset()
 
     def in_cell(self, cell: Cell) -> "Draft":
         """A step's key that the stage also has is kept apart from it."""
@@ -118,6 +120,8 @@ class CaseMaker:
             source=draft.source,
             reads=draft.reads,
             globs=draft.globs,
+            is_needed=draft.is_needed,
+            varied=draft.varied,
             unset=tuple(mistake for scope, _ in variants for mistake in scope.unset),
         )
         return [case]

@@ -4,8 +4,8 @@ import itertools
 import math
 import os
 import re
-from collections import defaultdict
-from collections.abc import Hashable
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from pathlib import Path
@@ -225,3 +225,8 @@ def _listed(path: Path) -> list[Named]:
                 )
             values.append(Named(words[0], " ".join(words), name=words[0], args=words[1:]))
     return values
+
+
+def varied_keys(cells: Sequence[Cell]) -> frozenset[str]:
+    values = {(key, label(cell.values[key])) for cell in cells for key in cell.named_by}
+    return frozenset(key for key, count in Counter(key for key, _ in values).items() if count > 1)

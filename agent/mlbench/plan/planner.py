@@ -20,7 +20,7 @@ from mlbench.manifest.scope import Scope
 from mlbench.manifest.validation import validated
 from mlbench.plan.case import Case, Plan, Source
 from mlbench.plan.drafts import CaseMaker, Draft, Indexes, filled_in
-from mlbench.plan.matrix import expand, label
+from mlbench.plan.matrix import expand, label, varied_keys
 from mlbench.plan.needs import CaseIndex, Needs, in_order, needed_names
 from mlbench.plan.secrets import Secrets
 from mlbench.plan.settings import read_settings
@@ -100,6 +100,11 @@ class _Planner:
         )
         return scope.with_vars(data.get("vars")).with_env(data.get("env"))[0]
 
+    @cached_property
+    def _needed(self) -> set[str]:
+        stages = self.mistakes.document.data["stages"].values()
+        return {name.partition("/")[0] for stage in stages for name in needed_names(stage)}
+
     def add_stage(self, source: Source) -> None:
         name, written, before = str(source.key), source.written, len(self.mistakes)
         if not self._has_shape(name, source):
@@ -115,6 +120,7 @@ class _Planner:
             unknown = self.scope.plus(matrix=_Unknown())
             self._case(replace(draft, scope=unknown, indexes=dict.fromkeys(draft.indexes)))
             return
+        draft = replace(draft, is_needed=name in self._needed, varied=varied_keys(cells))
         make = self._recipe_cases if "uses" in written else self._case
         cases: list[Case] = []
         for cell in cells:
@@ -189,6 +195,8 @@ class _Planner:
                 draft.cell,
                 (*draft.reads, *texts_in(outer.get("with"))),
                 draft.globs,
+                draft.is_needed,
+                draft.varied,
             )
             cases = []
             for cell in expand(step.get("matrix"), self.root, self.mistakes, written["uses"]) or ():
