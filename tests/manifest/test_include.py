@@ -48,3 +48,17 @@ def test_a_mistake_points_into_the_included_file(run, part, said):
     with pytest.raises(mlbench.InputError) as raised:
         run(a=part)
     assert said in str(raised.value)
+
+
+@pytest.mark.parametrize("key", ["vars", "env"])
+def test_two_included_files_cannot_give_one_name_different_values(run, key):
+    with pytest.raises(mlbench.InputError) as raised:
+        run(a=f"{key}:\n  model: a\n  same: 1", b=f"{key}:\n  model: b\n  same: 1")
+    assert [str(mistake).partition(". ")[0] for mistake in raised.value.mistakes] == [
+        f"parts/b.yml:2:3: {key}.model has another value at parts/a.yml:2:3"
+    ]
+
+
+def test_the_including_file_settles_what_two_included_files_disagree_on(run):
+    b = "vars: {x: b}\nstages:\n  b: {run: 'echo ${{ vars.x }}'}"
+    assert run(a="vars: {x: a}", b=b).cases[0].log_head == "outer\n"

@@ -14,6 +14,8 @@ from mlbench.manifest.mistakes import ManifestError
 from mlbench.manifest.yaml import read_yaml
 
 _KEYS = ("version", "name", "include", "vars", "env", "secrets", "stages")
+_Definition = tuple[str, Any, Any]
+"""`vars` or `env`, a name, and its value."""
 
 
 def with_includes(document: Document, root: Path) -> Document:
@@ -21,7 +23,8 @@ def with_includes(document: Document, root: Path) -> Document:
     if not isinstance(document.data, dict) or "include" not in document.data:
         return document
     joiner = _Joiner(document)
-    joiner.add(document.data, document.files[0].parent if document.files else root, depth=0)
+    folder = document.files[0].parent if document.files else root
+    joiner.refuse_rivals(joiner.add(document.data, folder, depth=0))
     own = {key: value for key, value in document.data.items() if key != "include"}
     return replace(
         joiner.mistakes.document, data=own | joiner.data, mistakes=tuple(joiner.mistakes)
@@ -35,12 +38,16 @@ class _Joiner:
         self._seen = {path.resolve() for path in document.files}
         self._bytes = 0
 
-    def add(self, data: dict[str, Any], folder: Path, depth: int) -> None:
-        """What a file includes comes first, so that its own `vars` and `env` win."""
+    def add(self, data: dict[str, Any], folder: Path, depth: int) -> list[_Definition]:
+        """What a file includes comes first, so that its own `vars` and `env` win.
+
+        Returns the definitions that no including file has replaced so far.
+        """
+        standing: list[_Definition] = []
         for path, node in self._included(data.get("include"), folder):
             if path.resolve() not in self._seen:
                 self._seen.add(path.resolve())
-                self.add(self._read(path, node, depth), path.parent, depth + 1)
+                standing += self.add(self._read(path, node, depth), path.parent, depth + 1)
         self.data["secrets"] += _as_list(data.get("secrets"))
         for key in ("vars", "env", "stages"):
             if not isinstance(section := data.get(key, {}), dict):
@@ -52,6 +59,22 @@ class _Joiner:
                 place = self.mistakes.document.place(first)
                 self.mistakes.add(f'the stage "{name}" is also at {place}. Rename one.', second)
             self.data[key] |= section
+            if key != "stages":
+                standing = [each for each in standing if each[0] != key or each[1] not in section]
+                standing += [(key, name, value) for name, value in section.items()]
+        return standing
+
+    def refuse_rivals(self, standing: list[_Definition]) -> None:
+        """All stages share one value, so the stages of one file would get the other's."""
+        first: dict[tuple[str, str], tuple[Any, Any]] = {}
+        for key, name, value in standing:
+            other, its_value = first.setdefault((key, name), (name, value))
+            if value != its_value:
+                self.mistakes.add(
+                    f"{key}.{name} has another value at {self.mistakes.document.place(other)}. "
+                    "Move each into its stages, or choose one in the file that includes both.",
+                    name,
+                )
 
     def _included(self, written: Any, folder: Path) -> Iterator[tuple[Path, Any]]:
         for node in _as_list(written):
