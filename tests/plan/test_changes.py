@@ -64,3 +64,28 @@ def test_a_file_that_only_a_recipe_reads_counts(tmp_path, monkeypatch):
         *plan_of(tmp_path, "a: {paths: src, uses: listed, with: {files: [list.cfg]}}").values()
     ]
     assert (untouched(cases, tmp_path, [read]), untouched(cases, tmp_path, [other])) == ([], cases)
+
+
+@pytest.mark.parametrize(
+    ("keys", "runs"),
+    [
+        ("run: 'sh ${{ root }}/real/tool.sh'", True),
+        ("run: x, env: {TOOL: '${{ root }}/real/tool.sh'}", True),
+        ("run: x, setup: 'sh ${{ root }}/links/deep/tool.sh'", True),
+        ("run: x, push: links", True),
+        ("run: x, push: links/deep/*.sh", True),
+        ("run: x, push: outer", True),
+        ("run: x, checks: [{tensors: {expected: links, actual: out}}]", True),
+        ("run: 'make -C ${{ root }}'", False),
+        ("run: 'echo >${{ root }}/real/tool.sh'", False),
+        ("run: x, push: loop", False),
+    ],
+)
+def test_a_file_counts_however_the_case_reaches_it(tmp_path, keys, runs):
+    tool = write(tmp_path / "real/tool.sh", "true")
+    write(tmp_path / "src", "")
+    for link, target in {"links/deep/tool.sh": tool, "outer/a": "../links", "loop/a": "."}.items():
+        (tmp_path / link).parent.mkdir(parents=True)
+        (tmp_path / link).symlink_to(target)
+    cases = [*plan_of(tmp_path, f"a: {{paths: src, {keys}}}").values()]
+    assert untouched(cases, tmp_path, [tool]) == ([] if runs else cases)

@@ -3,6 +3,7 @@
 import glob
 import os
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from mlbench.base.git import GitError, git
 from mlbench.base.text import one_line
 from mlbench.manifest.mistakes import ManifestError, Mistake
 from mlbench.plan.case import Case
+from mlbench.plan.inputs import named_paths
 from mlbench.plan.selection import with_followers, with_needs
 
 _SUBMODULES = "--ignore-submodules=untracked"  # overrides an `ignore = all` in .gitmodules
@@ -67,20 +69,43 @@ def untouched(
     _refuse_stale(cases, cache(lambda each: touches(each) or bool(globs.on_host(root / each))))
     if any(touches(path.parent.resolve() / path.name) for path in shared):
         return []
-    touched = (c for c in cases if any(map(touches, _inputs(c))) or any(map(lost_a_file, c.globs)))
+    reaches = cache(
+        lambda each: touches(each) or any(map(change.touches, _link_targets(root / each, root)))
+    )
+    touched = (
+        case
+        for case in cases
+        if any(map(reaches, _inputs(case, root))) or any(map(lost_a_file, case.globs))
+    )
     reached = set(with_followers(touched, cases))
     running = with_needs((case for case in cases if case in reached or not case.spec.paths), cases)
     kept = set(running)
     return [case for case in cases if case not in kept]
 
 
-def _inputs(case: Case) -> Iterator[str]:
+def _inputs(case: Case, root: Path) -> Iterator[str]:
     """What a case is planned from, pushes or compares with counts even when `paths` forgets it."""
     yield from case.spec.paths
     yield from case.reads
     for spec in filter(None, (case.spec, case.base)):
         yield from (push.source for push in spec.push if push.source)
         yield from (path for _, check in spec.each_check() for path in check.host_paths().values())
+        # Not a folder, as in `make -C ${{ root }}`: `paths` says which part of that counts.
+        yield from (str(path) for path in named_paths(spec, [root]) if not os.path.isdir(path))
+
+
+def _link_targets(pattern: Path, root: Path) -> Iterator[Path]:
+    """Where the links lead that the pattern matches, or that lie in a folder which it matches."""
+    found, seen = list(globs.on_host(pattern)), set()
+    for path in found:
+        if (real := Path(os.path.realpath(path))) in seen:
+            continue
+        seen.add(real)
+        if is_link := os.path.islink(path):
+            yield real
+        if os.path.isdir(real) and (not is_link or real.is_relative_to(root)):
+            with suppress(OSError), os.scandir(real) as entries:
+                found += [Path(each) for each in entries if each.is_symlink() or each.is_dir()]
 
 
 def _refuse_stale(cases: Sequence[Case], matches_a_file: Callable[[str], bool]) -> None:

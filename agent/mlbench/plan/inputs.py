@@ -3,7 +3,8 @@
 import glob
 import os
 import posixpath
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from mlbench.base import globs
@@ -15,6 +16,8 @@ from mlbench.manifest.model import Stage
 from mlbench.manifest.push import PushSpec
 from mlbench.plan.case import Case
 from mlbench.results.folder import CASES, NEEDS
+
+_PATH_GOES_ON = r"""(?![\w.-])([^\s'"`;:,|&<>()$*?\[\\]*)"""
 
 
 class PushError(InputError):
@@ -89,6 +92,15 @@ def _remedy(path: Path) -> str:
         "Paths start at the manifest's folder. If an earlier stage makes it, `pull` it there "
         "and use ${{ needs.STAGE.dir }}."
     )
+
+
+def named_paths(spec: Stage, folders: Iterable[Path]) -> Iterator[Path]:
+    """What the command reads in these host folders, without pushing it."""
+    text = "\n".join([spec.run, spec.setup, *spec.env.values()])
+    starts = "|".join(re.escape(str(folder)) for folder in folders)
+    for match in re.finditer(rf"""(>\s*["']?)?({starts}){_PATH_GOES_ON}""", text):
+        if not match[1]:  # what it is redirected to is no input
+            yield Path(match[2] + match[3])
 
 
 def missing_inputs(

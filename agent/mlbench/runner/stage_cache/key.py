@@ -15,6 +15,7 @@ from mlbench.devices.pushes import expand
 from mlbench.lab.station import Station
 from mlbench.manifest.device_values import names_device
 from mlbench.manifest.model import Stage
+from mlbench.plan.inputs import named_paths
 
 _FORMAT = 1
 # Any other key, a later release's too, makes a difference.
@@ -24,7 +25,6 @@ _NO_DIFFERENCE = {
     *("needs", "parameters", "paths", "push", "retries", "skip", "tags", "uses", "vars"),
 }
 _TOOLCHAIN = ("CC", "CXX", "CFLAGS", "CXXFLAGS", "CPPFLAGS", "LDFLAGS", "RUSTFLAGS")
-_PATH_GOES_ON = r"""(?![\w.-])([^\s'"`;:,|&<>()$*?\[\\]*)"""
 
 
 def key_of(
@@ -61,12 +61,10 @@ def key_of(
 
 def _host_paths(spec: Stage, folders: list[Path]) -> list[Path]:
     """What the command reads through `${{ root }}` or `${{ needs }}`, without pushing it."""
-    text, found = "\n".join([spec.run, spec.setup, *spec.env.values()]), set()
-    starts = "|".join(re.escape(str(folder)) for folder in folders)
-    for match in re.finditer(rf"""(>\s*["']?)?({starts}){_PATH_GOES_ON}""", text):
-        if not match[1]:  # what it is redirected to is no input
-            path = Path(match[2] + match[3])
-            found.add(next(each for each in (path, *path.parents) if os.path.exists(each)))
+    found = {
+        next(each for each in (path, *path.parents) if os.path.exists(each))
+        for path in named_paths(spec, folders)
+    }
     return sorted(path for path in found if path.is_file() or path.is_dir())
 
 
