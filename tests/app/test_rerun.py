@@ -138,3 +138,9 @@ def test_a_red_run_without_a_red_case_is_not_carried_on(run, tmp_path):
     write_results(RunResult(name="p", status="error", message="shard 2/2 is missing."), tmp_path)
     with pytest.raises(InputError, match="is red, but none of its cases is: shard 2/2"):
         run(out=".", again=True)
+
+
+def test_a_mistyped_tag_among_others_is_named(run, tmp_path):
+    write_manifest(tmp_path, "a: {tags: smoke, run: 'true'}\nb: {tags: nightly, run: 'false'}")
+    [warning] = run(tags=["smoke", "nigthly"])[0].warnings
+    assert warning == 'no case has the tag "nigthly" of --tags. Did you mean "nightly"?'

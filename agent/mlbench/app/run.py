@@ -34,7 +34,7 @@ from mlbench.plan.case import Plan
 from mlbench.plan.choice import Choice, chosen
 from mlbench.plan.inputs import missing_inputs
 from mlbench.plan.planner import make_plan
-from mlbench.plan.selection import Selection
+from mlbench.plan.selection import Selection, unknown_tags
 from mlbench.results.folder import DEFAULT_OUT, claimed, retire, retire_if_green
 from mlbench.results.run import RunResult
 from mlbench.results.secrets import masked_results
@@ -128,7 +128,7 @@ def _run(
             tell = observer.case_finished
             result = execute(head, selection, lab, options, folder, progress, observer.inbox, tell)
         result = (rerun.joined(result) if rerun else result).with_warnings(
-            *plan.warnings, *folder.warnings
+            *plan.warnings, *unknown_tags(plan.cases, request.choice.tags), *folder.warnings
         )
         result = masked_results(result, masker())
         before = baseline.result if baseline else None

@@ -78,6 +78,16 @@ def select(
     return with_needs(chosen, cases)
 
 
+def unknown_tags(cases: Sequence[Case], tags: Sequence[str]) -> list[str]:
+    """Only warnings, since one list of tags may serve several manifests."""
+    offered = sorted({tag for case in cases for tag in case.spec.tags})
+    return [
+        f'no case has the tag "{one_line(tag)}" of --tags. {did_you_mean(tag, offered)}'
+        for tag in tags
+        if tag not in offered
+    ]
+
+
 def _nearest(text: str, cases: Sequence[Case]) -> str:
     names = {case.stage: None for case in cases} | {case.id: None for case in cases[:500]}
     names.pop(text, None)  # a stage's name, where one of its cases is wanted
