@@ -10,6 +10,7 @@ from mlbench.results.run import RunResult
 from mlbench.results.store import read_results, write_results
 
 from tests.running import commit_all, write_manifest
+from tests.support import mlbench, write
 
 HEAD = "vars: {models: [a]}\n"
 STAGES = """
@@ -144,3 +145,36 @@ def test_a_mistyped_tag_among_others_is_named(run, tmp_path):
     write_manifest(tmp_path, "a: {tags: smoke, run: 'true'}\nb: {tags: nightly, run: 'false'}")
     [warning] = run(tags=["smoke", "nigthly"])[0].warnings
     assert warning == 'no case has the tag "nigthly" of --tags. Did you mean "nightly"?'
+
+
+def test_a_green_case_runs_again_once_a_variable_that_the_manifest_reads_has_changed(
+    run, tmp_path, monkeypatch
+):
+    stages = STAGES + "mode: {run: 'test ${{ env.MODE }} = fp32; : ${{ env.MODELS_TOKEN }}'}"
+    write_manifest(tmp_path, stages, HEAD)
+    monkeypatch.setenv("MODE", "fp32")
+    monkeypatch.setenv("MODELS_TOKEN", "the-first-token")
+    run("a")
+    monkeypatch.setenv("MODELS_TOKEN", "the-second-token")
+    assert run("a", again=True)[0].warnings == []
+    monkeypatch.setenv("MODE", "int8")
+    result, _ = run(again=True)
+    assert [case.status for case in result.cases] == ["passed", "failed"]
+
+
+def test_shards_may_differ_in_the_variables_that_they_read(run, tmp_path, monkeypatch):
+    write_manifest(tmp_path, STAGES, HEAD + "env: {SDK: '${{ env.SDK }}'}\n")
+    for index in (1, 2):
+        monkeypatch.setenv("SDK", f"/runner{index}/sdk")
+        run(out=f"shard{index}", shard=(index, 2), settings=FOUR)
+    assert mlbench("merge", "shard1", "shard2", "--out", "out", cwd=tmp_path).returncode == 0
+
+
+def test_the_first_runs_lab_file_wins_over_the_runners_usual_one(tmp_path, monkeypatch):
+    monkeypatch.setenv("MLBENCH_LEASE_DIR", str(tmp_path / "leases"))
+    monkeypatch.setenv("MLBENCH_LAB", str(write(tmp_path / "usual.yml", "version: 1")))
+    write(tmp_path / "own.yml", "version: 1\ndevices: {board: {kind: host}}")
+    write_manifest(tmp_path, "a: {device: board, run: 'test -e ${{ root }}/mended'}")
+    assert mlbench("run", "--lab", "own.yml", cwd=tmp_path).returncode == 1
+    (tmp_path / "mended").touch()
+    assert mlbench("run", "--rerun-failed", cwd=tmp_path).returncode == 0

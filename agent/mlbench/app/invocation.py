@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -53,6 +54,9 @@ def invocation_of(
         "settings": _digest({k: masked(v).replace(str(root), "") for k, v in settings.items()}),
         "selection": _digest(request.choice.changed_since),
     }
+    read = re.findall(r"\benv\.([\w-]+)", json.dumps(document.data, default=str))
+    if variables := {name: masked(os.environ[name]) for name in read if name in os.environ}:
+        digests["variables"] = _digest(variables)  # which may differ between shards
     return Invocation(
         checkouts=dict(checkouts),
         options=json.loads(json.dumps({k: v for k, v in given.items() if v}, default=str)),
@@ -70,7 +74,8 @@ def resumed(request: Request, earlier: Invocation | None) -> Request:
         taken = {
             name: TypeAdapter(kind).validate_python(stored[name])
             for name, kind in kinds.items()
-            if name in stored and not getattr(request, name)
+            if name in stored
+            and (not getattr(request, name) or (name == "lab" and request.lab_is_default))
         }
     except ValidationError:
         raise InputError(f"the options in {request.out} are damaged.", "Run it all anew.") from None

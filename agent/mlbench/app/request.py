@@ -32,3 +32,5 @@ class Request:
     update_expected: bool = False
     strict_junit: bool = False
     history: Path | None = None
+    lab_is_default: bool = False
+    """`lab` comes from the environment, so in a rerun the first run's lab file wins."""

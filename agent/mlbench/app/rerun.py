@@ -15,7 +15,12 @@ from mlbench.results.run import CaseResult, RunResult, whole_status
 from mlbench.results.store import JOURNAL, RESULTS, read_results
 
 _STILL_BLOCKED = "some cases have yet to run. Rerun without a selection."
-_CHANGES = {"checkout": "the commit", "manifest": "the manifest", "settings": "--set"}
+_CHANGES = {
+    "checkout": "the commit",
+    "manifest": "the manifest",
+    "settings": "--set",
+    "variables": "a variable that the manifest reads",
+}
 
 
 def earlier_run(out: Path) -> RunResult:

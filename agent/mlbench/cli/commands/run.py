@@ -6,6 +6,7 @@ from contextlib import AbstractContextManager, suppress
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
 from mlbench.app.observer import Observer
 from mlbench.app.request import Request
@@ -50,7 +51,9 @@ def command(github: Publishing, **options: Any) -> None:
     Example:
       mlbench run mlbench.yml --lab lab.yml --tags level0 --set threads=4
     """
-    sys.exit(run_and_show(Request(**options), github)[0])
+    lab_source = click.get_current_context().get_parameter_source("lab")
+    request = Request(**options, lab_is_default=lab_source is ParameterSource.ENVIRONMENT)
+    sys.exit(run_and_show(request, github)[0])
 
 
 def run_and_show(request: Request, github: Publishing) -> tuple[int, RunResult]:
