@@ -81,7 +81,9 @@ def test_a_file_that_only_a_recipe_reads_counts(tmp_path, monkeypatch):
         ("run: x, push: loop", False),
     ],
 )
-def test_a_file_counts_however_the_case_reaches_it(tmp_path, keys, runs):
+@pytest.mark.parametrize("folder", ["plain", "my job"])
+def test_a_file_counts_however_the_case_reaches_it(tmp_path, folder, keys, runs):
+    tmp_path /= folder
     tool = write(tmp_path / "real/tool.sh", "true")
     write(tmp_path / "src", "")
     for link, target in {"links/deep/tool.sh": tool, "outer/a": "../links", "loop/a": "."}.items():

@@ -4,12 +4,13 @@ import glob
 import os
 import posixpath
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from mlbench.base import globs
 from mlbench.base.errors import InputError, did_you_mean
 from mlbench.base.network.urls import file_name_of
+from mlbench.base.shell import quote
 from mlbench.devices.protocol import Push
 from mlbench.manifest.mistakes import Mistake
 from mlbench.manifest.model import Stage
@@ -94,13 +95,24 @@ def _remedy(path: Path) -> str:
     )
 
 
-def named_paths(spec: Stage, folders: Iterable[Path]) -> Iterator[Path]:
+def named_paths(spec: Stage, folders: Sequence[Path]) -> Iterator[Path]:
     """What the command reads in these host folders, without pushing it."""
-    text = "\n".join([spec.run, spec.setup, *spec.env.values()])
+    scripts = [spec.run, spec.setup]
+    for folder in folders:
+        scripts = [_spelled_out(script, str(folder)) for script in scripts]
+    text = "\n".join([*scripts, *spec.env.values()])
     starts = "|".join(re.escape(str(folder)) for folder in folders)
     for match in re.finditer(rf"""(>\s*["']?)?({starts}){_PATH_GOES_ON}""", text):
         if not match[1]:  # what it is redirected to is no input
             yield Path(match[2] + match[3])
+
+
+def _spelled_out(script: str, folder: str) -> str:
+    """A folder with a space or the like in its name reaches a script through a variable."""
+    if not (assigned := re.search(rf"(\w+)={re.escape(quote(folder))}; ", script)):
+        return script
+    use = f"${{{assigned[1]}}}"
+    return script.replace(assigned[0], "", 1).replace(f'"{use}"', folder).replace(use, folder)
 
 
 def missing_inputs(
