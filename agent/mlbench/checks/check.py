@@ -68,6 +68,11 @@ def failed(message: str, details: Sequence[str] = ()) -> CheckResult:
     return CheckResult(status="failed", message=message, details=list(details))
 
 
+def unjudged(message: str, details: Sequence[str] = ()) -> CheckResult:
+    """A failure that says nothing of the model, as of a report in which no test ran."""
+    return CheckResult(status="failed", message=message, details=list(details), judged=False)
+
+
 CHECKS: Registry[type[Check]] = Registry(
     "mlbench.checks",
     {

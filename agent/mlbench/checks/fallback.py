@@ -7,7 +7,7 @@ from pydantic import AfterValidator
 from mlbench.base.cause import CaseFault
 from mlbench.base.errors import did_you_mean
 from mlbench.base.globs import WorkPath
-from mlbench.checks.check import Check, CheckContext, failed
+from mlbench.checks.check import Check, CheckContext, failed, unjudged
 from mlbench.metrics.extract.reading import one_file
 from mlbench.metrics.fallback import SIGNS, AllowedFallback, judge_fallback, placement_in
 from mlbench.metrics.log import Log
@@ -53,10 +53,14 @@ class FallbackCheck(Check):
             operators = operators_of(path, self.runtime)
             placement = placement_by_profile(operators)
             if placement.accelerated_percent is None:
-                return failed(f"{self.profile} does not say where {self.runtime} ran an operator.")
+                return unjudged(
+                    f"{self.profile} does not say where {self.runtime} ran an operator."
+                )
             warnings += judge_fallback(placement.fallback, self.allow_fallback)
         elif self.runtime not in SIGNS:
-            return failed(f"the log of {self.runtime} never shows a fallback. Give its `profile`.")
+            return unjudged(
+                f"the log of {self.runtime} never shows a fallback. Give its `profile`."
+            )
         message = "the log shows no fallback"
         if (share := placement.accelerated_percent) is not None:
             message = f"{share:.4g}% of the operators ran on the accelerator"

@@ -14,7 +14,7 @@ from mlbench.base.search.queries import Query, answer
 from mlbench.base.search.repeated_keys import noting_repeats
 from mlbench.base.text import one_line, plural, read_json
 from mlbench.checks import bounds
-from mlbench.checks.check import Check, CheckContext, failed
+from mlbench.checks.check import Check, CheckContext, failed, unjudged
 from mlbench.checks.listing import folder_listing
 from mlbench.results.check import CheckResult
 
@@ -66,10 +66,12 @@ class JsonCheck(Check):
         for name in names:
             try:
                 data = read_json(context.folder / name, object_pairs_hook=noting_repeats)
+            except InputError as error:
+                return unjudged(str(error).replace(f"{context.folder}/", ""))
+            try:
                 found = answer(self.query, data)
             except InputError as error:
-                message = str(error).replace(f"{context.folder}/", "")
-                return failed(message if message.startswith(name) else f"{name}: {message}")
+                return failed(f"{name}: {error}")
             said = f"{name}: {self.query} is {_shown(found.value)}"
             if wanted := self._unmet(found.value):
                 return failed(f"{said}; expected {wanted}.")

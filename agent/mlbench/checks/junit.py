@@ -10,7 +10,7 @@ from mlbench.base.errors import InputError
 from mlbench.base.globs import WorkPath, matching
 from mlbench.base.spec import OneOrMore, Status
 from mlbench.base.text import one_line, plural
-from mlbench.checks.check import Check, CheckContext, failed
+from mlbench.checks.check import Check, CheckContext, unjudged
 from mlbench.checks.ending import ending
 from mlbench.checks.junit_report import Report, read_report
 from mlbench.results.check import CheckResult, SuiteTest
@@ -45,13 +45,13 @@ class JunitCheck(Check):
         for pattern in self.file:
             if not (names := sorted(matching(pattern, files))):
                 others = [f"found instead: {one_line(n)}" for n in files if n.endswith(".xml")]
-                return failed(f"{ended}no test report matches {pattern}", others[:_LISTED])
+                return unjudged(f"{ended}no test report matches {pattern}", others[:_LISTED])
             for name in names:
                 room = limits.SUITE_TESTS - sum(len(each.tests) for each in reports.values())
                 try:
                     reports[name] = read_report(context.folder / name, one_line(name), room)
                 except InputError as error:
-                    return failed(f"{ended}{error}")
+                    return unjudged(f"{ended}{error}")
         return self._judge(reports, ended)
 
     def _judge(self, reports: dict[str, Report], ended: str) -> CheckResult:
@@ -86,6 +86,7 @@ class JunitCheck(Check):
         return CheckResult(
             status=status,
             message=message,
+            judged=bool(bad or not idle),
             details=bad[1:_LISTED],
             warnings=[
                 f"{miscount}. If the rest are subtests, set `check_counts: false`."

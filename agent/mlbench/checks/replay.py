@@ -6,7 +6,7 @@ from pathlib import Path
 from mlbench.base.cause import LabFault
 from mlbench.base.extensions.extras import MissingExtra, extra_for_model
 from mlbench.base.globs import WorkPath
-from mlbench.checks.check import Check, CheckContext, failed
+from mlbench.checks.check import Check, CheckContext, unjudged
 from mlbench.checks.tensors import refuse_actual
 from mlbench.results.check import CheckResult
 from mlbench.results.sections import FileLink
@@ -42,7 +42,7 @@ class ReplayCheck(ReplayOptions, Check):
         from mlbench.tensors.tensor import BadTensor
 
         if refusal := refuse_actual(self.actual, context):
-            return failed(refusal)
+            return unjudged(refusal)
         options = self.model_dump(exclude_unset=True, include=set(ReplayOptions.model_fields))
         if self.end_to_end and self.end_to_end.labels:
             options["end_to_end"]["labels"] = str(context.root / self.end_to_end.labels)
@@ -62,7 +62,7 @@ class ReplayCheck(ReplayOptions, Check):
         except BadTensor as error:
             if not error.path.startswith(str(actual)):
                 raise
-            return failed(str(error).replace(f"{context.folder}/", ""))
+            return unjudged(str(error).replace(f"{context.folder}/", ""))
         return _as_check(result, context.case_folder or Path())
 
 
@@ -88,6 +88,7 @@ def _as_check(result: Replay, case_folder: Path) -> CheckResult:
     return CheckResult(
         status=result.status,
         message=result.message,
+        judged=bool(result.judged or result.end_to_end_gate),
         details=[*result.details, *(f"{line} in the case's folder" for line in folders)],
         warnings=result.warnings,
         sections=[FileLink(title=f"Reproducer of {c.node}", path=c.reproducer) for c in written],

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from mlbench.base.errors import did_you_mean
 from mlbench.base.globs import WorkPath
-from mlbench.checks.check import Check, CheckContext, failed
+from mlbench.checks.check import Check, CheckContext, failed, unjudged
 from mlbench.results.check import CheckResult
 from mlbench.results.folder import CASES, NEEDS
 from mlbench.tensors.options import CompareOptions
@@ -34,7 +34,7 @@ class TensorsCheck(CompareOptions, Check):
 
         expected, actual = context.root / self.expected, context.folder / self.actual
         if refusal := refuse_actual(self.actual, context):
-            return failed(refusal)
+            return unjudged(refusal)
         options = self.model_dump(exclude_unset=True, exclude={"expected", "actual"})
         if self.graph:
             options["graph"] = str(context.root / self.graph)
@@ -55,10 +55,13 @@ class TensorsCheck(CompareOptions, Check):
         if not expected.exists():
             remedy = "Check `expected`, or write it with `mlbench run --update-expected`."
             return failed(f"{self.expected} does not exist.", notes or [remedy])
-        comparison = engine.run(expected, actual, settings, blame_actual=True).stored()
+        outcome = engine.run(expected, actual, settings, blame_actual=True)
+        comparison = outcome.stored()
+        readable = [each.readable for each in outcome.tensors if each.status == "failed"]
         return CheckResult(
             status=comparison.status,
             message=comparison.message,
+            judged=any(readable) if readable else comparison.compared > 0,
             details=comparison.details + notes,
             warnings=comparison.warnings,
             comparison=comparison,

@@ -6,7 +6,7 @@ from typing import ClassVar
 from mlbench.base.globs import WorkPath, matching
 from mlbench.base.output import Output
 from mlbench.base.text import one_line, plural
-from mlbench.checks.check import Check, CheckContext, failed
+from mlbench.checks.check import Check, CheckContext, failed, unjudged
 from mlbench.checks.ending import ending
 from mlbench.results.check import CheckResult
 
@@ -63,7 +63,7 @@ def _judge(log: Output, name: str, ended: str) -> CheckResult:
     if errors:
         return failed(f"valgrind found {plural(errors, 'memory error')}: {first}", frames)
     if not finished:
-        return failed(f"{ended}{name} has no ERROR SUMMARY; valgrind did not finish")
+        return unjudged(f"{ended}{name} has no ERROR SUMMARY; valgrind did not finish")
     if with_stack - finished:
         return failed(f"valgrind found a fault in a process that did not finish: {first}", frames)
     leaked = f"{lost} bytes leaked, which is an error only with valgrind's --leak-check=full."

@@ -54,6 +54,8 @@ class CheckResult(Record):
     status: Status
     message: str
     """One line that says what was found."""
+    judged: bool = True
+    """False if it failed for want of anything to judge, which `expect_failure` does not excuse."""
     details: list[str] = []
     warnings: list[str] = []
     place: Place | None = None

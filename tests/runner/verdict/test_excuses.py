@@ -5,6 +5,7 @@ import sys
 import pytest
 
 from tests.runner.in_process import run_here
+from tests.support import write
 
 NEVER_START = {
     "missing": "./absent",
@@ -13,6 +14,7 @@ NEVER_START = {
     "no-script": "sh absent.sh",
     "no-folder": "cd absent",
     "unset": "set -u; echo $SURELY_UNSET",
+    "mksh-unset": "echo '/system/bin/sh: MODEL: parameter null or not set'; exit 1",
     "not-executable": "touch tool; ./tool",
     "no-python-file": f"{sys.executable} -S absent.py",
     "no-python-module": f"{sys.executable} -Sc 'import absent'",
@@ -125,3 +127,34 @@ def test_a_red_need_blocks_even_when_another_was_skipped_first(tmp_path):
     stages = "off: {run: x, skip: later}\nbad: {run: 'false'}\nboth: {run: x, needs: [off, bad]}"
     case = run_here(tmp_path, stages)["both"]
     assert (case.blocked, case.message) == (True, "it needs bad, which failed.")
+
+
+SUITE = "echo '<testsuite><testcase name=\"t\">%s</testcase></testsuite>' >out/r.xml"
+TENSORS = "tensors: {expected: golden, actual: out}"
+
+
+@pytest.mark.parametrize(
+    ("check", "nothing_to_judge", "wrong"),
+    [
+        ("junit: out/r.xml", SUITE % "<skipped/>", SUITE % "<failure/>"),
+        ("junit: out/r.xml", "echo '<testsuite' >out/r.xml", SUITE % "<error/>"),
+        ("json: {file: out/a.json, query: a}", "echo '{' >out/a.json", "echo '{}' >out/a.json"),
+        (TENSORS, "echo 1 | tee out/x.txt >out/y.txt", "echo 2 | tee out/a.txt >out/b.txt"),
+        (TENSORS, "echo 1 >out/a.txt; : >out/b.txt", "echo 2 >out/a.txt; : >out/b.txt"),
+        ("load-and-run: {expect: dynamic}", "true", "echo '=== finished test #0: time=1ms'"),
+        ("load-and-run: {}", "true", "exit 1"),
+        ("benchmark-train: {}", "true", "exit 1"),
+        ("instrumentation: {}", "true", "echo 'INSTRUMENTATION_RESULT: shortMsg=Process crashed.'"),
+        ("valgrind: {}", ": >valgrind.log", "echo '==1== ERROR SUMMARY: 1 errors' >valgrind.log"),
+    ],
+)
+def test_only_a_check_that_judged_something_is_excused(tmp_path, check, nothing_to_judge, wrong):
+    for name in "ab":
+        write(tmp_path / f"golden/{name}.txt", "1")
+    keys = ["expect_failure: a bug", f"checks: [{{{check}}}]"]
+    red, excused = (
+        run_here(tmp_path, stage(f"mkdir out; {script}", keys))["a"]
+        for script in (nothing_to_judge, wrong)
+    )
+    assert (red.status, excused.status) == ("failed", "passed")
+    assert "was not judged" in red.cause.details[-1]

@@ -60,7 +60,9 @@ def checks_to_run(spec: Stage, ended: Accepted | BadExit | SkipAsked) -> list[Li
 def run_check(listed: ListedCheck, run: ProcessRun, context: CheckContext, at: Source) -> Checked:
     try:
         result = listed.check.run(context)
-        judged = result.status != "failed" or _had_its_files(listed.check, context)
+        judged = result.status != "failed" or (
+            result.judged and _had_its_files(listed.check, context)
+        )
     except (Cancelled, LabFault):
         raise
     except MlbenchError as error:

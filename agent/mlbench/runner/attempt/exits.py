@@ -38,7 +38,7 @@ _LOADER_CAUSES = (
 _SHELL = r"^(?:[EW]: )?\S*(?:sh|eval|/script)(?:\[\d+\])?: (?:.*: )?"
 _INTERPRETER_REFUSALS = re.compile(
     rf"{_SHELL}(?i:syntax error|bad substitution|can(?:'t|not) (?:open|cd))"
-    rf"|{_SHELL}(?:parameter not set|unbound variable|No such file or directory)"
+    rf"|{_SHELL}(?:parameter (?:null or )?not set|unbound variable|No such file or directory)"
     r"|python[\d.]*: (?:can't open file|No module named)"
     r"|^(?:ModuleNotFound|Import|Syntax|Indentation)Error: "
 )

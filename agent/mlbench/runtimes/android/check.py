@@ -63,6 +63,8 @@ class InstrumentationCheck(Check):
         result = CheckResult(
             status=status,
             message=message,
+            judged=bool(stream.crash or stream.stray_failure)
+            or any(_STATUSES[test.outcome] != "skipped" for test in stream.tests),
             details=[one_line(line, 300) for line in [*bad, *stack][:_LISTED]],
             tests=[_suite_test(test, stream.crash) for test in stream.tests],
         )

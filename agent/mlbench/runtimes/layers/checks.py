@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from mlbench.base.extensions.extras import extra_for_model
 from mlbench.base.text import one_line, plural
-from mlbench.checks.check import Check, CheckContext, failed
+from mlbench.checks.check import Check, CheckContext, unjudged
 from mlbench.checks.tensors import refuse_actual
 from mlbench.lab.known_errors import last_lines
 from mlbench.metrics.fallback import SIGNS, Fallback, judge_fallback, placement_of
@@ -74,7 +74,9 @@ class LayerToolCheck(Check):
                 doubt, count = _doubt_of_dump(recipe, run, context)
         if doubt:
             ending = [one_line(line, _WIDTH) for line in last_lines(context.log.tail(_TAIL_BYTES))]
-            return failed(f"{recipe.program} exited with 0, but {one_line(doubt, _WIDTH)}", ending)
+            return unjudged(
+                f"{recipe.program} exited with 0, but {one_line(doubt, _WIDTH)}", ending
+            )
         places = {"partial": f"{recipe.backend} and the CPU", "doubt": recipe.backend}
         where = places.get(fallback.kind, "the CPU") if fallback else recipe.backend
         saved = f", and saved {plural(count, 'tensor')}" if self.dumps else ""

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from mlbench.checks.check import CheckContext, failed, passed
+from mlbench.checks.check import CheckContext, passed, unjudged
 from mlbench.checks.replay import ReplayCheck
 from mlbench.results.check import CheckResult
 from mlbench.runtimes.layers.tool import OUTPUTS
@@ -21,7 +21,7 @@ class LayerOutputsCheck(ReplayCheck):
 
         outputs, layers = context.folder / OUTPUTS, context.folder / self.actual
         if not all(folder.is_dir() and any(folder.iterdir()) for folder in (outputs, layers)):
-            return failed("the run of the unchanged model saved no outputs.")
+            return unjudged("the run of the unchanged model saved no outputs.")
         if compare(outputs, layers, max_ulp=0, allow_nan=True).status == "passed":
             return passed("the unchanged model gives the same outputs, bit for bit")
         whole: dict[str, object] = {"actual": OUTPUTS, "min_compared": None}
@@ -36,5 +36,5 @@ class LayerOutputsCheck(ReplayCheck):
             )
         if gate := result.replay.end_to_end_gate:
             return CheckResult(status=gate.status, message=_AS_SHIPPED + gate.message)
-        unjudged = f"{_AS_SHIPPED}{result.message}; `replay.end_to_end` can gate the outputs"
-        return CheckResult(status="passed", message="the unchanged model ran", warnings=[unjudged])
+        doubt = f"{_AS_SHIPPED}{result.message}; `replay.end_to_end` can gate the outputs"
+        return CheckResult(status="passed", message="the unchanged model ran", warnings=[doubt])

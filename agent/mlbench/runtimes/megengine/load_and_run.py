@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import ClassVar, Literal
 
 from mlbench.base.text import one_line
-from mlbench.checks.check import Check, CheckContext
+from mlbench.checks.check import Check, CheckContext, passed, unjudged
 from mlbench.checks.ending import ending
 from mlbench.checks.log_markers import first_lines
 from mlbench.lab.known_errors import recognise
@@ -67,6 +67,7 @@ class LoadAndRunCheck(Check):
         return CheckResult(
             status="passed" if verdict.word == self.expect else "failed",
             message=message,
+            judged=verdict.word in ("static", "dynamic") or bool(verdict.evidence),
             details=[one_line(verdict.evidence, _WIDTH)] if verdict.evidence else [],
         )
 
@@ -96,7 +97,7 @@ def _finished(context: CheckContext) -> CheckResult:
             status="failed", message=f"{fault.word}: {fault.reason}", details=details
         )
     reason = _unfinished(seen, context)
-    return CheckResult(status="failed" if reason else "passed", message=reason or "the model ran")
+    return unjudged(reason) if reason else passed("the model ran")
 
 
 def _load_fault(seen: dict[str, str]) -> Verdict | None:

@@ -80,7 +80,8 @@ class BenchmarkTrainCheck(Check):
             copies = plural(report.forgiven, "quantized export")
             warnings.append(f"{copies} missed the limit, which benchmark_train does not enforce.")
         if fault := _missed_limit(report, context.exit_code) or _other_fault(report, context):
-            return CheckResult(status="failed", message=fault, warnings=warnings)
+            judged = bool(report.biases or report.complaints) and not report.bad_reference
+            return CheckResult(status="failed", message=fault, warnings=warnings, judged=judged)
         first = report.biases[0]
         did = "trained" if report.trained else "ran without training"
         message = f"{did}; mean bias {first.percent:g}%{_limit(first)}"

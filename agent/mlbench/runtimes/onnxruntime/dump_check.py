@@ -2,7 +2,7 @@
 
 from mlbench.base.limits import MIB
 from mlbench.base.text import one_line, read_text
-from mlbench.checks.check import Check, CheckContext, failed
+from mlbench.checks.check import Check, CheckContext, unjudged
 from mlbench.results.check import CheckResult
 
 _MOST_LINES = 10
@@ -28,5 +28,5 @@ class DumpLayersCheck(Check):
             case (["failed" | "error" as status, message, *rest], _):
                 return CheckResult(status=status, message=message, details=rest)
             case (_, 0):
-                return failed("the layers were not dumped.", ["Check that `python` is a Python."])
+                return unjudged("the layers were not dumped.", ["Check that `python` is a Python."])
         return CheckResult(status="skipped", message="the program did not run to its end")
