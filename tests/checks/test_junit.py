@@ -209,7 +209,7 @@ def test_a_test_that_a_real_ctest_could_not_start_fails_and_its_skips_do_not(tmp
     ("body", "status", "said"),
     [
         ("pytest.exit('enough', returncode=0)", "failed", "interrupted"),
-        ("with subtests.test(): pass", "passed", "If the rest are subtests"),
+        ("with subtests.test(): pass", "passed", "2 tests passed"),
     ],
 )
 def test_a_real_pytest_that_stops_early_fails_and_subtests_do_not(tmp_path, body, status, said):
@@ -218,14 +218,24 @@ def test_a_real_pytest_that_stops_early_fails_and_subtests_do_not(tmp_path, body
     )
     environment = os.environ | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
     command = [sys.executable, "-m", "pytest", "--junitxml", "r.xml"]
-    subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, check=True)
-    result = run_check("junit", "r.xml", tmp_path)
-    assert (result.status, said in result.message + str(result.warnings)) == (status, True)
+    log = subprocess.check_output(command, cwd=tmp_path, env=environment, text=True)
+    result = run_check("junit", "r.xml", tmp_path, log)
+    assert (result.status, said in result.message, result.warnings) == (status, True, [])
 
 
-def test_a_short_report_of_pytest_only_warns(tmp_path):
-    result = judged(tmp_path, f"<testsuites name='pytest tests' tests='2'>{GOOD}</testsuites>")
-    assert (result.status, "counts 2 tests" in result.warnings[0]) == ("passed", True)
+@pytest.mark.parametrize(
+    ("log", "status"),
+    [
+        ("", "failed"),
+        ("==== 3 passed in 0.12s ====", "failed"),
+        ("1 passed, 2 xfailed in 0.12s", "failed"),
+        ("==== 1 passed, 4 warnings in 62.50s (0:01:02) ====", "passed"),
+        ("\x1b[32m1 passed\x1b[0m, 1 skipped, 1 subtests passed in 0.06s", "passed"),
+    ],
+)
+def test_a_short_report_of_pytest_passes_only_if_its_log_counts_alike(tmp_path, log, status):
+    write(tmp_path / "r.xml", f"<testsuites name='pytest tests' tests='3'>{GOOD}</testsuites>")
+    assert run_check("junit", "r.xml", tmp_path, log).status == status
 
 
 @pytest.mark.parametrize(

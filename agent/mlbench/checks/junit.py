@@ -1,5 +1,6 @@
 """The `junit` check: the tests of a suite that ran on the device, from its XML report."""
 
+import re
 from collections import Counter
 from typing import Any, ClassVar
 
@@ -8,6 +9,7 @@ from pydantic import Field, model_validator
 from mlbench.base import limits
 from mlbench.base.errors import InputError
 from mlbench.base.globs import WorkPath, matching
+from mlbench.base.output import Output
 from mlbench.base.spec import OneOrMore, Status
 from mlbench.base.text import one_line, plural
 from mlbench.checks.check import Check, CheckContext, unjudged
@@ -16,6 +18,7 @@ from mlbench.checks.junit_report import Report, read_report
 from mlbench.results.check import CheckResult, SuiteTest
 
 _LISTED = 20
+_PYTEST_SUMMARY = re.compile(r"[= ]*(\d+ [a-z ]+(?:, \d+ [a-z ]+)*) in [\d.]+s\b")
 
 
 class JunitCheck(Check):
@@ -52,9 +55,9 @@ class JunitCheck(Check):
                     reports[name] = read_report(context.folder / name, one_line(name), room)
                 except InputError as error:
                     return unjudged(f"{ended}{error}")
-        return self._judge(reports, ended)
+        return self._judge(reports, ended, context.log)
 
-    def _judge(self, reports: dict[str, Report], ended: str) -> CheckResult:
+    def _judge(self, reports: dict[str, Report], ended: str, log: Output) -> CheckResult:
         tests = [test for report in reports.values() for test in report.tests]
         counts = Counter(test.status for test in tests)
         ran = len(tests) - counts["skipped"]
@@ -65,11 +68,12 @@ class JunitCheck(Check):
             for name, report in reports.items()
             if all(t.status == "skipped" for t in report.tests)
         ]
-        short = {
-            f"{one_line(name)} {report.miscount}": report.counts_subtests
+        cut = [
+            f"{one_line(name)} {report.miscount}"
             for name, report in reports.items()
             if self.check_counts and report.miscount and not report.counts_assertions
-        }
+            if not (report.counts_subtests and _pytest_counted(len(report.tests), log))
+        ]
         status: Status = "failed"
         if bad:
             message = f"{len(bad):,} of {plural(ran, 'test')} failed; first {bad[0]}"
@@ -77,7 +81,7 @@ class JunitCheck(Check):
             unrun = len(reports[idle[0]].tests)
             why = f"{unrun:,} skipped or disabled" if unrun else "it lists none"
             message = f"{ended}no test ran in {one_line(idle[0])}: {why}"
-        elif cut := [miscount for miscount, excused in short.items() if not excused]:
+        elif cut:
             message = f"{ended}{cut[0]}. If its tool counts otherwise, set `check_counts: false`"
         elif ran < self.min_tests:
             message = f"{ended}only {plural(ran, 'test')} ran; min_tests is {self.min_tests}"
@@ -88,12 +92,18 @@ class JunitCheck(Check):
             message=message,
             judged=bool(bad or not idle),
             details=bad[1:_LISTED],
-            warnings=[
-                f"{miscount}. If the rest are subtests, set `check_counts: false`."
-                for miscount in (short if status == "passed" else ())
-            ],
             tests=tests,
         )
+
+
+def _pytest_counted(listed: int, log: Output) -> bool:
+    """Its last line, unlike its report, counts no subtests, but for the skipped ones."""
+    for summary in filter(None, map(_PYTEST_SUMMARY.match, log.lines())):
+        counts = Counter({word: int(n) for n, word in re.findall(r"(\d{1,9}) (\w+)", summary[1])})
+        ran = counts["passed"] + counts["xpassed"] + counts["xfailed"]
+        if ran <= listed <= ran + counts["skipped"]:
+            return True
+    return False
 
 
 def _headline(test: SuiteTest) -> str:
