@@ -5,6 +5,8 @@ import pytest
 from mlbench.base import limits
 from mlbench.base.cause import CaseFault
 from mlbench.base.output import Output
+from mlbench.base.search.patterns import find_all
+from mlbench.metrics.extract.pattern import whole_number
 from mlbench.metrics.extract.reading import Run, read
 from mlbench.metrics.spec import MetricSpec, PairedSpec
 from pydantic import ValidationError
@@ -199,3 +201,24 @@ def test_a_mistaken_metric_is_refused_with_its_cause(spec, said):
 def test_both_variants_need_the_same_keys():
     with pytest.raises(ValidationError, match='has "threads"'):
         PairedSpec(base={"threads": "1"}, candidate={})
+
+
+@pytest.mark.parametrize(
+    ("pattern", "sound", "value", "cut"),
+    [
+        (r"([\d.]+)s", "real\t0m2.500s", 2.5, "real\t1m2.500s"),
+        (r"\d+m([\d.]+)s", "real 0m2.500s", 2.5, "real 1h0m2.500s"),
+        (r"([\d.]+) s", "resnet50m 2.5 s", 2.5, "took 1min 2.5 s"),
+        (r"([\d.]+)elapsed", "0:02.50elapsed", 2.5, "1:02.50elapsed"),
+        (r"([\d.]+) total", "0:00:02 total", 2, "1:00:02 total"),
+        (r"([\d.]+) ms", "layer3:12.5 ms", 12.5, "avg 1_234.5 ms"),
+        (r"([\d.]+) ms", "conv_1_234 ms", 234, "avg 1\xa0234.5 ms"),
+        (r"elapsed ([\d.]+)", "elapsed 12: done", 12, "elapsed 1:02.50"),
+        (r"size (\d+)", "size 10x20", 10, "size 0x400"),
+        (r"run \d:([\d.]+)", "run 1:12.5", 12.5, "run 1:1_000"),
+    ],
+)
+def test_a_part_of_a_duration_or_of_a_grouped_number_is_refused(pattern, sound, value, cut):
+    assert float(whole_number(next(find_all(pattern, sound)))) == value
+    with pytest.raises(CaseFault, match="takes only"):
+        whole_number(next(find_all(pattern, cut)))

@@ -102,8 +102,21 @@ def whole_number(match: "regex.Match[str]") -> str:
     if "." not in number and (end == match.end() or ")," not in pattern):
         cut_after += r"|,\d"
     if "." not in number:  # the groups of 1 234,5 and 1'234.5
-        cut_after += r"|['’\u202f\u2009]\d{3}"
+        cut_after += r"|['’\u202f\u2009]\d{3}|[_\xa0]\d{3}(?!\d)"
     cut_before += r"|\d['’\u202f\u2009]"
+    if re.match(r"\d{3}(?!\d)", number):
+        cut_before += r"|(?<![\w.])\d{1,3}[_\xa0]"
+    if number == "0":
+        cut_after += r"|[xX][\da-fA-F]"
+    # The minutes of 1m2.5s and 1:02.5, as `time` prints them, unless there are none.
+    if re.match(r" ?s(?:ec)?\b", after):
+        cut_before += r"|(?<![\w.])(?:0*[1-9]\d*h ?\d+|0*[1-9]\d*)m(?:in)? ?"
+    if re.fullmatch(r"[0-5]\d(?:\.\d+)?", number) and (
+        start == match.start() or ":(" not in pattern
+    ):
+        cut_before += r"|(?<![\w.:])(?=[0:]*[1-9])\d{1,2}(?::\d\d)?:"
+    if re.fullmatch(r"\d{1,2}", number) and (end == match.end() or "):" not in pattern):
+        cut_after += r"|:[0-5]\d(?!\d)"
     if number.strip() == number != "" and (
         re.search(rf"(?:{cut_before})\Z", before) or re.match(cut_after, after)
     ):
@@ -111,6 +124,6 @@ def whole_number(match: "regex.Match[str]") -> str:
         raise unreadable(
             f'the pattern takes only "{one_line(number, 40)}" of the number in '
             f'"{one_line(line, 90)}".',
-            r"Let its group take all of it, as ([-+\d.,e]+) does.",
+            r"Let its group take all of it, as ([-+\d.,e]+) does, or print it as a plain number.",
         )
     return number
