@@ -306,3 +306,18 @@ def test_json_does_not_pass_in_silence_on_what_may_mean_no(check, text, keys, st
     result = check(f"json: {{file: s.json, {keys}}}", {"s.json": text})
     assert result.status == status
     assert said in " ".join([result.message, *result.warnings])
+
+
+@pytest.mark.parametrize(
+    ("query", "warns"),
+    [("stats != 'fail'", True), ("status != 'fail'", False), ("runs[?error != 'x']", False)],
+)
+def test_a_misspelt_key_does_not_differ_from_everything_unremarked(tmp_path, query, warns):
+    (tmp_path / "a.json").write_text('{"status": "ok", "runs": [{"n": 1}]}')
+    result = run_check("json", {"file": "a.json", "query": query}, tmp_path)
+    assert (result.status, bool(result.warnings)) == ("passed", warns)
+
+
+@pytest.mark.parametrize(("log", "warnings"), [("", 1), ("done", 0)])
+def test_the_fallback_check_says_when_there_was_no_log(log, warnings):
+    assert len(run_check("fallback", {"runtime": "litert"}, log=log).warnings) == warnings

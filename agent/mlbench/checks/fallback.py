@@ -66,4 +66,6 @@ class FallbackCheck(Check):
             message = f"{share:.4g}% of the operators ran on the accelerator"
         elif placement.fallback:
             message = placement.fallback.message
+        elif not context.log.size:
+            warnings.append("the command printed nothing, so a fallback could not have shown.")
         return CheckResult(status="passed", message=message, warnings=warnings)

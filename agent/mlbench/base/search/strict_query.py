@@ -46,6 +46,7 @@ class StrictInterpreter(TreeInterpreter):
         self._answer = answer
         self._results: dict[int, list[Any]] = {}  # of the nodes being watched, by their id
         self._absent = False  # whether the last null stands for a key that is not there
+        self._depth = 0  # of projections, whose items may differ in their keys
 
     def visit(self, node: Node, value: Any) -> Any:
         kind = node["type"]
@@ -53,9 +54,13 @@ class StrictInterpreter(TreeInterpreter):
         if kind == "field":
             refuse_repeats(value, node["value"])
         if kind in _PROJECTIONS:
+            self._depth += 1
             result = self._project(node, value)
+            self._depth -= 1
         elif kind == "comparator" and node["value"] not in ("eq", "ne"):
             result = self._order(node, value)
+        elif kind == "comparator" and node["value"] == "ne" and not self._depth:
+            result = self._differ(node, value)
         elif kind == "function_expression":
             result = self._call(node, value)
         else:
@@ -106,6 +111,12 @@ class StrictInterpreter(TreeInterpreter):
         self._absent = left is _ABSENT or right is _ABSENT
         if result is None and not self._absent:
             raise ValueError("it compares a null, or something else that is no number")
+        return result
+
+    def _differ(self, node: Node, value: Any) -> Any:
+        result, sides = self._watch(node["children"], node, value)
+        if result and [_ABSENT] in sides:
+            self._answer.doubts.append("compared a key that is not there, which differs from all.")
         return result
 
     def _call(self, node: Node, value: Any) -> Any:
