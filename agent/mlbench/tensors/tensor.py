@@ -74,6 +74,8 @@ class Tensor:
     """It is one of an archive's or a mapping's tensors."""
     record: bool = False
     """Its JSON file describes it as a tensor, so the file is no mere document."""
+    item: str = ""
+    """The item of a JSON list that it belongs to, such as `boxes.2`."""
     file: str = ""
     """Its file, from the folder that is compared."""
     error: BadTensor | None = None

@@ -32,6 +32,7 @@ class _Entry(NamedTuple):
     values: Array
     shape: Any = None
     """As a record states it."""
+    item: str = ""
 
 
 def recognises(file: Opened) -> bool:
@@ -43,7 +44,7 @@ def recognises(file: Opened) -> bool:
 def read(file: Opened) -> list[Tensor]:
     """Beside records, the rest is taken for their description."""
     try:
-        found = _entries(read_json(Path(file.path)), "")
+        found = _entries(read_json(Path(file.path), object_pairs_hook=_without_repeats), "")
         entries = list(islice(found, limits.TENSORS_IN_JSON + 1))
     except InputError as error:
         raise NotATensor(file.path, str(error).removeprefix(file.path).lstrip(": ")) from None
@@ -59,7 +60,16 @@ def read(file: Opened) -> list[Tensor]:
     return [_tensor(file.path, entry) for entry in records or entries]
 
 
-def _entries(value: Any, name: str) -> Iterator[_Entry]:
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    last = dict(pairs)
+    for key, value in pairs if len(last) < len(pairs) else ():
+        if value not in [last[key]]:
+            cause = f'one object gives the key "{one_line(key, 100)}" several values.'
+            raise InputError(cause, "Give each its own key, or put them in a list.")
+    return last
+
+
+def _entries(value: Any, name: str, item: str = "") -> Iterator[_Entry]:
     if isinstance(value, dict):
         values, shape = (
             next((value[key] for key in keys if key in value), None) for keys in (_VALUES, _SHAPES)
@@ -71,12 +81,13 @@ def _entries(value: Any, name: str) -> Iterator[_Entry]:
             raise InputError(f'not all values of "{value.get("name", name)}" are numbers.')
         children = list(value.items())
     elif (array := _numbers(value)) is not None:
-        yield _Entry(name, array)
+        yield _Entry(name, array, item=item)
         return
     else:
         children = list(enumerate(value)) if isinstance(value, list) else []
     for key, child in children:
-        yield from _entries(child, f"{name}.{key}" if name else str(key))
+        inner = f"{name}.{key}" if name else str(key)
+        yield from _entries(child, inner, inner if isinstance(value, list) else item)
 
 
 def _numbers(value: Any) -> Array | None:
@@ -117,6 +128,7 @@ def _tensor(path: str, entry: _Entry) -> Tensor:
         named=True,
         member=True,
         record=entry.shape is not None,
+        item=entry.item,
     )
 
 

@@ -90,7 +90,7 @@ def run(
         inputs_hold=bool(failing) and flow.inputs_hold(failing[0], passing),
         by_name=pairing.by_name,
         account=pairing.account,
-        doubt=_text(pairing.doubt),
+        doubt=_text(pairing.doubt or _surplus(left, pairing)),
         not_reached=len(pairs) - len(judged),
     )
     return outcome
@@ -102,6 +102,21 @@ def _pair(expected: Side, actual: Side, settings: Settings, model: Graph | None)
     from mlbench.tensors.pairing.by_value import pair_by_value
 
     return pair_by_value(expected, actual, settings, model)
+
+
+def _surplus(expected: Side, pairing: Pairing) -> str:
+    """A longer list, such as one more detection, is another output and not one more tensor."""
+    lists = {
+        (partner.file, partner.item.rpartition(".")[0]): tensor.file
+        for tensor, partner in pairing.partners.items()
+        if partner and partner.item and tensor.item == partner.item
+    }
+    known = {(tensor.file, tensor.item) for tensor in expected.tensors}
+    for extra in pairing.extra:
+        file = lists.get((extra.file, extra.item.rpartition(".")[0]))
+        if extra.item and file is not None and (file, extra.item) not in known:
+            return f"a list in {extra.file} is longer than expected: it also has {extra.item}"
+    return ""
 
 
 def _trace(
