@@ -52,6 +52,7 @@ def edits_of(repository: Repository, copies: Path, leave_out: tuple[Path, ...]) 
 
 def _edited(repository: Repository, leave_out: tuple[Path, ...]) -> Iterator[str]:
     top = repository.top
+    yield from _unwatched(repository)
     records = repository.records(*_STATUS)
     for path in (record[3:] for record in records if not record.startswith("??")):
         if _is_folder(top / path) and (top / path / ".git").exists():
@@ -64,6 +65,14 @@ def _edited(repository: Repository, leave_out: tuple[Path, ...]) -> Iterator[str
         ours = any(each in leave_out or (each / INDEX).is_file() for each in above)
         if not ours and not path.endswith("/"):  # which is another repository
             yield path
+
+
+def _unwatched(repository: Repository) -> Iterator[str]:
+    """`git status` passes over these. One that a sparse checkout left out is not deleted."""
+    for record in repository.records("ls-files", "-v", "-z"):
+        mark, path = record[0], repository.top / record[2:]
+        if (mark == "h" or (mark in "Ss" and os.path.lexists(path))) and not _is_folder(path):
+            yield record[2:]
 
 
 def _all_files(repository: Repository) -> Iterator[str]:
