@@ -8,10 +8,13 @@ from mlbench.app.run import run_request
 from tests.running import write_manifest
 
 
-def run_on_twins(folder, stages, devices=None, observer=None, **options):
-    """The `RunResult`. Commands get `$NOTES`, a file, and each device's `env`."""
+def run_on_twins(folder, stages, devices=None, observer=None, labelled=False, **options):
+    """The `RunResult`. Commands get `$NOTES`, a file, and each device's `env`.
+
+    With `labelled`, each device also has its name as a label.
+    """
     entries = {
-        name: {"kind": "host", "labels": "pool", "env": env}
+        name: {"kind": "host", "labels": ["pool", *[name] * labelled], "env": env}
         for name, env in (devices or {}).items()
     }
     (folder / "lab.yml").write_text(json.dumps({"version": 1, "devices": entries}))

@@ -1,4 +1,6 @@
 import pytest
+from mlbench.devices.host.device import HostDevice
+from mlbench.devices.posix.facts import android_facts, gpu_names
 from mlbench.lab.leases.machine import MachinePlace
 from mlbench.runner.scheduling import ready_queue
 
@@ -90,3 +92,28 @@ def test_a_failure_does_not_wait_long_for_a_twin_that_another_run_holds(tmp_path
     assert [(each.device, each.status) for each in result.cases[0].attempts] == [
         ("a", "failed")
     ] * 2
+
+
+@pytest.mark.parametrize("more", ["", "retries: 1"])
+@pytest.mark.parametrize("told_by", ["gpu", "labels"])
+def test_a_fault_that_follows_the_gpu_stays_red(tmp_path, monkeypatch, told_by, more):
+    def connect(device, real=HostDevice.connect):
+        return real(device).model_copy(update={"gpu": device.name if told_by == "gpu" else ""})
+
+    monkeypatch.setattr(HostDevice, "connect", connect)
+    devices = {"mali": WELL, "adreno": SICK}
+    stages = stage(6, "sleep 0.05; $WORKS", more)
+    result = run_on_twins(tmp_path, stages, devices, labelled=told_by == "labels")
+    assert result.quarantined == []
+    assert {(case.device, case.status) for case in result.cases} == {
+        ("mali", "passed"),
+        ("adreno", "failed"),
+    }
+
+
+def test_two_cards_of_one_kind_have_one_name():
+    card = "DRIVER=nvidia\nPCI_ID=10DE:{}\nPCI_SLOT_NAME=0000:0{}:00.0\nModel: \t\t NVIDIA {}\n"
+    one, twin, other = (card.format(*each) for each in [(1, 1, "T4"), (1, 2, "T4"), (2, 1, "L4")])
+    assert gpu_names(one) == gpu_names(twin) == "nvidia 10DE:1 NVIDIA T4" != gpu_names(other)
+    drivers = {"ro.hardware.egl": "adreno", "ro.hardware.vulkan": "adreno"}
+    assert android_facts(drivers, "adb", "").gpu == "adreno"

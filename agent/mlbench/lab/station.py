@@ -82,12 +82,14 @@ class Station:
 
     def connect(self, cancel: threading.Event, notice: Notice) -> Facts:
         self._watch.forget()
-        self.facts = recovery.connect(self._slot, self.device, cancel, notice)
-        return self.facts
+        return self._learn(recovery.connect(self._slot, self.device, cancel, notice))
 
     def connect_once(self) -> Facts:
         """One try, which never runs the recovery command."""
-        self.facts = self.device.connect()
+        return self._learn(self.device.connect())
+
+    def _learn(self, facts: Facts) -> Facts:
+        self.facts = facts.model_copy(update={"labels": sorted(set(self.labels))})
         return self.facts
 
     def recover(self, cancel: threading.Event, notice: Notice) -> Facts:

@@ -17,6 +17,10 @@ class Facts(Record):
     """The Android version, such as `14`."""
     address: str = ""
     """The serial, `user@host:port` or image."""
+    gpu: str = ""
+    """Its GPUs, as their drivers name them."""
+    labels: list[str] = []
+    """From the lab file."""
 
 
 class Health(Record):

@@ -51,7 +51,7 @@ def likeness(name: str, facts: Facts | None) -> Hashable:
     if facts is None or not facts.model:
         return name
     image = facts.address if facts.kind == "container" else ""
-    return facts.kind, facts.model, facts.soc, facts.os, image
+    return facts.kind, facts.model, facts.soc, facts.os, facts.gpu, tuple(facts.labels), image
 
 
 def wants_retry(evidence: Evidence) -> bool:

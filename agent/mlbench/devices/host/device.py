@@ -2,6 +2,7 @@
 
 import contextlib
 import fcntl
+import glob
 import itertools
 import os
 import platform
@@ -178,6 +179,7 @@ def _host_facts() -> Facts:
         cpu = facts.cpu_model(_text("/proc/cpuinfo")) or _text("/proc/device-tree/model")
         system = facts.os_name(_text("/etc/os-release")) or platform.system()
     machine = platform.machine()
+    gpu_files = [path for pattern in facts.GPU_FILES for path in sorted(glob.glob(pattern))]
     return Facts(
         kind="host",
         model=cpu.strip("\0 ") or machine,
@@ -185,4 +187,5 @@ def _host_facts() -> Facts:
         soc=cpu.strip("\0 "),
         os=system,
         address=platform.node(),
+        gpu=facts.gpu_names("\n".join(map(_text, gpu_files))),
     )

@@ -18,6 +18,8 @@ _ABIS = {
 ARMHF_LOADER = "/lib/ld-linux-armhf.so.3"
 _PROPERTY = re.compile(r"^\[([^\]\n]+)\]: \[(.*?)\]$(?=\n\[[^\]\n]+\]: \[|\s*\Z)", re.M | re.S)
 _SOC_PROPERTIES = ("ro.soc.model", "ro.hardware.chipname", "ro.board.platform", "ro.hardware")
+_GPU_PROPERTIES = ("ro.hardware.egl", "ro.hardware.vulkan", "ro.gfx.driver.0")
+GPU_FILES = ("/sys/class/drm/renderD*/device/uevent", "/proc/driver/nvidia/gpus/*/information")
 
 
 def abis_of(machine: str, *, armhf_loader: bool = False) -> list[str]:
@@ -31,6 +33,12 @@ def cpu_model(cpuinfo: str) -> str:
         if found := re.search(rf"^{key}\s*:[ \t]*(\S.*)$", cpuinfo, re.M):
             return " ".join(found[1].split())
     return ""
+
+
+def gpu_names(described: str) -> str:
+    """From the text of `GPU_FILES`, without what tells two cards of one kind apart."""
+    names = re.findall(r"^(?:DRIVER=|PCI_ID=|OF_COMPATIBLE_0=|Model:)[ \t]*(.*\S)", described, re.M)
+    return " ".join(dict.fromkeys(names))
 
 
 def os_name(os_release: str) -> str:
@@ -56,4 +64,5 @@ def android_facts(properties: dict[str, str], kind: str, address: str) -> Facts:
         os=f"Android {version}".strip(),
         android=version,
         address=address,
+        gpu=" ".join(dict.fromkeys(filter(None, map(properties.get, _GPU_PROPERTIES)))),
     )

@@ -94,4 +94,5 @@ def _facts(parts: dict[str, str], link: Link) -> Facts:
         soc=chip or cpu,
         os=facts.os_name(parts["os_release"]) or system,
         address=link.address,
+        gpu=facts.gpu_names(parts["gpus"]),
     )

@@ -30,5 +30,9 @@ _part uname; uname -sm
 _part armhf; [ -e /lib/ld-linux-armhf.so.3 ] && echo yes
 _part cpuinfo; [ -x /system/bin/getprop ] || cat /proc/cpuinfo
 _part board; _show /proc/device-tree/model
+_part gpus
+for _file in /sys/class/drm/renderD*/device/uevent /proc/driver/nvidia/gpus/*/information; do
+  _show "$_file"
+done
 _part chips; _show /proc/device-tree/compatible
 _part os_release; _show /etc/os-release
