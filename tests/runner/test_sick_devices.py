@@ -98,7 +98,8 @@ def test_a_failure_does_not_wait_long_for_a_twin_that_another_run_holds(tmp_path
 @pytest.mark.parametrize("told_by", ["gpu", "labels"])
 def test_a_fault_that_follows_the_gpu_stays_red(tmp_path, monkeypatch, told_by, more):
     def connect(device, real=HostDevice.connect):
-        return real(device).model_copy(update={"gpu": device.name if told_by == "gpu" else ""})
+        gpu = str(id(device)) if told_by == "gpu" else ""
+        return real(device).model_copy(update={"gpu": gpu})
 
     monkeypatch.setattr(HostDevice, "connect", connect)
     devices = {"mali": WELL, "adreno": SICK}

@@ -10,6 +10,7 @@ from mlbench.base import limits
 from mlbench.base.errors import InputError
 from mlbench.base.globs import WorkPath, matching
 from mlbench.base.output import Output
+from mlbench.base.search.windows import lines_with
 from mlbench.base.spec import OneOrMore, Status
 from mlbench.base.text import one_line, plural
 from mlbench.checks.check import Check, CheckContext, unjudged
@@ -98,7 +99,8 @@ class JunitCheck(Check):
 
 def _pytest_counted(listed: int, log: Output) -> bool:
     """Its last line, unlike its report, counts no subtests, but for the skipped ones."""
-    for summary in filter(None, map(_PYTEST_SUMMARY.match, log.lines())):
+    lines = lines_with([" passed", " xpassed", " xfailed"], log.blocks())
+    for summary in filter(None, map(_PYTEST_SUMMARY.match, lines)):
         counts = Counter({word: int(n) for n, word in re.findall(r"(\d{1,9}) (\w+)", summary[1])})
         ran = counts["passed"] + counts["xpassed"] + counts["xfailed"]
         if ran <= listed <= ran + counts["skipped"]:
