@@ -176,7 +176,7 @@ class Repository:
             if found := find():
                 return found
             if not (cuts := self._cuts(tips)) or not (remote := self.remote()):
-                return None
+                break  # another run may have fetched the rest since `find` looked
             try:
                 self.fetch(remote, *cuts, depth=depth)
             except GitError as error:
