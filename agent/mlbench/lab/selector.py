@@ -33,7 +33,7 @@ class Selector(Spec):
     android: str | None = None
     """The Android version: `14` exactly, or `>=12`."""
     optional: bool = False
-    """Skip the case, instead of reporting an error, when the lab has no such device."""
+    """Skip the case, in place of an error, if the lab has no such device or never reaches one."""
     each: Literal["model", "device"] | None = None
     """Run one case on each matching `device`, or on each `model` among them."""
 
