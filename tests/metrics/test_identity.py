@@ -30,10 +30,15 @@ def llama(*rows):
 
 
 @pytest.fixture
-def compared(tmp_path):
+def run(tmp_path):
     def run(text, spec=GATE, baseline=None):
         return with_logs(tmp_path, series_of(spec, repeat=5, baseline=baseline), lambda turn: text)
 
+    return run
+
+
+@pytest.fixture
+def compared(run):
     def compare(before, after, *, old=False, excerpt=True, names=(), spec=GATE):
         stored = run(before, spec)
         if old:  # as release 1.0 stored them
@@ -102,3 +107,53 @@ def test_select_keeps_its_meaning_when_the_label_changes(compared):
     spec = GATE | {"select": "threads=1"}
     found = compared(ncnn(a=10) + ncnn(2, a=5), ncnn(a=20), spec=spec)
     assert [(metric.status, metric.change.base_value) for metric in found] == [("failed", 10)]
+
+
+def table(columns, *rows):
+    """Of llama-bench. Each row is its settings, then its speed."""
+    lines = [f"| model | {' | '.join(columns.split())} | test | t/s |\n"]
+    for *settings, speed in rows:
+        lines.append(f"| q 1B | {' | '.join(map(str, settings))} | tg8 | {speed:.2f} ± 0.1 |\n")
+    return "".join(lines)
+
+
+def test_each_result_keeps_its_baseline_when_the_tool_prints_another_setting(compared):
+    rows = [(1, 0, 10), (1, 9, 20), (4, 0, 30), (4, 9, 40)]
+    after = [(batch, *row) for batch, row in enumerate(rows)]
+    found = compared(table("threads ngl", *rows), table("n_batch threads ngl", *after))
+    assert base_values(found) == [10, 20, 30, 40]
+    found = compared(table("n_batch threads ngl", *after), table("threads ngl", *rows))
+    assert base_values(found) == [10, 20, 30, 40]
+
+
+def test_a_result_that_fits_two_baselines_is_not_judged_by_one_of_them(compared):
+    found = compared(table("threads", (4, 9), (1, 3)), llama(("tg8", "3.00")))
+    assert base_values(found) == [None]
+    assert "matches no result" in doubt(found[0])
+
+
+def test_a_lone_result_keeps_its_baseline_when_a_setting_changes(compared):
+    (found,) = compared(ncnn(4, a=10), ncnn(1, a=20))
+    assert (found.status, found.change.base_value) == ("failed", 10)
+
+
+def test_a_result_that_took_the_name_of_another_keeps_its_own_baseline(compared):
+    (found,) = compared(ncnn(a=10, b=50), ncnn(a=20), names=["m/a", "m"])
+    assert (found.status, found.change.base_value) == ("failed", 10)
+
+
+def as_first_stored(metric, name):
+    return metric.model_copy(update={"name": name, "origin": None})
+
+
+def test_an_old_baseline_is_told_by_its_value_from_the_other_results_in_its_log(run):
+    log = ncnn(a=10, b=50)
+    baseline = baseline_of(as_first_stored(run(log)[0], "m"), log_head=log)
+    assert base_values(run(ncnn(a=20, b=50), baseline=baseline)) == [10, None]
+
+
+def test_the_old_baseline_of_another_key_is_not_in_the_way(run):
+    log = ncnn(a=10)
+    (stored,) = run(log)
+    baseline = baseline_of(*(as_first_stored(stored, key) for key in "mn"), log_head=log)
+    assert base_values(run(ncnn(a=20, b=50), baseline=baseline)) == [10, None]
