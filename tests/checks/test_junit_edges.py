@@ -26,9 +26,8 @@ def suite(cases, attributes=""):
     ids=["failed", "idle", "short"],
 )
 def test_each_report_is_judged(tmp_path, file, bad, xml, said):
-    subtests = suite(GOOD, "name='pytest tests' tests='2'")  # short too, but with an excuse
     for name in NAMES:
-        write(tmp_path / name, xml if name == bad else subtests)
+        write(tmp_path / name, xml if name == bad else suite(GOOD))
     result = run_check("junit", {"file": file}, tmp_path)
     assert (result.status, said.format(bad) in result.message) == ("failed", True), result.message
 

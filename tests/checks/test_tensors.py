@@ -5,6 +5,7 @@ import pytest
 from mlbench import CheckContext, compare
 from mlbench.base.output import Output
 from mlbench.checks.tensors import TensorsCheck
+from mlbench.results.folder import CASES, NEEDS
 from mlbench.tensors import golden
 
 from tests.support import cases_of, mlbench, write
@@ -183,3 +184,26 @@ def test_cases_that_share_golden_files_must_agree_in_a_run_that_updates(tmp_path
     assert red == ["against-reference", "differ"]
     mlbench("run", cwd=tmp_path)
     assert {name: case["status"] for name, case in cases_of(tmp_path).items()} == updating
+
+
+def test_a_pattern_keeps_the_outer_limit_that_it_does_not_name(tmp_path, work):
+    npy_folder(tmp_path, {"golden/y": ONE, "work/out/y": ONE + 1e-4})
+    assert check(work, max_err=1e-6, per_tensor={"y": {"allow_nan": True}}).status == "failed"
+
+
+def test_the_pairs_and_each_patterns_labels_count_among_the_checks_files():
+    rules = {name: {"labels": f"{name}.npy", "min_accuracy": "50%"} for name in "xy"}
+    paths = TensorsCheck(expected="e", actual="a", pairs="p.json", per_tensor=rules).host_paths()
+    assert sorted(paths.values()) == ["e", "p.json", "x.npy", "y.npy"]
+
+
+@pytest.mark.parametrize("folder", [CASES, NEEDS])
+def test_an_update_does_not_overwrite_what_another_stage_computed(tmp_path, work, folder):
+    reference = npy_folder(tmp_path / "results" / folder / "reference", {"y": ONE})
+    npy_folder(work / "out", {"y": TWO})
+    log = Output(work / "log", 0, 0)
+    context = CheckContext(
+        tmp_path, work, [], log, log, log, update_expected=True, out=tmp_path / "results"
+    )
+    assert TensorsCheck(expected=str(reference), actual="out").run(context).status == "failed"
+    assert (np.load(reference / "y.npy") == ONE).all()

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from mlbench.tensors.compare import scan, top_k
+from mlbench.tensors.compare.tally import Tally
 from mlbench.tensors.rules import Settings
 from mlbench.tensors.verdict import engine
 
@@ -145,3 +146,30 @@ def test_values_at_the_limit_are_counted_exactly_beside_a_far_one():
 def test_masks_and_large_integers_differ_where_elements_are_judged():
     assert outcome(*sides("f4", 0, -3.4e38, -np.inf), max_err=0.5).status == "failed"
     assert outcome(*sides("i8", 0, 2**60, 2**60 + 1)).status == "failed"
+
+
+@pytest.mark.parametrize("row", range(3))
+@pytest.mark.parametrize("column", [0, 8])
+def test_top_k_sees_a_wrong_winner_in_any_row_and_piece(row, column):
+    expected = np.tile(np.int64([0, 1, 2, 3, 9, 4, 5, 6, 7]) + 2**60, (3, 1))
+    actual = expected.copy()
+    actual[row, column] += 20
+    assert outcome(expected, actual, top_k=1, int_tolerance=20).status == "failed"
+
+
+def test_sums_are_rough_if_those_of_any_thread_are():
+    for marks in ((True, False), (False, True)):
+        first, later = (Tally([0], rough=mark) for mark in marks)
+        first.extend(later)
+        assert first.rough
+
+
+@pytest.mark.parametrize("option", ["min_cosine", "min_snr_db", "min_psnr_db"])
+def test_float32_decides_no_close_call_even_beside_a_criterion_that_is_far_off(monkeypatch, option):
+    monkeypatch.setattr(scan, "CHUNK", 256)
+    far = {"min_cosine": -1, "min_snr_db": -99, "min_psnr_db": -99}
+    for seed in range(6):
+        expected, noise = np.random.default_rng(seed).standard_normal((2, SIZE), "f4") / 1000
+        pair = expected, expected + noise
+        exact = outcome(*np.float64(pair), **far).tensors[0].figures[option.removeprefix("min_")]
+        assert outcome(*pair, **far | {option: exact + 1e-12}).status == "failed"

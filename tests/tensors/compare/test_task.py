@@ -143,3 +143,46 @@ def test_probabilities_in_place_of_logits_get_a_warning():
     shares = np.exp(log_softmax(LOGITS))
     assert "probabilities" in compare(shares, shares, max_kl=0.1).warnings[0]
     assert not compare(LOGITS, LOGITS, max_kl=0.1).warnings
+
+
+@pytest.mark.parametrize("at", [0, 50, 99])
+def test_one_wrong_class_counts_in_any_piece(monkeypatch, at):
+    monkeypatch.setattr(task, "PIECE", 40)
+    actual = np.where(np.arange(100) == at, 9, LABELS)
+    (tensor,) = compare(LABELS, actual, labels=LABELS, min_accuracy="99.5%").tensors
+    assert (tensor.status, tensor.figures["accuracy"]) == ("failed", 0.99)
+
+
+@pytest.mark.parametrize("label", [0.25, 0.75, 4, -101])
+def test_a_label_that_is_no_class_is_refused_in_the_last_piece_too(monkeypatch, label):
+    monkeypatch.setattr("mlbench.tensors.compare.labels.PIECE", 40)
+    with pytest.raises(InputError, match="label 99 is"):
+        compare(LOGITS, LOGITS, labels=np.r_[LABELS[:-1], label], min_accuracy="50%")
+
+
+def test_of_equal_logits_the_first_is_the_answer_however_a_row_is_cut(monkeypatch):
+    monkeypatch.setattr(task, "PIECE", 2)
+    found = compare(LOGITS[2:3], LOGITS[2:3] * 0, labels=[2], min_accuracy="50%")
+    assert found.status == "failed"
+
+
+@pytest.mark.parametrize("options", [{"max_kl": 0.1}, {"top_k": 1}])
+def test_a_nan_that_is_allowed_does_not_outrank_the_other_classes(options):
+    found = compare([[np.nan, 5, 0]], [[np.nan, 0, 5]], allow_nan=True, **options)
+    assert found.status == "failed"
+
+
+def test_a_reference_that_rules_out_the_label_gives_no_perplexity_ratio_to_pass():
+    found = compare([[-np.inf, 1, 2]], [[-3.4e38, 1, 2]], labels=[0], max_perplexity_ratio=1.1)
+    assert found.status == "failed"
+
+
+def test_integers_on_one_side_alone_have_no_softmax_either():
+    for sides in ((LOGITS, np.int8(LOGITS)), (np.int8(LOGITS), LOGITS)):
+        with pytest.raises(InputError, match="holds integers"):
+            compare(*sides, max_kl=1)
+
+
+def test_a_lone_score_is_not_cut_down_to_a_class():
+    with pytest.raises(InputError, match="no rows of logits"):
+        compare([0.1], [0.9], labels=[0], min_accuracy="100%")

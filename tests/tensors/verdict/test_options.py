@@ -94,3 +94,29 @@ def test_a_patterns_option_wins_over_an_outer_one_for_one_side(tmp_path):
 def test_allow_nan_warns_where_nothing_else_is_left():
     assert "every value is NaN" in compare([np.nan], [np.nan], allow_nan=True).warnings[0]
     assert not compare([np.nan, 1], [np.nan, 1], allow_nan=True).warnings
+
+
+@pytest.mark.parametrize(
+    ("stored", "dtype", "suffix"),
+    [("int32", "float32", "bin"), ("int16", "float16", "txt")],
+)
+def test_true_integers_are_not_read_as_tiny_floats_that_zeros_match(
+    tmp_path, stored, dtype, suffix
+):
+    path = tmp_path / f"y.{suffix}"
+    np.zeros(9, dtype).tofile(path, " " if suffix == "txt" else "")
+    assert compare(IDS.astype(stored), path, dtype=dtype).status == "failed"
+
+
+def test_a_raw_files_dtype_does_not_turn_the_sign_of_its_partner(tmp_path):
+    np.int8([-56]).tofile(tmp_path / "y.bin")
+    assert compare(np.uint8([200]), tmp_path / "y.bin", dtype="int8").status == "failed"
+
+
+@pytest.mark.parametrize("name", "ab")
+@pytest.mark.parametrize("wrong", [{"dtype": "float64"}, {"shape": "3x3"}])
+def test_a_pattern_that_contradicts_headers_is_refused_beside_one_that_agrees(name, wrong):
+    both = dict.fromkeys("ab", RAMP)
+    rules = {key: wrong if key == name else {"dtype": "float32", "shape": 9} for key in both}
+    with pytest.raises(InputError, match="states"):
+        compare(both, both, per_tensor=rules)
