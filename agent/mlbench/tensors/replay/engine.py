@@ -185,7 +185,8 @@ def _without_lone_excuses(judged: Sequence[Judged]) -> list[Judged]:
         if not one.stored:
             return one
         others = [found for name, found in habits.items() if name != one.region.tensor]
-        own = one.habit or Habit(one.region.main.operator, narrow=True)
+        main = one.region.main
+        own = one.habit or Habit(main.operator, narrow=True, sums=main.kind in ("product", "sum"))
         usual = is_usual(own, others, one.stored.precision)
         return one if usual else replace(one, verdict=one.stored)
 

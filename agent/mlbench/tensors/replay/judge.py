@@ -6,10 +6,10 @@ from math import inf
 import numpy as np
 
 from mlbench.tensors.replay.excess import WHOLE, Excess, Residual, is_like_rounding, worst_excess
-from mlbench.tensors.replay.noise.precision import BF16, FP16, Precision, grid_step, stored_in
+from mlbench.tensors.replay.noise.precision import BF16, FP16, FP32, Precision, grid_step, stored_in
 from mlbench.tensors.replay.noise.propagation import precision_of, region_noise
 from mlbench.tensors.replay.noise.sampling import ShapeInDoubt
-from mlbench.tensors.replay.noise.variance import STEP_VARIANCE, Noise, Step, total
+from mlbench.tensors.replay.noise.variance import STEP_VARIANCE, Noise, Step, glance, total
 from mlbench.tensors.replay.reference import CannotJudge, Reference, Value, is_float, is_numeric
 from mlbench.tensors.replay.regions import Region, run_node
 from mlbench.tensors.replay.sample import Sample
@@ -18,7 +18,7 @@ from mlbench.tensors.tensor import Array, shape_text
 TIE = 1 / 8
 """Within this many steps of a half, a quantized value may round either way."""
 WRONG_SHAPE = "its shape is"
-_HUGE = 1e18
+_HUGE, _MASK = 1e18, 5e3
 
 
 @dataclass(frozen=True)
@@ -149,9 +149,13 @@ class Trial:
         if precision.name == "int8" and np.ptp(actual) > 250 * grid_step(actual) > 0:
             expected = np.clip(expected, actual.min(), actual.max())  # the calibrated range
         own = Noise(precision.rounding(actual if precision.name == "int8" else expected))
+        if self.last.kind == "elementwise":
+            own.variance[...] += FP32.rounding(_usual_peak(expected))
         noise = total(own, inherited) if inherited else own
         error = np.asarray(actual - expected, np.float32)
         expected = np.asarray(expected, np.float32)
+        if precision.name == "fp16" and not actual.all():  # subnormals may be flushed to zero
+            error[(actual == 0) & (np.abs(expected) < precision.smallest)] = 0
         edge = min(_HUGE, 0.99 * precision.largest)
         if not -edge < expected.min() <= expected.max() < edge:
             error = np.where(np.isnan(expected) | self._masks(precision), np.float32(0), error)
@@ -198,6 +202,16 @@ class Trial:
         error = np.clip(np.nan_to_num(error), -_HUGE, _HUGE).astype(np.float32)
         residual = Residual(np.nan_to_num(wanted.astype(np.float32)), error, Noise(both))
         return _sized(residual, worst_excess(residual), precision)
+
+
+def _usual_peak(values: Array) -> Array:
+    """A fused kernel, as of GELU, does not read the dumped steps, and errs as its large values do.
+
+    Masks and a few outliers are left out.
+    """
+    some = np.abs(glance(values))
+    some = np.sort(some[some < _MASK])
+    return np.asarray(some[some.size * 99 // 100] if some.size else 0)
 
 
 def _sized(residual: Residual, excess: Excess, precision: Precision) -> Verdict:

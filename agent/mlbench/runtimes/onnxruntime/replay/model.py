@@ -97,6 +97,7 @@ class Model:
         weights_only = [name in self._dequantized for name in inputs[:2]] == [False, True]
         quantizes_input = operator in operators.QUANTIZES_INPUT or accuracy == 4
         old_softmax = kind == "softmax" and self.opset < 13
+        by_table = kind == "softmax" and inputs[0] in self._dequantized
         axis = 1 if old_softmax else 0 if operator.startswith("Arg") else -1
         return Node(
             name=proto.name or next(filter(None, proto.output), operator),
@@ -111,7 +112,7 @@ class Model:
             axis=given.get("axis", axis),
             flattens=old_softmax,
             unordered=kind == "select" and not given.get("sorted", 1),
-            approximation=operators.APPROXIMATIONS.get(operator, 0),
+            approximation=operators.APPROXIMATIONS.get(operator, operators.BY_TABLE * by_table),
             quantizes_input=quantizes_input or (weights_only and operator in ("MatMul", "Gemm")),
         )
 

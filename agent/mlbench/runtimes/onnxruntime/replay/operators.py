@@ -42,6 +42,8 @@ DATA: dict[str, tuple[int, ...]] = {
 
 APPROXIMATIONS = {"Gelu": 4.8e-4, "FastGelu": 4.8e-4, "BiasGelu": 4.8e-4, "Erf": 3.6e-4}
 """How far the form of GELU with tanh is from the one with erf."""
+BY_TABLE = 1 / 255
+"""An integer softmax may scale by a whole number of steps, such as 254 for 254.99."""
 
 MEANS = ("AveragePool", "GlobalAveragePool", "ReduceMean")
 RANDOM = ("Bernoulli", "Multinomial", "RandomNormal", "RandomUniform")

@@ -34,6 +34,13 @@ class Precision:
         """Only float16 has hardware that keeps a running sum in it. The reference rounds too."""
         return self.unit if self.narrow and self.name == "fp16" else 2.0**-23.5
 
+    def rounded(self, values: Array) -> Array:
+        """To the nearest value of a 16-bit format."""
+        if self.name == "fp16":
+            return values.astype(np.float16).astype(values.dtype)
+        bits = values.astype(np.float32).view(np.uint32) + np.uint32(0x8000)
+        return np.asarray(bits & np.uint32(0xFFFF0000)).view(np.float32).astype(values.dtype)
+
     def rounding(self, values: Array) -> Array:
         """The variance that storing each value adds."""
         values = np.asarray(values, np.float32)
@@ -86,8 +93,7 @@ def stored_in(values: Array) -> Precision | None:
     some = np.unique(some[np.isfinite(some)])
     if np.count_nonzero(some * 4 != np.rint(some * 4)) < 4:
         return None
-    if some.size >= 16 and grid_step(some):
-        return INT8
-    if not (some.view(np.uint32) & np.uint32(0xFFFF)).any():
-        return BF16
-    return FP16 if (some.astype(np.float16) == some).all() else FP32
+    found = next((one for one in (BF16, FP16) if (one.rounded(some) == some).all()), FP32)
+    # Values within a power of two or two lie on an even grid in any format.
+    coarser = some.size >= 16 and grid_step(some) > 4 * found.unit * np.abs(some).min()
+    return INT8 if coarser else found

@@ -53,10 +53,13 @@ def _approximated(step: Step) -> Noises:
         return [inherited]
     size = np.abs(step.inputs[0]).astype(np.float32)
     variance = precision.rounding(output) + np.square(APPROXIMATION * output)
-    if step.node.kind != "function" and precision.narrow:  # as in 1 + erf(x), which cancels
+    if step.node.kind != "function":  # as in 1 + erf(x), which cancels
         # A polynomial's coefficients and steps make about eight roundings near 1.
-        near_one = 8 * precision.rounding(np.ones((), np.float32)) + APPROXIMATION**2 / 16
-        variance = variance + near_one * (size * size / 4 if step.node.kind == "gate" else 0.25)
+        arithmetic = precision if precision.narrow else FP32
+        near_one = 8 * arithmetic.rounding(np.ones((), np.float32)) + APPROXIMATION**2 / 16
+        # Those of erf are up to 1.5 and cancel, so that each counts several times.
+        bare = 2 if step.node.approximation else 0.25
+        variance = variance + near_one * (size * size / 4 if step.node.kind == "gate" else bare)
     if step.node.approximation:
         envelope = np.where(size < 6, np.minimum(size, 1), 0)
         variance = variance + np.square(envelope * step.node.approximation / 2)
@@ -79,6 +82,7 @@ def _softmax(step: Step) -> Noises:
     inherited = np.square(np.fmax(most - output, output - least) / 3) / 2
     squares = output * output
     variance = inherited + precision.rounding(output) + APPROXIMATION**2 * squares
+    variance += (node.approximation / 2) ** 2 * squares
     if precision.narrow:
         length = output.size / max(top.size, 1)
         exponent = np.log(np.maximum(output, 1e-30))  # x - max is rounded before exp

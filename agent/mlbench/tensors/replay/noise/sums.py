@@ -81,6 +81,8 @@ def _running_sum(step: Step, terms: Terms, squares: Array) -> list[Noise]:
     parts = [Noise(capped(partial_sums * (rounding * terms.length)), 0)]
     if step.precision.name == "fp16":
         of_one_sign = np.fmin(result / squares, terms.length)
+        if step.node.kind == "sum":  # activations crowd at some values, which all round one way
+            of_one_sign = of_one_sign**0.25 * terms.length**0.75
         parts.append(Noise(capped(result * drift(of_one_sign, step.precision) ** 2)))
     if terms.winograd_channels:
         roundings = 4 + terms.winograd_channels / 2  # of the transforms, and of the channels' sum
