@@ -127,6 +127,9 @@ def test_an_output_that_is_lost_skipped_or_transposed_fails():
     assert "end differently" in by_value(EXPECTED, cut, only_common=True).message
     squares = {name: normal(9, 9, seed=seed) for seed, name in enumerate("abcd")}
     assert by_value(squares, squares | {"d": squares["d"].T}).first_divergence_name == "d"
+    images = {name: normal(1, 4, 6, 6, seed=seed) for seed, name in enumerate("abcd")}
+    turned = images | {"d": images["d"].swapaxes(2, 3)}
+    assert by_value(images, turned).first_divergence_name == "d"
 
 
 def test_the_graph_names_every_output_that_needs_a_partner(tmp_path):

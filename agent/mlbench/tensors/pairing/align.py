@@ -171,4 +171,7 @@ def _is_odd(
     """Transposed, though neither its shape nor any other tensor says so: that is a fault."""
     layout = distances.best_layout(row, column)
     same_shape = distances.actual[row].shape == distances.expected[column].shape
-    return same_shape and layout.words() == "transposed" and votes[layout.axes] == 1
+    others_plain = layout.turns and votes.get(tuple(sorted(layout.axes)), 0) > 1
+    return (
+        same_shape and votes[layout.axes] == 1 and (others_plain or layout.words() == "transposed")
+    )
