@@ -3,6 +3,7 @@
 from urllib.parse import quote
 
 import numpy as np
+import onnx
 import pytest
 from mlbench import InputError
 from mlbench.tensors.replay.api import replayed
@@ -111,6 +112,16 @@ def test_the_end_to_end_error_is_shown_and_can_be_gated(tmp_path):
     assert not any(one.culprits for one in results)
     del actual["y"]
     assert "cannot be gated" in CNN.replay(tmp_path, actual, end_to_end=gates[0]).message
+
+
+def test_a_gate_on_the_end_to_end_error_needs_every_output_that_it_covers(tmp_path):
+    model, actual = CNN.model(), CNN.dump(only="stem")
+    model.graph.output.add(name="logits")
+    onnx.save(model, path := tmp_path / "two.onnx")
+    gates = ({"min_cosine": 0.99}, {"min_cosine": 0.99, "only": ["y"]})
+    results = [replayed(path, actual, inputs=CNN.inputs, end_to_end=gate) for gate in gates]
+    assert [one.status for one in results] == ["failed", "passed"]
+    assert results[0].message == "the dump stops short of the model's outputs: logits"
 
 
 @pytest.mark.parametrize(

@@ -28,6 +28,8 @@ Operator = TypeVar("Operator", bound=ReplayedOperator)
 
 DIAGNOSED = 20
 """So many culprits get a diagnosis and a reproducer."""
+FEW_FOREIGN = 0.05
+"""Up to this share of strange names, as of inserted casts, the names are tried before values."""
 
 
 @dataclass(frozen=True)
@@ -61,21 +63,24 @@ def run(
     with np.errstate(all="ignore"):  # NaN and overflow are values to judge
         dump = (_open_by_value if settings.by_value else open_dump)(graph, actual, inputs, settings)
         undecided = settings.pair_by == "auto" and not settings.by_value
-        if undecided and dump.foreign:
+        named = len(dump.samples[0].tensors) if dump.samples else 0
+        if undecided and len(dump.foreign) > FEW_FOREIGN * named:
             dump, undecided = _better_by_value(graph, actual, inputs, settings) or dump, False
         whole, taken, worst = _judge_dump(graph, dump, precision, criteria)
-        suspect = undecided and sum(one.failed for one in worst) > 1
+        doubts = _unexplained(worst) if dump.foreign else sum(one.failed for one in worst) > 1
+        suspect = undecided and doubts
         if suspect and (renamed := _better_by_value(graph, actual, inputs, settings)):
             again = _judge_dump(graph, renamed, precision, criteria)
-            if _unexplained(again[2]) < _unexplained(worst):  # or it only moves or hides culprits
+            # Among the model's own names alone, it must do more than move or hide culprits.
+            if dump.foreign or _unexplained(again[2]) < _unexplained(worst):
                 dump, (whole, taken, worst) = renamed, again
         dump = replace(dump, doubt=dump.doubt or unreadable_output(graph, dump))
         found = [
             _partnered(one, dump) for one in _culprits(reference, worst, taken.floats, reproducers)
         ]
     if save_pairs and worst:
-        named = {name: (one.name, "") for name, one in dump.samples[0].tensors.items()}
-        pairs = (dump.partners or named).items()
+        own = {name: (one.name, "") for name, one in dump.samples[0].tensors.items()}
+        pairs = (dump.partners or own).items()
         write_pairs(save_pairs, {name: key for name, (key, _) in pairs if name in graph.producer})
     operators = [_partnered(ReplayedOperator(**_fields(one)), dump) for one in worst]
     messages = {culprit.tensor: culprit.message for culprit in found}
@@ -86,7 +91,8 @@ def run(
         for one in operators
     ]
     reached = {node for one in worst for node in one.region.nodes}
-    if require_outputs and not dump.doubt:
+    gates_all = criteria and criteria.keys().isdisjoint(("only", "ignore", "only_common"))
+    if (require_outputs or (gates_all and whole.gate)) and not dump.doubt:
         dump = replace(dump, doubt=shortfall(graph, dump))
     return summarise(graph, operators, found, reached, taken, whole, dump, settings, bool(criteria))
 

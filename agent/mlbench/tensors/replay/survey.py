@@ -18,7 +18,7 @@ from mlbench.tensors.replay.noise.precision import (
     Precision,
     stored_in,
 )
-from mlbench.tensors.replay.reference import CannotJudge, Node, is_float
+from mlbench.tensors.replay.reference import CannotJudge, Node, Value, is_float
 from mlbench.tensors.replay.regions import ModelGraph, Region
 from mlbench.tensors.replay.sample import Sample
 from mlbench.tensors.tensor import BadTensor
@@ -152,7 +152,7 @@ def _holds_roundings(trial: Trial, precision: Precision) -> bool:
         return True
     values = dict(trial.values)
     for node in trial.region.operators:
-        inputs = [values.get(name) for name in node.inputs]
+        inputs: list[Value] = [values.get(name) for name in node.inputs]
         if node.kind == "product":
             inputs[:2] = (precision.rounded(one) if is_float(one) else one for one in inputs[:2])
         outputs = zip(node.outputs, trial.reference.run(node, inputs), strict=True)
