@@ -202,7 +202,10 @@ class Attempt:
             self.recorder.note(Problem(fault.cause, self.case.source.place("metrics"), run.run))
             return "red"
         if not run.turn.warmup:
-            self.recorder.note(Sampled(run.run))
+            folders = self._commands.folders.get(run.turn.variant, ())
+            reads = (metric.reads() for metric in run.spec.metrics.values())
+            old = (line for each in reads for line in old_outputs.doubts(each, context, folders))
+            self.recorder.note(Sampled(run.run, tuple(old)))
             if run.exit.stalled_s > 0:
                 self._stalled = run.exit
         return "sound"

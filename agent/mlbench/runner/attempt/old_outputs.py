@@ -1,4 +1,4 @@
-"""Notices a check that judged only what a pushed folder or a checkout had brought along."""
+"""Notices a check or a metric that read only what a pushed folder or a checkout had brought along."""
 
 import filecmp
 from collections.abc import Sequence
@@ -16,18 +16,23 @@ from mlbench.runner.verdict.evidence import Checked
 def with_doubt(
     checked: Checked, check: Check, context: CheckContext, folders: Sequence[Push]
 ) -> Checked:
+    if checked.result.status != "passed" or not (found := doubts(check.reads(), context, folders)):
+        return checked
+    result = checked.result.model_copy(update={"warnings": [*checked.result.warnings, *found]})
+    return replace(checked, result=result)
+
+
+def doubts(reads: list[str], context: CheckContext, folders: Sequence[Push]) -> list[str]:
     """Only a warning, since the command may have written the very same bytes again."""
-    if checked.result.status != "passed" or not folders:
-        return checked
-    read = [each.path for each in named_by(check.reads(), context.entries) if each.kind == "file"]
+    if not folders:
+        return []
+    read = [each.path for each in named_by(reads, context.entries) if each.kind == "file"]
     if not read or not all(any(_brought(f, path, context) for f in folders) for path in read):
-        return checked
-    doubt = (
+        return []
+    return [
         f"{one_line(read[0], 120)} was there before the command ran, and is unchanged. "
         "If it is an old output, remove it from what is pushed or checked out."
-    )
-    result = checked.result.model_copy(update={"warnings": [*checked.result.warnings, doubt]})
-    return replace(checked, result=result)
+    ]
 
 
 def _brought(folder: Push, path: str, context: CheckContext) -> bool:

@@ -86,6 +86,7 @@ class Sampled:
     """The run counts towards `repeat`, and gave each metric a sample."""
 
     run: ProcessRun
+    warnings: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -155,6 +155,7 @@ def _warnings(evidence: Evidence, shown: AttemptEvidence, checks: list[CheckResu
     lines += [f"not cached: {each.reason}." for each in shown.all(NotCached)]
     lines += [each.reason for each in shown.all(NotProfiled)]
     lines += _of_suspicion(evidence)
+    lines += [line for each in shown.all(Sampled) for line in each.warnings]
     counted = {each.run for each in shown.all(Sampled)}
     for each in shown.all(Observed):
         lines += each.observation.warnings
