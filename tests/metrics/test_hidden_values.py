@@ -193,7 +193,7 @@ def test_a_run_of_zero_is_held_to_the_min_alone(tmp_path, keys, status):
     assert with_logs(tmp_path, series, lambda turn: f"avg {next(times)}")[0].status == status
 
 
-@pytest.mark.parametrize("bad", ["nan", "-nan", "NaN", "inf", "-Infinity", "-1.0"])
+@pytest.mark.parametrize("bad", ["nan", "-nan", "NaN", "inf", "-Infinity", "-1.0", "N/A", "null"])
 @pytest.mark.parametrize("group", [r"[\d.]+", r"\d+\.\d+", r"[0-9.e+]+"])
 @pytest.mark.parametrize("keys", [{}, {"pick": "last"}])
 def test_a_pattern_of_digits_cannot_pass_over_a_bad_value(take, keys, group, bad):

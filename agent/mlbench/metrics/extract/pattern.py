@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 # Each starts with plain text, which is far quicker to search for than a choice.
 _NO_DIGITS = [
     re.compile(rf"{word}(?<![\w/.]{word})(?:inity)?(?![\w/])")
-    for word in ("nan", "NaN", "NAN", "inf", "Inf")
+    for word in ("nan", "NaN", "NAN", "inf", "Inf", "N/A", "n/a", "null")
 ] + [re.compile(r"-(?<=[\s:=(\[]-)(?=\.?\d)")]
 
 
