@@ -84,12 +84,11 @@ def _as_check(result: Replay, case_folder: Path) -> CheckResult:
         for one in result.culprits
     ]
     written = [one for one in culprits if one.reproducer]
-    folders = [f"reproducers: {os.path.dirname(one.reproducer)}/" for one in written[:1]]
     return CheckResult(
         status=result.status,
         message=result.message,
         judged=bool(result.judged or result.end_to_end_gate),
-        details=[*result.details, *(f"{line} in the case's folder" for line in folders)],
+        details=result.details,
         warnings=result.warnings,
         sections=[FileLink(title=f"Reproducer of {c.node}", path=c.reproducer) for c in written],
         replay=result.model_copy(update={"culprits": culprits}),
