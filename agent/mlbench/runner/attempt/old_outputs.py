@@ -1,4 +1,4 @@
-"""Notices a check or a metric that read only what a pushed folder or a checkout had brought along."""
+"""Notices a check or a metric that read only what came with a pushed folder or a checkout."""
 
 import filecmp
 from collections.abc import Sequence
