@@ -186,3 +186,12 @@ def test_integers_on_one_side_alone_have_no_softmax_either():
 def test_a_lone_score_is_not_cut_down_to_a_class():
     with pytest.raises(InputError, match="no rows of logits"):
         compare([0.1], [0.9], labels=[0], min_accuracy="100%")
+
+
+@pytest.mark.parametrize("as_classes", [False, True])
+def test_a_drop_in_accuracy_that_cannot_fail_gets_a_warning(as_classes):
+    classes = np.arange(20) % 4
+    output = classes if as_classes else np.eye(5, dtype="float32")[classes]
+    for labels, warned in ((classes, False), (classes + 1, True)):
+        result = compare(output, output, labels=labels, max_accuracy_drop="1%")
+        assert any("count from 0" in warning for warning in result.warnings) == warned

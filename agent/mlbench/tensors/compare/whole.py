@@ -36,6 +36,10 @@ WHOLE = {
         "perplexity_ratio", "perplexity ratio {}", 5, "", ("expected_perplexity", "perplexity")
     ),
 }
+_CANNOT_DROP = (
+    "max_accuracy_drop cannot fail where the expected side's own accuracy is no higher; "
+    "check that the labels count from 0 and are in order for these"
+)
 
 
 def near_a_limit(sums: Sums, rule: Rule) -> bool:
@@ -67,13 +71,17 @@ def task_figures(
         labels = open_labels(rule, finding.name, expected, resources) if labelled else None
         sides = (expected.values, actual.values, expected.size)
         if labels and expected.integral and labels.size == expected.size:
-            return task.score_classes(*sides, labels.values).figures()
-        if length == 1 or not expected.size:
+            scores = task.score_classes(*sides, labels.values)
+        elif length == 1 or not expected.size:
             raise InputError(
                 f"{name} {shape_text(expected.shape)} has no rows of logits.",
                 "Put the criterion under `per_tensor` for the logits alone.",
             )
-        scores = task.score(*sides, length, labels.values if labels else None)
+        else:
+            scores = task.score(*sides, length, labels.values if labels else None)
     if softmax and scores.like_probabilities:
         finding.warnings += ("a second softmax hides differences, and these are probabilities",)
-    return scores.figures()
+    figures, drop = scores.figures(), rule.max_accuracy_drop
+    if drop is not None and figures["expected_accuracy"] <= drop:
+        finding.warnings += (_CANNOT_DROP,)
+    return figures
