@@ -10,7 +10,7 @@ from safetensors import safe_open
 
 def images(size):
     model = resnet18()[0]
-    side = 4 * size.tokens + 16
+    side = size.side
     for axis in model.graph.input[0].type.tensor_type.shape.dim[2:]:
         axis.dim_value = side
 

@@ -144,8 +144,10 @@ def trials(name, precision, size):
         np.savez(f"in{job}", **sample(random))
         operator = kind and plant(device, FAULTS[kind], random, f"fault{job}")
         answers.append(operator and first_dumped(model, operator, {*dumped}))
+    host, no_faults = [sys.executable], [None] * len(kinds)
     for command, *task in (
-        ([sys.executable], "layers.onnx", "right", "ORT_DISABLE_ALL", [None] * len(kinds)),
+        (host, "layers.onnx", "right", "ORT_DISABLE_ALL", no_faults),
+        *[(host, "device.onnx", "sound", "ORT_ENABLE_ALL", no_faults)] * (precision == "int8"),
         (python, "device.onnx", "dump", "ORT_ENABLE_ALL", kinds),
     ):
         task[-1] = list(enumerate(task[-1]))
@@ -158,15 +160,21 @@ def trials(name, precision, size):
         n.output[0]: numpy_helper.to_array(stored[n.input[2]]) for n in nodes if precision == "int8"
     }
     for job, (kind, answer) in enumerate(zip(kinds, answers, strict=True)):
+        run = f"{name} {precision} run {job}, {kind} at {answer}"
+        both = (np.load(f"{side}{job}.npz")[answer] for side in ("sound", "dump"))
+        if answer and precision == "int8" and np.array_equal(*both):
+            print(f"{run}: left out, since it changes no value", file=sys.stderr)
+            continue
         result = mlbench.replay("model.onnx", f"dump{job}.npz", inputs=f"in{job}.npz")
-        found = [one.tensor for one in result.culprits] or [result.message] * (
-            result.status != "passed"
-        )
+        found = [one["tensor"] for one in result["culprits"]]
+        found = found or [result["message"]] * (result["status"] != "passed")
         if found != [answer] * bool(answer):
-            print(
-                f"{name} {precision} run {job}, {kind} at {answer}: {result.details[:3]}",
-                file=sys.stderr,
-            )
+            own = [
+                (one["error"], one["ratio"])
+                for one in result["operators"]
+                if one["tensor"] == answer
+            ]
+            print(f"{run}: error and ratio {own}, {result['details'][:3]}", file=sys.stderr)
         sides = (np.load(f"{side}{job}.npz") for side in ("dump", "right"))
         layers = [
             {k: (side[k].astype(np.float32) - zeros.get(k, 0)) * steps.get(k, 1) for k in dumped}
@@ -216,9 +224,8 @@ def main():
     )
     parser.add_argument("--faults", type=int, default=10, help="for each model and precision")
     parser.add_argument("--healthy", type=int, default=3, help="runs with no fault, likewise")
-    parser.add_argument(
-        "--tokens", type=int, default=4, help="an image has 16 + 4 times as many rows"
-    )
+    parser.add_argument("--tokens", type=int, default=128, help="of a text")
+    parser.add_argument("--side", type=int, default=224, help="of an image; a multiple of 4")
     parser.add_argument("--blocks", type=int, default=6, help="of DistilGPT2's 6")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--keep", help="work in this folder, and leave the last files there")
