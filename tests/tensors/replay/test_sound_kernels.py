@@ -38,6 +38,23 @@ def test_a_fused_gelu_need_not_read_its_dumped_steps(verdicts):
     assert verdicts(net, net.dump() | {"y": fused}, 1.0001) == [[], ["y"]]
 
 
+def test_a_fused_gelu_in_float16_need_not_read_its_dumped_steps(verdicts):
+    body = "d = Div (x, root) e = Erf (d) a = Add (e, one) m = Mul (x, a) y = Mul (m, half)"
+    net = Net(body, {"x": 2 * X}, root=2**0.5, one=1.0, half=0.5)
+    actual = net.dump("fp16")
+    actual["m"] = np.float16(2 * X) * actual["a"]  # whose tail has cancelled to zero
+    fused = np.float16(X * (1 + erf(X * 2**0.5)))
+    assert verdicts(net, actual | {"y": fused}, 1.01) == [[], ["y"]]
+
+
+def test_a_reciprocal_in_float16_may_be_the_estimate_of_8_bits(verdicts):
+    x = np.float16(1 + np.abs(X))
+    fraction, exponent = np.frexp(np.float32(x))
+    estimate = np.ldexp(np.rint(256 * 512 / (np.floor(fraction * 512) + 0.5)) / 256, -exponent)
+    net = Net("y = Reciprocal (x)", {"x": np.float32(x)})
+    assert verdicts(net, {"y": np.float16(estimate)}, 1.01) == [[], ["y"]]
+
+
 @pytest.mark.parametrize(
     ("operator", "exact"), [("Sigmoid", sigmoid), ("Softplus", lambda x: np.log(1 + np.exp(x)))]
 )

@@ -6,10 +6,11 @@ from math import inf
 import numpy as np
 
 from mlbench.tensors.replay.excess import WHOLE, Excess, Residual, is_like_rounding, worst_excess
-from mlbench.tensors.replay.noise.precision import BF16, FP16, FP32, Precision, grid_step, stored_in
+from mlbench.tensors.replay.noise.precision import BF16, FP16, Precision, grid_step, stored_in
 from mlbench.tensors.replay.noise.propagation import precision_of, region_noise
+from mlbench.tensors.replay.noise.rounding import if_fused
 from mlbench.tensors.replay.noise.sampling import ShapeInDoubt
-from mlbench.tensors.replay.noise.variance import STEP_VARIANCE, Noise, Step, glance, total
+from mlbench.tensors.replay.noise.variance import STEP_VARIANCE, Noise, Step, total
 from mlbench.tensors.replay.reference import CannotJudge, Reference, Value, is_float, is_numeric
 from mlbench.tensors.replay.regions import Region, run_node
 from mlbench.tensors.replay.sample import Sample
@@ -18,7 +19,7 @@ from mlbench.tensors.tensor import Array, shape_text
 TIE = 1 / 8
 """Within this many steps of a half, a quantized value may round either way."""
 WRONG_SHAPE = "its shape is"
-_HUGE, _MASK = 1e18, 5e3
+_HUGE = 1e18
 
 
 @dataclass(frozen=True)
@@ -150,7 +151,7 @@ class Trial:
             expected = np.clip(expected, actual.min(), actual.max())  # the calibrated range
         own = Noise(precision.rounding(actual if precision.name == "int8" else expected))
         if self.last.kind == "elementwise":
-            own.variance[...] += FP32.rounding(_usual_peak(expected))
+            own = total(own, if_fused(self.last, expected, precision))
         noise = total(own, inherited) if inherited else own
         error = np.asarray(actual - expected, np.float32)
         expected = np.asarray(expected, np.float32)
@@ -202,16 +203,6 @@ class Trial:
         error = np.clip(np.nan_to_num(error), -_HUGE, _HUGE).astype(np.float32)
         residual = Residual(np.nan_to_num(wanted.astype(np.float32)), error, Noise(both))
         return _sized(residual, worst_excess(residual), precision)
-
-
-def _usual_peak(values: Array) -> Array:
-    """A fused kernel, as of GELU, does not read the dumped steps, and errs as its large values do.
-
-    Masks and a few outliers are left out.
-    """
-    some = np.abs(glance(values))
-    some = np.sort(some[some < _MASK])
-    return np.asarray(some[some.size * 99 // 100] if some.size else 0)
 
 
 def _sized(residual: Residual, excess: Excess, precision: Precision) -> Verdict:

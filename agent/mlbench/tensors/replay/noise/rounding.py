@@ -8,16 +8,26 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from mlbench.tensors.replay.noise import sums
-from mlbench.tensors.replay.noise.precision import FP32, RMS_PER_UNIT, capped
+from mlbench.tensors.replay.noise.precision import FP32, RMS_PER_UNIT, Precision, capped
 from mlbench.tensors.replay.noise.sampling import jittered_outputs, nudged
-from mlbench.tensors.replay.noise.variance import STEP_VARIANCE, Noise, Step, combined, total
-from mlbench.tensors.replay.reference import Kind, is_float, is_numeric
+from mlbench.tensors.replay.noise.variance import (
+    STEP_VARIANCE,
+    Noise,
+    Step,
+    combined,
+    glance,
+    total,
+)
+from mlbench.tensors.replay.reference import Kind, Node, is_float, is_numeric
 from mlbench.tensors.tensor import Array
 
 APPROXIMATION = 4e-5
 """What a polynomial for exp or tanh may be off by: a fifth of one rounding to float16."""
+ESTIMATE = 2.0**-10
+"""The deviation of Arm's estimate of a reciprocal, which float16 kernels need not refine."""
 REACH = 4
 """Inputs are nudged by this many standard deviations, so that a nearby kink or tie is felt."""
+_MASK = 5e3
 
 Noises = Sequence[Noise | None]
 
@@ -42,6 +52,19 @@ def _elementwise(step: Step) -> Noises:
     return found
 
 
+def if_fused(node: Node, output: Array, precision: Precision) -> Noise:
+    """A fused kernel does not read the dumped steps before it, and errs as its large values do.
+
+    GELU, SiLU and normalizations end in a product, so in float16 only that gets the allowance.
+    """
+    some = np.abs(glance(output))
+    some = np.sort(some[some < _MASK])
+    peak = np.asarray(some[some.size * 99 // 100] if some.size else 0)
+    if node.operator.lower() == "mul" and precision.name == "fp16" and precision.narrow:
+        return Noise(capped(precision.rounding(peak) + np.square(ESTIMATE * output)))
+    return Noise(FP32.rounding(peak))
+
+
 def _distance(one: Array, other: Array) -> Array:
     wide = one.dtype if is_float(one) else np.float64
     return np.asarray(np.abs(np.subtract(one, other, dtype=wide)), np.float32)
@@ -53,6 +76,8 @@ def _approximated(step: Step) -> Noises:
         return [inherited]
     size = np.abs(step.inputs[0]).astype(np.float32)
     variance = precision.rounding(output) + np.square(APPROXIMATION * output)
+    if step.node.kind == "function" and precision.name == "fp16" and precision.narrow:
+        variance = variance + np.square(ESTIMATE * output)
     if step.node.kind != "function":  # as in 1 + erf(x), which cancels
         # A polynomial's coefficients and steps make about eight roundings near 1.
         arithmetic = precision if precision.narrow else FP32
