@@ -171,7 +171,8 @@ def test_an_exact_figure_takes_one_run_and_may_start_at_zero(project):
     found = search(project, commits[0])
     assert found.culprit == commits[3]
     assert not list(Path(found.logs).glob("*-vs-*"))
-    assert (found.ratio, found.message) == (None, "n changes from 0 to 2, and from 0 to 2 in all.")
+    assert found.ratio is None
+    assert found.message.startswith("n changes from 0 to 2 here, and from 0 to 2 between the ends.")
 
 
 def test_a_metric_past_its_bound_comes_before_a_larger_change_that_is_allowed(project):

@@ -30,7 +30,7 @@ def test_the_command_names_the_first_commit_after_a_step(tmp_path):
     assert (step["case"], step["metric"], step["commit"]) == ("infer", "ms", commit_of(12))
     assert (step["ratio"], step["previous_commit"]) == (pytest.approx(1.1, abs=0.01), commit_of(11))
     said = history_command(folder).stdout
-    assert "1 step in 1 metric over 20 runs." in said
+    assert "1 step among 1 metric over 20 runs." in said
     assert commit_of(12)[:10] in said
 
 

@@ -5,7 +5,7 @@ import statistics
 
 import pytest
 
-from tests.metrics.driving import series_of, with_logs
+from tests.metrics.driving import series_of, with_logs, with_times
 from tests.metrics.test_paired import compare
 
 TIGHT = {"max_regression": "1%"}
@@ -57,3 +57,16 @@ def test_iterations_show_a_slowdown_through_the_hiccups_in_their_mean(tmp_path, 
 
     assert outcome(list) == status
     assert outcome(lambda times: [statistics.fmean(times)]) == "passed"
+
+
+def test_a_device_with_two_speeds_claims_to_see_no_change_that_its_interval_could_not():
+    rng, claims = random.Random(0), []
+    for seed in range(10):
+        series = series_of({"wall_time": True}, paired={"max_pairs": 30}, seed=seed)
+        change = with_times(
+            series, lambda _: rng.choice([1, 1, 1, 1.2]) * rng.gauss(1, 0.01)
+        ).change
+        if change.detectable:
+            claims.append(change.detectable / (change.ratio / change.low))
+    assert claims
+    assert min(claims) > 0.999

@@ -46,7 +46,7 @@ def headline(findings: Findings) -> str:
     history, steps = findings.history, findings.steps
     found = plural(len(steps), "step") if steps else "No step"
     metrics, runs = plural(len(history.metrics), "metric"), plural(len(history.runs), "run")
-    return f"{found} in {metrics} over {runs}"
+    return f"{found} among {metrics} over {runs}"
 
 
 def name_of(run: Run) -> str:

@@ -60,7 +60,8 @@ def _of_slowdown(slowdown: Slowdown, listener: Listener) -> Decision:
     listener.say(f"the ends differ: {metric} changes {slowdown.change(*ends)}")
     found = search(slowdown.last, slowdown, listener)
     step = found.good, found.bad
-    message = f"{metric} changes {slowdown.change(*step)}, and {slowdown.change(*ends)} in all."
+    here, overall = slowdown.change(*step), slowdown.change(*ends)
+    message = f"{metric} changes {here} here, and {overall} between the ends."
     if slowdown.others:
         message += f" Worse too, for --metric to follow: {', '.join(slowdown.others[:5])}."
     return Decision(found, message, metric, slowdown.ratio(*step), slowdown.ratio(*ends))

@@ -119,14 +119,17 @@ class PairedTest:
 
     def evidence(self) -> Evidence:
         estimate = _centre(self._differences)
+        low = self._end(estimate, 1, {0: self._worse, self._least: self._above_least})
+        # On a device with two speeds most pairs agree, so the noise looks smaller than it is.
+        reach = estimate - low if math.isfinite(low) else 0
         return Evidence(
             estimate=estimate,
-            low=self._end(estimate, 1, {0: self._worse, self._least: self._above_least}),
+            low=low,
             high=self._end(estimate, -1, {0: self._better, self._most: self._below_most}),
             worse=self._worse.won(self._alpha) and estimate > 0,
             better=self._better.won(self._alpha) and estimate < 0,
             runs_needed=self._pairs_needed(estimate),
-            detectable=self.detectable(),
+            detectable=max(self.detectable(), reach),
         )
 
     def _end(self, estimate: float, side: int, placed: dict[float, Bet]) -> float:
