@@ -4,7 +4,7 @@ Run: python benchmarks/speed_gate.py [--scale 10]
 
 It drives the same `Series` as `mlbench run`, with made-up times in place of a device. It is
 seeded, so the table is the same on every machine. It exits with 1 if a target is missed. It
-takes about seven minutes of processor time.
+takes about five minutes of processor time.
 """
 
 import argparse
