@@ -2,8 +2,9 @@
 
 import shutil
 import threading
+import time
 from collections import Counter
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from types import SimpleNamespace
@@ -56,6 +57,14 @@ def trials(folder):
             Trial(draw(seed), folder, met).carry_out()
 
         yield attempt, met
+
+
+def await_threads_besides(known):
+    deadline = time.monotonic() + 60
+    while others := set(threading.enumerate()) - known:
+        assert time.monotonic() < deadline, f"the run left {others}"
+        with suppress(RuntimeError):  # it is only just being started
+            others.pop().join(1)
 
 
 class Listener(Observer):
@@ -133,8 +142,7 @@ class Trial:
         )
         threads = set(threading.enumerate())
         result = run_request(request, listener, scripted_lab(transcript)).result
-        for thread in set(threading.enumerate()) - threads:
-            thread.join(60)
+        await_threads_besides(threads)
         sick = {q.device: q.cases for q in result.quarantined[self.quarantines * rerun :]}
         self.quarantines = len(result.quarantined)
         self.met["quarantine"] += len(sick)
