@@ -208,3 +208,43 @@ def test_every_real_file_gives_its_expected_values():
         assert counts == wanted["occurrences"]
     others = [path for path in (data / "cpu_profiler").rglob("*") if path.is_file()]
     assert len(read_timelines(ProfileFile(data, str(p.relative_to(data))) for p in others)) == 1
+
+
+@pytest.mark.parametrize("node", ["node_0", "node_2"])
+@pytest.mark.parametrize("kernels", [None, "Name,Duration(us)\n"])
+def test_the_profile_of_one_card_does_not_cover_for_another(tmp_path, node, kernels):
+    other = {
+        name.replace("node_1", node): text for name, text in (CURRENT | {KERNELS: kernels}).items()
+    }
+    result = judged(tmp_path, other | CURRENT)
+    assert (result.status, node in result.message) == ("failed", True)
+
+
+def test_a_trace_without_operators_fails_beside_sound_kernels(tmp_path):
+    assert judged(tmp_path, CURRENT | {TRACE: "[]"}).message.endswith("json holds no operator")
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "message"),
+    [
+        (TIMELINE, HEADER + "Add,5,soon,1\n", 'the start is "soon"'),
+        (TIMELINE, HEADER + "Add,5,1,1\n,5,2,\n", 'the duration is ""'),
+        (TIMELINE, HEADER + "Add,5,1,1,1\n", "5 cells"),
+        (TIMELINE, "op_name,start_time(ms)\n", 'no column "duration(ms)"'),
+        (SHAPES, "[]", "should be an object"),
+        (SHAPES, '{"op_type": {}, "Add": 3}', "should list operators"),
+        (SHAPES, '{"Add": [{"a": {"op_exe_time": [1, -1, 1]}}]}', '"-1", not a time'),
+        (SHAPES, '{"Add": [{"a": {"op_exe_time": []}, "b": {}}]}', "should list operators"),
+        (SHAPES, '{"Add": [{"b": {}, "a": {"op_exe_time": []}}]}', "should list operators"),
+        ("profiler/task_time_0.json", "[3]", "event 1 is not an object"),
+    ],
+)
+def test_damage_is_named_anywhere_in_a_file(tmp_path, name, text, message):
+    result = judged(tmp_path, CLASSIC | {name: text})
+    assert (result.status, message in result.message) == ("failed", True), result.message
+
+
+def test_a_file_that_is_not_text_fails(tmp_path):
+    (tmp_path / "prof/profiler").mkdir(parents=True)
+    (tmp_path / "prof/profiler/other.txt").write_bytes(b"fine\n\xff\n")
+    assert "other.txt: not text" in judged(tmp_path, CLASSIC).message

@@ -139,6 +139,7 @@ def test_each_assertion_fails_on_a_damaged_copy(tmp_path, profile, damage, messa
         ({"op_count": 5}, "expected 5 operators, found 4"),
         ({"ops": [*WANTED["ops"], "MapOp"]}, "lacks MapOp"),
         ({"ops": WANTED["ops"][1:]}, "has an extra GeneratorOp"),
+        ({"sampling_interval_ms": 21}, "expected a sampling interval of 21 ms"),
         ({"rank": 0}, "no MindData profile of rank 0"),
         ({"dir": "elsewhere"}, f"prof/ holds: {ITERATOR}"),
     ],
@@ -246,3 +247,40 @@ def test_every_real_profile_gives_its_expected_values():
         culprits = [operator.type for operator in result.pipeline if operator.bottleneck]
         assert culprits == (["GeneratorOp"] if wanted.get("slow_side") == "source" else [])
         assert wanted.get("slow_side") != "consumer" or "consumer sets" in result.pipeline_note
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (in_json(CPU, ("sampling_interval",), 21), "the CPU file has a sampling interval of 21"),
+        (in_json(CPU, ("op_info", 3), ...), "the CPU file has 3 operators"),
+        (in_json(PIPELINE, ("op_info", 1, "children"), []), "do not form one tree"),
+        (in_json(PIPELINE, ("op_info", 1, "children"), [2, 77]), "do not form one tree"),
+        (in_json(PIPELINE, ("op_info", 1, "children"), [77, 2]), "do not form one tree"),
+        (in_text(ITERATOR, lambda text: text.replace("0 2 2", "0 2 1")), "line 2 of 4 for batch 2"),
+        (in_text(ITERATOR, lambda text: text.replace("0 2 2", "0 1 2")), "line 2 of 4 for batch 2"),
+        (in_text(ITERATOR, lambda text: text.replace("1 16 2", "0 16 2")), "line 4 of 4"),
+        (in_text(ITERATOR, lambda text: text.replace("1 16 2", "2 16 2")), "line 4 of 4"),
+        (in_text(ITERATOR, lambda text: text.replace(" 99", " 9 9")), "five whole numbers"),
+        (in_text(ITERATOR, lambda text: text.replace(" 99", " x")), "five whole numbers"),
+        (in_text(ITERATOR, lambda text: text + "\n0 1 3 0 99\n"), "each batch should have four"),
+    ],
+)
+def test_damage_fails_where_nothing_is_asked_of_the_pipeline(tmp_path, damage, message):
+    damage(save_profile(tmp_path / "prof"))
+    result = run_check("minddata", {"dir": "prof"}, tmp_path)
+    assert (result.status, message in result.message) == ("failed", True), result.message
+
+
+def test_operators_that_feed_each_other_apart_from_the_root_are_no_tree(tmp_path):
+    folder = save_profile(tmp_path / "prof")
+    in_json(PIPELINE, ("op_info", 1, "children"), [])(folder)
+    in_json(PIPELINE, ("op_info", 3, "children"), [2])(folder)
+    assert "do not form one tree" in run_check("minddata", {"dir": "prof"}, tmp_path).message
+
+
+def test_a_later_rank_covers_neither_for_an_earlier_one_nor_for_a_missing_one(tmp_path):
+    folder = save_profile(save_profile(tmp_path / "prof"), rank=2)
+    assert "no MindData profile" in run_check("minddata", WANTED | {"rank": 3}, tmp_path).message
+    in_text(ITERATOR, without_lines(4))(folder)
+    assert run_check("minddata", WANTED, tmp_path).status == "failed"
