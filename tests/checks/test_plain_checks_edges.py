@@ -79,4 +79,16 @@ def test_an_unwanted_text_is_found_in_each_part_of_a_long_log(monkeypatch, at, k
     monkeypatch.setattr(limits, "LOG_LINE_BYTES", 4 * limits.METRIC_MATCH_BYTES)
     filler = ("." * 1023 + "\n") * (limits.LOG_LINE_BYTES // 1024)
     log = "started\n" + filler.join(among("", "abort\n", at))
-    assert run_check("log", {"contains": "started", key: "abort"}, log=log).status == "failed"
+    result = run_check("log", {"contains": "started", key: "abort"}, log=log)
+    assert (result.status, "abort" in result.message) == ("failed", True)
+
+
+def test_false_matches_at_the_cuts_of_a_huge_line_hide_no_true_one(monkeypatch, at):
+    monkeypatch.setattr(limits, "LOG_LINE_BYTES", 2 * limits.METRIC_MATCH_BYTES)
+    log = "-" + ("x" * 3 * limits.LOG_LINE_BYTES).join(among("", "abort", at)) + "-"
+    assert run_check("log", {"never_matches": "^x|abort|x$"}, log=log).status == "failed"
+
+
+def test_a_match_of_no_width_counts_on_each_line(at):
+    log = "\n".join(among("ok", "abort", at))
+    assert run_check("log", {"never_matches": "^(?!ok)"}, log=log).status == "failed"

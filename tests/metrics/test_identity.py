@@ -157,3 +157,14 @@ def test_the_old_baseline_of_another_key_is_not_in_the_way(run):
     (stored,) = run(log)
     baseline = baseline_of(*(as_first_stored(stored, key) for key in "mn"), log_head=log)
     assert base_values(run(ncnn(a=20, b=50), baseline=baseline)) == [10, None]
+
+
+def test_an_old_baseline_is_found_in_the_last_line_of_its_log(run):
+    log = ncnn(a=10).rstrip()
+    baseline = baseline_of(as_first_stored(run(log)[0], "m"), log_head=log)
+    assert base_values(run(ncnn(a=20, b=50), baseline=baseline)) == [10, None]
+
+
+def test_old_results_are_numbered_without_the_figures_beside_them(compared):
+    found = compared(ort(10) + ort(50), ort(20) + ort(50) + ort(1), old=True, excerpt=False)
+    assert base_values(found) == [10, 50, None]

@@ -137,3 +137,7 @@ def test_the_spread_of_sessions_excuses_no_more_than_chance_explains():
 
 def test_a_change_of_several_steps_is_not_taken_for_one_step_of_a_coarse_timer():
     assert two_samples.compare([0, 0, 0], [0.1, 0.1, 0.12], ALPHA, MARGIN).regressed(MARGIN)
+
+
+def test_a_large_change_between_equal_readings_is_not_taken_for_one_step():
+    assert two_samples.compare([0] * 3, [0.2] * 3, ALPHA, MARGIN).regressed(MARGIN)

@@ -280,7 +280,8 @@ def test_operators_that_feed_each_other_apart_from_the_root_are_no_tree(tmp_path
 
 
 def test_a_later_rank_covers_neither_for_an_earlier_one_nor_for_a_missing_one(tmp_path):
-    folder = save_profile(save_profile(tmp_path / "prof"), rank=2)
+    for rank in range(3):
+        folder = save_profile(tmp_path / "prof", rank=rank)
     assert "no MindData profile" in run_check("minddata", WANTED | {"rank": 3}, tmp_path).message
     in_text(ITERATOR, without_lines(4))(folder)
     assert run_check("minddata", WANTED, tmp_path).status == "failed"
