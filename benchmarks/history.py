@@ -134,11 +134,7 @@ def by_ruptures(logarithms):
 def by_otava(logarithms):
     from otava.analysis import compute_change_points
 
-    try:
-        return [point.index for point in compute_change_points(logarithms.tolist())[0]]
-    except ValueError:  # version 0.8.0 raises it on a few series
-        print("Otava failed on a series, which counts as one without steps.", file=sys.stderr)
-        return []
+    return [point.index for point in compute_change_points(logarithms.tolist())[0]]
 
 
 def by_library(find, handsets, values):
@@ -180,9 +176,7 @@ def steps(count):
         print(f"| {kind} | {false:.1%} | {near:.1%} | {small:.1%} |", flush=True)
         if kind in HELD_TO_TARGETS and (false > 0.01 or near < 0.95):
             yield kind
-    print(
-        f"\nAt 3% noise no method finds more than {best_possible('3% noise'):.1%} within two runs."
-    )
+    print(f"\nAt 3% noise, a method told both levels finds {best_possible('3% noise'):.1%}.")
 
 
 def libraries(count):
