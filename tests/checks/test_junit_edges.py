@@ -51,3 +51,9 @@ def test_a_count_that_makes_no_sense_excuses_no_missing_test(tmp_path):
     for count in ("-1", "none", "inf"):
         write(tmp_path / "a.xml", suite(GOOD, f"tests='2' disabled='{count}'"))
         assert "counts 2 tests but lists 1" in run_check("junit", "a.xml", tmp_path).message
+
+
+@pytest.mark.parametrize("word", ["xpassed", "xfailed"])
+def test_tests_that_may_fail_count_among_those_that_pytest_must_list(tmp_path, word):
+    write(tmp_path / "a.xml", suite(GOOD, "name='pytest tests' tests='3'"))
+    assert run_check("junit", "a.xml", tmp_path, f"2 passed, 1 {word} in 0.1s").status == "failed"

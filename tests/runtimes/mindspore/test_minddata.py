@@ -285,3 +285,11 @@ def test_a_later_rank_covers_neither_for_an_earlier_one_nor_for_a_missing_one(tm
     assert "no MindData profile" in run_check("minddata", WANTED | {"rank": 3}, tmp_path).message
     in_text(ITERATOR, without_lines(4))(folder)
     assert run_check("minddata", WANTED, tmp_path).status == "failed"
+
+
+def test_two_operators_with_one_id_are_no_tree(tmp_path):
+    folder = save_profile(tmp_path / "prof")
+    in_json(PIPELINE, ("op_info", 2, "op_id"), 3)(folder)
+    in_json(PIPELINE, ("op_info", 2, "children"), [])(folder)
+    in_json(PIPELINE, ("op_info", 1, "children"), [3])(folder)
+    assert "do not form one tree" in run_check("minddata", {"dir": "prof"}, tmp_path).message

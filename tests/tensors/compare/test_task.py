@@ -195,3 +195,9 @@ def test_a_drop_in_accuracy_that_cannot_fail_gets_a_warning(as_classes):
     for labels, warned in ((classes, False), (classes + 1, True)):
         result = compare(output, output, labels=labels, max_accuracy_drop="1%")
         assert any("count from 0" in warning for warning in result.warnings) == warned
+
+
+def test_a_class_in_a_later_piece_of_its_row_is_counted_as_right(monkeypatch):
+    monkeypatch.setattr(task, "PIECE", 2)
+    found = compare(LOGITS[3:4], LOGITS[:1], labels=[3], max_accuracy_drop="50%")
+    assert (found.status, found.tensors[0].figures["accuracy_drop"]) == ("failed", 1)

@@ -1,5 +1,7 @@
 """Each tensor has its say in the verdict, whatever its place, size or state."""
 
+import json
+
 import numpy as np
 import pytest
 from mlbench import InputError, compare
@@ -54,3 +56,14 @@ def test_an_unreadable_output_fails_though_nothing_is_paired_with_it(tmp_path):
 def test_a_share_of_many_tensors_is_not_rounded_down():
     assert too_few("100%", 999, 1000)
     assert not too_few("99.9%", 999, 1000)
+
+
+@pytest.mark.parametrize("longer", "bd")
+def test_a_longer_list_is_noticed_among_other_lists_and_new_keys(tmp_path, longer):
+    box = {"score": 0.5}
+    golden = {"b": [box], "d": [box]}
+    (tmp_path / "golden.json").write_text(json.dumps(golden))
+    (tmp_path / "out.json").write_text(json.dumps({"a": 1, **golden, longer: [box] * 2, "z": 1}))
+    assert (
+        "longer than expected" in compare(tmp_path / "golden.json", tmp_path / "out.json").message
+    )
