@@ -262,6 +262,7 @@ def test_every_real_profile_gives_its_expected_values():
         (in_text(ITERATOR, lambda text: text.replace("1 16 2", "0 16 2")), "line 4 of 4"),
         (in_text(ITERATOR, lambda text: text.replace("1 16 2", "2 16 2")), "line 4 of 4"),
         (in_text(ITERATOR, lambda text: text.replace(" 99", " 9 9")), "five whole numbers"),
+        (in_text(ITERATOR, lambda text: text + "0 1 3\n"), "five whole numbers"),
         (in_text(ITERATOR, lambda text: text.replace(" 99", " x")), "five whole numbers"),
         (in_text(ITERATOR, lambda text: text + "\n0 1 3 0 99\n"), "each batch should have four"),
     ],
