@@ -227,9 +227,7 @@ class Attempt:
     def _update_goldens(self) -> None:
         if not self._awaiting_update or objection(self.case, self.recorder.evidence()):
             return
-        if self._stop.is_set():
-            raise Cancelled
-        for checked in goldens.update_goldens(self._awaiting_update, self.case.source):
+        for checked in goldens.update_goldens(self._awaiting_update, self.case.source, self._stop):
             self.recorder.note(checked)
 
     def _is_of_base_revision(self, run: FinishedRun) -> bool:

@@ -9,6 +9,7 @@ from tempfile import TemporaryDirectory
 
 from mlbench.base.files import link_or_copy
 from mlbench.checks.check import Check, CheckContext
+from mlbench.devices.waiting import stop_if
 from mlbench.plan.case import Source
 from mlbench.results.folder import CASES, NEEDS
 from mlbench.runner.attempt.checking import (
@@ -28,22 +29,27 @@ def may_write(check: Check) -> bool:
     return _is_plug_in(check) or "expected" in check.host_paths()
 
 
-def update_goldens(runs: Sequence[FinishedRun], source: Source) -> Iterator[Checked]:
+def update_goldens(
+    runs: Sequence[FinishedRun], source: Source, stop: threading.Event
+) -> Iterator[Checked]:
     """The first run that is not the base's writes. Ends with the first check that does not pass."""
     first = next(each for each in runs if each.run.variant != "base")
-    for checked in _steps(first, [each for each in runs if each is not first], source):
+    for checked in _steps(first, [each for each in runs if each is not first], source, stop):
         passed = checked.result.status == "passed"
         yield in_brief(checked) if passed and checked.run != first.run else checked
         if not passed:
             return
 
 
-def _steps(first: FinishedRun, others: Sequence[FinishedRun], source: Source) -> Iterator[Checked]:
+def _steps(
+    first: FinishedRun, others: Sequence[FinishedRun], source: Source, stop: threading.Event
+) -> Iterator[Checked]:
     from mlbench.tensors.golden import is_settled
 
     ours, plug_ins = _writers(first, plug_ins=False), _writers(first, plug_ins=True)
     if others or len(ours + plug_ins) > 1:  # a lone update is all or nothing by itself
         yield from _rehearse(first, others, source)
+    stop_if(stop)  # a stopped run waits only briefly, and would report the case as not finished
     updating = replace(first.context, update_expected=True)
     for listed in plug_ins:
         yield run_check(listed, first.run, updating, source)

@@ -51,5 +51,5 @@ class Shutdown:
             if (interrupt or worker.connecting) and not worker.turn.tearing_down:
                 threading.Thread(target=worker.station.interrupt, daemon=True).start()
         for worker in self.workers:
-            if not worker.connecting:
-                worker.join(max(deadline - time.monotonic(), 0))
+            if thread := worker.checker if worker.connecting else worker:
+                thread.join(max(deadline - time.monotonic(), 0))

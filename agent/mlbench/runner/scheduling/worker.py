@@ -67,7 +67,8 @@ class Worker(threading.Thread):
         self._current_job: Job | None = None
         self._faults_in_a_row: set[Job | LabFault] = set()
         """Faults in a row. Those of one job count once, since the job may be what is wrong."""
-        self._checker: threading.Thread | None = None
+        self.checker: threading.Thread | None = None
+        """Checks its last case, even while it reconnects."""
 
     def run(self) -> None:
         try:
@@ -86,8 +87,8 @@ class Worker(threading.Thread):
                 self._context.supervisor.warn(self.station, STILL_OWED)
             with suppress(Exception):
                 self.station.close()
-            if self._checker:  # so that a stopped run still waits, briefly, for what it finds
-                self._checker.join()
+            if self.checker:  # so that a stopped run still waits, briefly, for what it finds
+                self.checker.join()
 
     def _set_aside(self, cause: Cause) -> None:
         self._context.supervisor.reviewed(self.station, cause)
@@ -205,10 +206,10 @@ class Worker(threading.Thread):
         if attempt.recorder.fault or not attempt.has_checks_left:
             self._conclude(attempt)
             return
-        if self._checker:
-            self._checker.join()
-        self._checker = threading.Thread(target=check, name=f"{self.name} checks", daemon=True)
-        self._checker.start()
+        if self.checker:
+            self.checker.join()
+        self.checker = threading.Thread(target=check, name=f"{self.name} checks", daemon=True)
+        self.checker.start()
 
     def _has_too_many_faults(self, fault: LabFault) -> bool:
         self._faults_in_a_row.add(self._current_job or fault)
