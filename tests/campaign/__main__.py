@@ -15,7 +15,7 @@ from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 
-from tests.campaign.scenario import FAULTS, PHONE_SICK, scenario_of
+from tests.campaign.scenario import DOWNLOAD_FAILS, FAULTS, PHONE_SICK, scenario_of
 from tests.campaign.trial import Outcome, Trial
 from tests.lab.control import Lab
 from tests.support import PROJECT
@@ -67,7 +67,7 @@ def table(outcomes):
     rows = {
         "runs": len(outcomes),
         "faults": f"{injected.total()}: "
-        + ", ".join(f"{kind} {injected[kind]}" for kind in (*FAULTS, PHONE_SICK)),
+        + ", ".join(f"{kind} {injected[kind]}" for kind in (*FAULTS, PHONE_SICK, DOWNLOAD_FAILS)),
         "cases": ", ".join(f"{count} {status}" for status, count in statuses.most_common()),
         "attempts that a lab fault ended": sum(each.retried for each in outcomes),
         "runs with a healthy twin and a live agent": f"{len(recovering)}; {whole} with a verdict "
