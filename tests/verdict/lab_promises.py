@@ -13,7 +13,9 @@ def check_setups(transcript, result, met):
         assert not stage or transcript.troubles(), f"{device} stays set up for {stage}"
     # Throttling is a fault of the lab too, and a set-up is done again after any of those.
     throttled = any(each.code == "set-aside" for case in result.cases for each in case.attempts)
-    if len(transcript.script.manifest["stages"]) == 1 and not (transcript.troubles() or throttled):
+    asked_again = any(transcript.opinions.values())  # a device may be torn down between opinions
+    excused = transcript.troubles() or throttled or asked_again
+    if len(transcript.script.manifest["stages"]) == 1 and not excused:
         assert set(Counter(transcript.setups).values()) <= {1}, "a device was set up twice"
     met.update(["set up"] * len(transcript.setups) + transcript.setup_faults)
 

@@ -185,9 +185,11 @@ class Trial:
         needs = [results[script.cases[name].id] for name in case.needs]
         if result.broken_base and result.attempts:
             found = result.status, "broken base"
+        tries = [each for each in result.attempts if "`setup`" not in each.message]
         if (
             hit := "cache" in case.features
-            and sum("`setup`" not in each.message for each in result.attempts) > len(attempts)
+            and len(tries) > len(attempts)
+            and tries[0].code != "lost"  # then the surplus is a last try that a stop cut short
             and (result.cached or (case.name in self.stored and not transcript.cancelled))
         ):
             attempts = [self.stored[case.name], *attempts]
@@ -197,9 +199,7 @@ class Trial:
         ]
         lab_promises.check_placement(transcript, case, attempts, outcomes, story)
         devices = [each.device for each in attempts]
-        devices[: bool(hit)] = [a.device for a in result.attempts if "`setup`" not in a.message][
-            : bool(hit)
-        ]
+        devices[: bool(hit)] = [each.device for each in tries[: bool(hit)]]
         outcomes = [
             oracle.Outcome("error")
             if o.status == "failed" and case.id in sick.get(device, ())
