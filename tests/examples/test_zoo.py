@@ -7,6 +7,7 @@ import pytest
 from tests.support import PROJECT, cases_of, mlbench
 
 
+@pytest.mark.timeout(1800)
 @pytest.mark.parametrize("models", [1, pytest.param(20, marks=pytest.mark.heavy)])
 def test_two_shards_merge_into_a_pass_with_one_known_failure(tmp_path, lab, models):
     lab.write_file(tmp_path / "lab.yml", "phone1", "phone2", board=lab.entry("openssh"))
