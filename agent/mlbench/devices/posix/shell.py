@@ -88,17 +88,21 @@ class Shell:
     def hand_over(self, command: str) -> bytes:
         """Gives the rest of stdin to a command. Returns what that has printed so far.
 
-        A shell reads ahead, so we wait until it has read the command. A login's words are dropped.
+        A shell reads ahead, so we wait until it has read the command. A login's words are dropped,
+        on stderr too, where they can arrive later than the mark on stdout.
         """
-        self.post(f"{self.marking('ready')}; {command}")
+        mark, stderr_ready = self.marking("ready"), self.link.merges_stderr
+        self.post(f"{'' if stderr_ready else f'{mark} >&2; '}{mark}; {command}")
         deadline = time.monotonic() + ANSWER_S
         early = bytearray()
         ready = False
         with self.guarded():
-            while not ready:
+            while not (ready and stderr_ready):
                 if time.monotonic() > deadline:
                     raise frozen(self.link)
-                for piece in self._stdout.split(self.stream.receive()[0]):
+                stdout, stderr = self.stream.receive()
+                stderr_ready |= ["ready"] in list(self._stderr.split(stderr))
+                for piece in self._stdout.split(stdout):
                     if isinstance(piece, list):
                         ready = True
                     elif ready:
