@@ -3,6 +3,7 @@
 import json
 import os
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -89,6 +90,10 @@ def printable(text: str) -> str:
 def one_line(text: str, width: int | None = None) -> str:
     line = printable(text).replace("\n", "\\n").replace("\t", " ")
     return line if width is None or len(line) <= width else line[: width - 1] + "…"
+
+
+def all_of(names: Sequence[str], last: str = "and") -> str:
+    return f"{', '.join(names[:-1])} {last} {names[-1]}" if names[1:] else "".join(names)
 
 
 def plural(count: int, noun: str) -> str:

@@ -56,7 +56,7 @@ def against_stored(
 
 
 def _blame(spread: Spread, alpha: float, other_handset: bool) -> str:
-    allowed = two_samples.allowance(spread, alpha)
+    allowed, assumed = two_samples.allowance(spread, alpha), f"{math.expm1(spread.assumed):.1%}"
     if two_samples.allowance(replace(spread, assumed=0), alpha) == allowed:
         varied = f"{math.expm1(spread.measured):.1%}"
         why = (
@@ -64,10 +64,9 @@ def _blame(spread: Spread, alpha: float, other_handset: bool) -> str:
         )
         remedy = ""
     elif other_handset:
-        why = f"handsets of one model are assumed to differ by {math.expm1(spread.assumed):.1%}"
+        why = f"handsets of one model are assumed to differ by {assumed}"
         remedy = ", or run it on the baseline's handset"
     else:
-        varies = f"{math.expm1(spread.assumed):.1%}"
-        why = f"the device is assumed to vary by {varies} between runs of mlbench"
+        why = f"the device is assumed to vary by {assumed} between runs of mlbench"
         remedy = f", or give a --history of {ENOUGH_SESSIONS} runs, which measures that spread"
     return f"{why}, which could explain this change. Pair the stage{remedy}"

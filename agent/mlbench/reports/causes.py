@@ -5,11 +5,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
+from mlbench.base.text import all_of
 from mlbench.reports import evidence
 from mlbench.reports.evidence import statement
 from mlbench.reports.findings import Finding, grouped, reason
 from mlbench.reports.traits import Population, Trait, common, deciding
-from mlbench.reports.wording import all_of, safe_line
+from mlbench.reports.wording import safe_line
 from mlbench.results.run import CaseResult, RunResult
 
 Group = Literal["model", "lab", "base"]

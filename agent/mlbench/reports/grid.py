@@ -4,9 +4,9 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from mlbench.base.text import all_of
 from mlbench.reports.findings import grouped
 from mlbench.reports.traits import value_name
-from mlbench.reports.wording import all_of
 from mlbench.results.run import CaseResult
 
 NO_DEVICE = "no device"

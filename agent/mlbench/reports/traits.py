@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from mlbench.reports.wording import all_of
+from mlbench.base.text import all_of
 from mlbench.results.run import CaseResult
 
 Trait = tuple[str, str]

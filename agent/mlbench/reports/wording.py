@@ -42,10 +42,6 @@ def some_of(names: Sequence[str], shown: int, noun: str = "") -> str:
     return f"{', '.join(names[:shown])} and {more}"
 
 
-def all_of(names: Sequence[str], last: str = "and") -> str:
-    return f"{', '.join(names[:-1])} {last} {names[-1]}" if names[1:] else "".join(names)
-
-
 def duration(seconds: float) -> str:
     return format_duration(seconds) if math.isfinite(seconds) else "an unknown time"
 

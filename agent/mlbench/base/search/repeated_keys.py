@@ -9,8 +9,13 @@ def noting_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     if len(last := dict(pairs)) == len(pairs):
         return last
     marked = OrderedDict(last)  # jmespath takes no subclass of dict but this, which holds a note
-    vars(marked)["repeated"] = [key for key, value in pairs if value not in [last[key]]]
+    vars(marked)["repeated"] = overwritten(pairs, last)
     return marked
+
+
+def overwritten(pairs: list[tuple[str, Any]], last: dict[str, Any]) -> list[str]:
+    """The keys that lose a value when `pairs` become the dict `last`."""
+    return [key for key, value in pairs if value not in [last[key]]]
 
 
 def refuse_repeats(value: Any, key: str | None = None) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Literal
 
-from mlbench.base.text import one_line
+from mlbench.base.text import all_of, one_line
 from mlbench.metrics.numbers import show
 from mlbench.metrics.operators.profile import CPU
 from mlbench.metrics.operators.records import Pair, matched
@@ -89,8 +89,7 @@ def _words(changes: Sequence[OperatorChange], whole_ms: float | None, unit: str)
     if not named:
         return "no operator stands out"
     names = [one_line(each.name, 60) + _EVENTS.get(each.event or "", "") for each in named]
-    subject = f"{', '.join(names[:-1])} and {names[-1]} account"
-    subject = subject if len(names) > 1 else f"{names[0]} accounts"
+    subject = f"{all_of(names)} {'account' if len(names) > 1 else 'accounts'}"
     if whole_ms is None:
         return f"{subject} for {min(sum(each.share for each in named), 1):.0%} of it"
     part, whole = sum(e.candidate_ms - e.base_ms for e in named) / _MS[unit], whole_ms / _MS[unit]

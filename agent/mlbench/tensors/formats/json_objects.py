@@ -16,6 +16,7 @@ import numpy as np
 
 from mlbench.base import limits
 from mlbench.base.errors import InputError
+from mlbench.base.search.repeated_keys import overwritten
 from mlbench.base.text import guess_encoding, one_line, read_json
 from mlbench.tensors.dtypes import DTYPES
 from mlbench.tensors.storage import Storage, gathered
@@ -62,10 +63,9 @@ def read(file: Opened) -> list[Tensor]:
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     last = dict(pairs)
-    for key, value in pairs if len(last) < len(pairs) else ():
-        if value not in [last[key]]:
-            cause = f'one object gives the key "{one_line(key, 100)}" several values.'
-            raise InputError(cause, "Give each its own key, or put them in a list.")
+    if len(last) < len(pairs) and (keys := overwritten(pairs, last)):
+        cause = f'one object gives the key "{one_line(keys[0], 100)}" several values.'
+        raise InputError(cause, "Give each its own key, or put them in a list.")
     return last
 
 
